@@ -1,0 +1,1 @@
+"""Plain numpy definitions of what the kernels in shaders/ compute."""

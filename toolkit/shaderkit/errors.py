@@ -1,0 +1,43 @@
+"""Every error that shaderkit raises on purpose. The message is fit to show as it is."""
+
+
+class ShaderkitError(Exception):
+    """The root of shaderkit's errors."""
+
+
+class UsageError(ShaderkitError):
+    """A wrong call: an argument, a path or a setting."""
+
+
+class SpecError(ShaderkitError):
+    """A spec is broken, or does not fit its shader."""
+
+
+class ToolError(ShaderkitError):
+    """A compiler or driver is missing, or failed through no fault of the shader."""
+
+
+class LocatedError(ShaderkitError):
+    """An error about a place in the author's source; `file` is an absolute path."""
+
+    def __init__(self, message: str, file: str | None = None, line: int | None = None) -> None:
+        super().__init__(message, file, line)
+        self.message = message
+        self.file = file
+        self.line = line
+
+    def __str__(self) -> str:
+        from shaderkit.files import shown
+
+        if self.file is None:
+            return self.message
+        place = shown(self.file) if self.line is None else f"{shown(self.file)}:{self.line}"
+        return f"{place}: {self.message}"
+
+
+class CompileError(LocatedError):
+    """A compiler rejected the source. The message starts with the tool's name."""
+
+
+class UnsupportedError(LocatedError):
+    """The source is fine, but this target or device cannot express it. Names the feature."""

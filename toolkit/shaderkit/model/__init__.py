@@ -1,0 +1,1 @@
+"""Frozen plain data: the only things that cross between shaderkit's packages."""

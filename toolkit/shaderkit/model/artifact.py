@@ -1,0 +1,136 @@
+"""What comes out of the compiler: code, and the reflection needed to run it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+from shaderkit.model.source import Number
+
+Target = Literal["wgsl", "wgsl-naga", "spirv", "glsl", "msl", "hlsl", "sim"]
+"""`sim` is no output: it is the source's own SPIR-V, with lines of the author's files."""
+
+Feature = Literal[
+    "subgroups",
+    "f16",
+    "f64",
+    "int8",
+    "int16",
+    "int64",
+    "storage8",
+    "storage16",
+    "int64-atomics",
+    "float-atomics",
+    "integer-dot",
+    "buffer-arrays",
+    "cooperative-matrix",
+    "immediates",
+]
+"""What code may need and a device may offer."""
+
+ResourceKind = Literal["storage", "uniform", "push"]
+
+
+@dataclass(frozen=True)
+class Member:
+    name: str
+    offset: int
+    layout: "Layout"
+
+
+@dataclass(frozen=True)
+class Layout:
+    """A type as it lies in memory.
+
+    A vector, matrix or array is `count` times `element`, `stride` bytes apart. A matrix's elements
+    are always its columns; a row-major one differs only in the two strides.
+    """
+
+    kind: Literal["scalar", "vector", "matrix", "array", "struct"]
+    size: int
+    """Bytes, counting a runtime-sized array as empty."""
+    dtype: str | None = None
+    """A scalar's numpy name. `bool` takes four bytes."""
+    element: "Layout | None" = None
+    count: int | None = None
+    """`None` for a runtime-sized array."""
+    stride: int = 0
+    members: tuple[Member, ...] = ()
+
+
+@dataclass(frozen=True)
+class Slot:
+    """Where the emitted code expects a resource. OpenGL's `group` is always 0."""
+
+    kind: ResourceKind
+    group: int = 0
+    binding: int = 0
+    writable: bool = False
+    count: int | None = None
+    """Set for a native array of buffers; 0 when it is unsized."""
+
+
+@dataclass(frozen=True)
+class Resource:
+    """A buffer or block as the source declares it. Blocks that alias one binding are one."""
+
+    names: tuple[str, ...]
+    """Every name that binds it, the best first. Empty in SPIR-V without names."""
+    kind: ResourceKind
+    address: tuple[int, int] | None
+    """The source's (set, binding); `None` for push constants and loose uniforms."""
+    layout: Layout
+    """Of the widest alias, less any wrapper that a compiler added. No lowering moves a byte."""
+    slots: tuple[Slot, ...]
+    """One, or one per buffer for a lowered array; none where the emitted code dropped it."""
+    writable: bool = False
+    length: int | None = None
+    """Set for an array of buffers; 0 when it is unsized."""
+    loose: bool = False
+    """A block gathered from loose uniforms: each member is bound by its own name."""
+    min_size: int = 0
+    """The fewest bytes that the emitted code's declaration may be bound to."""
+
+
+@dataclass(frozen=True)
+class Constant:
+    """An override or specialization constant of the source."""
+
+    name: str | None
+    id: int | None
+    dtype: str
+    default: Number | None
+    key: str | None
+    """What sets it when a pipeline is made: the SpecId, or WGSL's id or name. `None` if fixed."""
+    value: Number | None = None
+    """What it was fixed to."""
+
+
+@dataclass(frozen=True)
+class EntryPoint:
+    name: str
+    """In the source."""
+    symbol: str
+    """In the emitted code."""
+    file: str
+    """The key in `Artifact.files` of the code that holds it."""
+    workgroup_size: tuple[int, int, int]
+    workgroup_bytes: int
+    resources: tuple[int, ...]
+    """Indices into `Artifact.resources` of those that it uses."""
+    needs: frozenset[Feature] = frozenset()
+    line: int | None = None
+
+
+@dataclass(frozen=True)
+class Artifact:
+    """One source, compiled for one target."""
+
+    key: str
+    """A digest of the code: equal keys may share pipelines."""
+    target: Target
+    files: Mapping[str, bytes]
+    """File name suffix (`.spv`, `.main.glsl`) to contents."""
+    entry_points: tuple[EntryPoint, ...]
+    resources: tuple[Resource, ...]
+    constants: tuple[Constant, ...] = ()
+    warnings: tuple[str, ...] = ()

@@ -1,0 +1,134 @@
+"""What a backend is asked to run, in bytes and slots, and what it answers."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from shaderkit.model.artifact import Feature, Slot
+from shaderkit.model.result import FindingKind
+from shaderkit.model.source import Number
+
+Bytes = NDArray[np.uint8]
+Role = Literal["input", "output", "state", "scratch"]
+
+GUARD = 256
+"""Bytes before a buffer's contents, and at least as many after. Meets every offset alignment."""
+
+
+@dataclass(frozen=True)
+class Memory:
+    """One device buffer: a guard band, the contents, zero padding, a guard band."""
+
+    name: str
+    role: Role
+    """The contents of an output or scratch buffer are poison: nothing has written them."""
+    data: Bytes
+    size: int
+    """Bytes of contents, which start at `GUARD`."""
+
+
+@dataclass(frozen=True)
+class View:
+    """The first `size` bytes of a memory's contents and padding, as one binding sees them."""
+
+    memory: int
+    size: int
+
+
+@dataclass(frozen=True)
+class Binding:
+    slot: Slot
+    views: tuple[View, ...]
+    """One, or one per buffer for a native array. Uniform blocks are input memories too."""
+    min_size: int = 4
+    """What a driver binds in place of a smaller view, since none takes an empty range."""
+
+
+@dataclass(frozen=True)
+class Launch:
+    artifact: str
+    """An `Artifact.key`."""
+    entry: str
+    """An `EntryPoint.name`."""
+    groups: tuple[int, int, int]
+    bindings: tuple[Binding, ...]
+    push: bytes = b""
+    constants: Mapping[str, Number] = field(default_factory=dict)
+    """By `Constant.key`."""
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """Keeps a memory's bytes as they are at this point."""
+
+    memory: int
+
+
+@dataclass(frozen=True)
+class Job:
+    memories: tuple[Memory, ...]
+    steps: tuple[Launch | Snapshot, ...]
+    subgroup_size: int | None = None
+    """For the simulator."""
+    work_limit: float | None = None
+    """For the simulator: give up, with `Outcome.finished` false, past this much `Outcome.work`."""
+
+
+@dataclass(frozen=True)
+class Fault:
+    """Something that the simulator saw go wrong; one per place in the source."""
+
+    kind: FindingKind
+    message: str
+    file: str | None = None
+    """Absolute."""
+    line: int | None = None
+    other_line: int | None = None
+    other_file: str | None = None
+    identity: str = ""
+    """Equal, within a kind, for the same fault at any shape and subgroup size."""
+
+
+@dataclass(frozen=True)
+class Outcome:
+    memories: tuple[Bytes, ...]
+    """Each `Memory.data` afterwards, guard bands included."""
+    snapshots: tuple[Bytes, ...] = ()
+    faults: tuple[Fault, ...] = ()
+    finished: bool = True
+    """False when the simulator stopped early, so that the memories mean nothing."""
+    work: float = 0.0
+    """The simulator's effort, counted and not timed; one unit takes about a second."""
+    loop_trips: int = 0
+    """From the simulator: no subgroup of any launch went round loops more often, in all."""
+
+
+@dataclass(frozen=True)
+class Limits:
+    """The defaults are WebGPU's."""
+
+    storage_buffers: int = 8
+    uniform_buffers: int = 12
+    storage_bytes: int = 128 << 20
+    uniform_bytes: int = 64 << 10
+    push_bytes: int = 0
+    bind_groups: int = 4
+    workgroup_bytes: int = 16384
+    workgroup_invocations: int = 256
+    workgroup_size: tuple[int, int, int] = (256, 256, 64)
+
+
+@dataclass(frozen=True)
+class Device:
+    name: str
+    driver: str
+    software: bool
+    features: frozenset[Feature]
+    limits: Limits
+    subgroup_size: int | None = None
+    timestamps: bool = False
+    loop_cap: int | None = None
+    """Set where the driver silently ends loops after this many trips in all."""

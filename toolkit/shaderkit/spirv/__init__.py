@@ -1,0 +1,1 @@
+"""Read, write, reflect and rewrite SPIR-V modules."""

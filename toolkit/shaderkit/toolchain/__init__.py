@@ -1,0 +1,1 @@
+"""The programs and drivers that pip cannot install: finding, running and installing them."""

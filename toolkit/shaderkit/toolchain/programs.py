@@ -1,0 +1,109 @@
+"""Finding and running the compilers."""
+
+import os
+import re
+import shutil
+import subprocess
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from shaderkit.errors import ToolError
+from shaderkit.toolchain.folders import conda_prefix, naga_prefix
+
+NAGA_VERSION = "30.0.1"
+TIMEOUT_SECONDS = 60.0
+
+
+@dataclass(frozen=True)
+class Requirement:
+    executables: tuple[str, ...]
+    version_pattern: str
+    oldest: tuple[int, ...]
+    newest: tuple[int, ...] | None = None
+    """Compared with as many leading parts of the version."""
+
+    def accepts(self, version: str) -> bool:
+        parts = version_parts(version)
+        return parts >= self.oldest and (
+            not self.newest or parts[: len(self.newest)] <= self.newest
+        )
+
+
+REQUIREMENTS = {
+    # naga's flags and output change between major releases, and the lowering depends on both.
+    "naga": Requirement(("naga",), r"^(\d+\.\d+\.\d+)", (30, 0), (30, 0)),
+    "glslang": Requirement(("glslang", "glslangValidator"), r"Version: \d+:([\d.]+)", (12, 0)),
+    "spirv-val": Requirement(("spirv-val",), r"SPIRV-Tools v?([\d.]+)", (2023, 1)),
+    "spirv-opt": Requirement(("spirv-opt",), r"SPIRV-Tools v?([\d.]+)", (2023, 1)),
+}
+
+
+@dataclass(frozen=True)
+class Program:
+    name: str
+    path: Path
+    version: str
+
+
+def version_parts(version: str) -> tuple[int, ...]:
+    return tuple(map(int, re.findall(r"\d+", version)))
+
+
+def installed(name: str) -> Iterator[Program]:
+    """Every copy of a program that answers `--version`; those of `shaderkit setup` come first."""
+    requirement = REQUIREMENTS[name]
+    own = (naga_prefix() / "bin", conda_prefix() / "bin", conda_prefix() / "Library" / "bin")
+    for folder in (*map(str, own), *os.get_exec_path()):
+        paths = (shutil.which(executable, path=folder) for executable in requirement.executables)
+        if (path := next(filter(None, paths), None)) is None:
+            continue
+        try:
+            answer = _run(name, [path, "--version"], None, 10.0, None)
+        except ToolError:
+            continue
+        text = (answer.stdout + answer.stderr).decode(errors="replace")
+        if match := re.search(requirement.version_pattern, text):
+            yield Program(name, Path(path).absolute(), match[1])
+
+
+@cache
+def find(name: str) -> Program | None:
+    return next((p for p in installed(name) if REQUIREMENTS[name].accepts(p.version)), None)
+
+
+def require(name: str) -> Program:
+    if program := find(name):
+        return program
+    wanted = ".".join(map(str, REQUIREMENTS[name].oldest))
+    if other := next(installed(name), None):
+        cause = f"{name} {other.version} at {other.path} is not supported ({wanted} is)"
+    else:
+        cause = f"{name} is not installed"
+    raise ToolError(f"{cause}. Run `shaderkit setup` to install it.")
+
+
+def run(
+    name: str, arguments: Sequence[str], *, cwd: Path | None = None, stdin: bytes | None = None
+) -> subprocess.CompletedProcess[bytes]:
+    """Runs a compiler to its end. Its exit status is the caller's to judge; a hang is not."""
+    return _run(name, [str(require(name).path), *arguments], cwd, TIMEOUT_SECONDS, stdin)
+
+
+def _run(
+    name: str, command: Sequence[str], cwd: Path | None, timeout: float, stdin: bytes | None
+) -> subprocess.CompletedProcess[bytes]:
+    try:
+        return subprocess.run(
+            command,
+            cwd=cwd,
+            input=stdin or b"",
+            capture_output=True,
+            timeout=timeout,
+            env={**os.environ, "NO_COLOR": "1", "RUST_BACKTRACE": "0"},
+        )
+    except subprocess.TimeoutExpired:
+        raise ToolError(f"{name} did not finish within {timeout:g} s and was stopped") from None
+    except OSError as error:
+        raise ToolError(f"{name} could not be started: {error.strerror}") from None
