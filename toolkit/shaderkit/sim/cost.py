@@ -1,0 +1,40 @@
+"""The simulator's effort, counted so that it is the same on every run. A unit is about a second."""
+
+from collections.abc import Iterable
+
+from shaderkit.sim.ir import Effect
+
+LAUNCH = 150e-6
+BATCH = 50e-6
+LINK = 12e-6
+TRIP = 0.5e-6
+TEST = 0.6e-6
+BYTE = 0.3e-9
+"""Of a memory, for each job."""
+RACE_CHECK = 15e-6
+RACE_ROW = 6e-9
+EXACT_RACE_CHECK = 300e-6
+EXACT_RACE_ROW = 150e-9
+
+_CODE = 0.4e-6
+_STEP, _STEP_LANE = 0.5e-6, 0.25e-9
+_EFFECT, _EFFECT_LANE = 2e-6, 1.5e-9
+_SPLIT, _SPLIT_LANE = 5e-6, 2e-9
+
+
+class OutOfWork(Exception):
+    """The job's work limit is spent."""
+
+
+def of_actions(actions: Iterable[object]) -> tuple[float, float]:
+    """The fixed cost of a run of steps, and the cost for each invocation."""
+    fixed, each = _CODE, 0.0
+    for action in actions:
+        weight = action.weight if isinstance(action, Effect) else 0
+        fixed += _STEP + weight * _EFFECT
+        each += _STEP_LANE + weight * _EFFECT_LANE
+    return fixed, each
+
+
+def of_split(registers: int) -> tuple[float, float]:
+    return _SPLIT * (1 + registers / 2), _SPLIT_LANE * (1 + registers / 2)

@@ -1,0 +1,205 @@
+"""One launch: its memory, and its workgroups, run a batch at a time."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from shaderkit.errors import UnsupportedError
+from shaderkit.model.job import Launch
+from shaderkit.sim import cost
+from shaderkit.sim.access import MemoryEffect
+from shaderkit.sim.cohort import Cohort
+from shaderkit.sim.faults import Faults
+from shaderkit.sim.geometry import Geometry
+from shaderkit.sim.ir import Block, Effect
+from shaderkit.sim.memory import Region
+from shaderkit.sim.ordering import Ordering
+from shaderkit.sim.ports import Port
+from shaderkit.sim.program import Program
+from shaderkit.sim.races import Log
+from shaderkit.sim.types import Space, Variable, round_up
+from shaderkit.sim.values import Indices, Value
+from shaderkit.sim.watchdog import Watchdog
+
+BATCH_LANES = 1 << 14
+"""Wider registers fall out of the cache."""
+_BATCH_BYTES = 1 << 24
+_MOST_GROUP_BYTES = 1 << 30
+_MOST_GROUP_SIZE = 1 << 16
+
+
+@dataclass(frozen=True)
+class View:
+    region: Region
+    size: int
+    """The bytes that a binding, a workgroup or an invocation sees."""
+
+
+@dataclass(frozen=True)
+class Setting:
+    """What the launches of a job share."""
+
+    buffers: Sequence[Region]
+    faults: Faults
+    subgroup_size: int
+    one_by_one: bool
+    """Whether each batch is a single workgroup."""
+
+
+class _Linked(dict[Effect, Callable[..., Any]]):
+    def __init__(self, machine: "Machine") -> None:
+        self.machine = machine
+
+    def __missing__(self, effect: Effect) -> Callable[..., Any]:
+        self.machine.work += cost.LINK
+        self[effect] = effect.link(self.machine)
+        return self[effect]
+
+
+class Machine:
+    def __init__(
+        self, program: Program, launch: Launch, setting: Setting, work_limit: float
+    ) -> None:
+        self.program, self.launch, self.faults = program, launch, setting.faults
+        self.geometry = Geometry(launch.groups, program.workgroup_size, setting.subgroup_size)
+        self.work, self.work_limit = cost.LAUNCH, work_limit
+        self.instructions = self.loop_trips = 0
+        self.ordering = Ordering(self.geometry)
+        self.watchdog = Watchdog(self)
+        self.linked = _Linked(self)
+        self.waiting: dict[Block, tuple[Cohort, list[int], list[Cohort]]] = {}
+        """For each block that is running: who entered, what it changes, who is at its end."""
+        self.first_group = 0
+        self.groups = self._batch_size = 1 if setting.one_by_one else self._fitting_groups()
+        self.batched = self.groups > 1
+        self.width = self.groups * self.geometry.group_size
+        self._buffers = setting.buffers
+        self._views: dict[Variable | None, list[View]] = {}
+        self._workgroup_views: list[tuple[View, bool]] = []
+        self._logs = self._make_logs()
+        self._numbers: dict[Region, int] = {}
+        self.workgroup_logs = [log for log in self._logs.values() if log.space == "workgroup"]
+
+    def _fitting_groups(self) -> int:
+        size = self.geometry.group_size
+        if not 0 < size <= _MOST_GROUP_SIZE:
+            raise UnsupportedError(f"the simulator cannot run workgroups of {size:,} invocations")
+        copies = {"workgroup": 1, "private": size}
+        needed = sum(v.type.size * copies.get(v.space, 0) for v in self.program.effects)
+        if needed > _MOST_GROUP_BYTES:
+            raise UnsupportedError(f"the simulator cannot hold {needed:,} bytes for each workgroup")
+        total = prod(self.launch.groups)
+        most = max(1, min(BATCH_LANES // size, _BATCH_BYTES // (needed + 1)))
+        return -(-total // -(-total // most)) if total else 1
+
+    def views(self, variable: Variable) -> list[View]:
+        """One, or one for each buffer of an array."""
+        key = None if variable.overlaid else variable
+        if key not in self._views:
+            self._views[key] = self._make_views(variable)
+        return self._views[key]
+
+    def _make_views(self, variable: Variable) -> list[View]:
+        if variable.binding:
+            for binding in self.launch.bindings:
+                slot = binding.slot
+                if slot.kind != "push" and (slot.group, slot.binding) == variable.binding:
+                    return [View(self._buffers[view.memory], view.size) for view in binding.views]
+        if variable.space not in ("workgroup", "private"):
+            data = self.launch.push if variable.space == "push" else variable.contents
+            return [View(Region(np.frombuffer(data, np.uint8)), len(data))]
+        sharing = (
+            [v for v in self.program.effects if v.overlaid] if variable.overlaid else [variable]
+        )
+        size = round_up(max(v.type.size for v in sharing), 8)
+        copies = self.width if variable.space == "private" else self._batch_size
+        view = View(Region(np.zeros(size * copies, np.uint8)), size)
+        if variable.space == "workgroup":
+            self._workgroup_views.append((view, any(v.zeroed for v in sharing)))
+        return [view]
+
+    def _make_logs(self) -> dict[Region, Log]:
+        """Only a memory that is written, and not by atomics alone, can have a race."""
+        effects: dict[Region, list[MemoryEffect]] = defaultdict(list)
+        for variable, accesses in self.program.effects.items():
+            if variable.space in ("buffer", "uniform", "workgroup"):
+                for view in self.views(variable):
+                    effects[view.region] += accesses
+        logs = {}
+        for region, accesses in effects.items():
+            if any(e.writes for e in accesses) and not all(e.atomic for e in accesses):
+                space: Space = "buffer" if region.role else "workgroup"
+                logs[region] = Log(
+                    self, region, space, min(e.access.dtype.itemsize for e in accesses)
+                )
+        return logs
+
+    def log_of(self, region: Region) -> Log | None:
+        return self._logs.get(region)
+
+    def run(self) -> None:
+        total = prod(self.launch.groups)
+        try:
+            for self.first_group in range(0, total, self._batch_size):
+                if self.work > self.work_limit:
+                    raise cost.OutOfWork
+                self.groups = min(self._batch_size, total - self.first_group)
+                self._run_batch()
+        finally:
+            for log in self._logs.values():
+                log.close()
+
+    def _run_batch(self) -> None:
+        for view, zeroed in self._workgroup_views:
+            if zeroed:
+                view.region.data[:] = view.region.undefined[:] = 0
+            else:
+                view.region.forget(slice(None))
+            self.work += cost.BYTE * len(view.region.data)
+        lanes = np.arange(self.groups * self.geometry.group_size)
+        self.root = Cohort(lanes, None, lanes)
+        self.work += cost.BATCH
+        self.watchdog.trips = 0
+        self.program.run(self, self.root)
+        self.loop_trips = max(self.loop_trips, self.watchdog.trips)
+        for log in self.workgroup_logs:
+            log.close()
+
+    def invocations(self, cohort: Cohort) -> Indices:
+        if not self.first_group:
+            return cohort.lanes
+        if "invocations" not in cohort.memo:
+            cohort.memo["invocations"] = cohort.lanes + self.first_group * self.geometry.group_size
+        numbers: Indices = cohort.memo["invocations"]
+        return numbers
+
+    def group_offsets(self, cohort: Cohort, stride: int) -> Value:
+        """Where each invocation's workgroup has its copy of a variable."""
+        offsets = cohort.memo.get(stride)
+        if offsets is None:
+            size = self.geometry.group_size
+            first = int(cohort.lanes[0]) // size
+            alone = first == int(cohort.lanes[-1]) // size
+            offsets = cohort.memo[stride] = (first if alone else cohort.lanes // size) * stride
+        return offsets
+
+    def name(self, cohort: Cohort, flags: Value) -> str:
+        """The first invocation whose flag is set."""
+        return self.geometry.name(self.invocations(cohort)[np.argmax(flags)])
+
+    def note_atomic(self, port: Port, cohort: Cohort, at: Indices) -> None:
+        if not self._logs:
+            return
+        number = self._numbers.setdefault(port.region, len(self._numbers))
+        start = (number << 40) + port.access.offsets[0]
+        addresses, effect = at * port.access.dtype.itemsize + start, port.effect
+        self.ordering.atomic(addresses, self.invocations(cohort), effect.reads, effect.writes)
+
+    def excuse_unwritten(self, groups: Indices) -> None:
+        """Those who missed a barrier may have missed their stores, which is the same fault."""
+        for view, _ in self._workgroup_views:
+            view.region.undefined.reshape(-1, view.size)[groups - self.first_group] = 0

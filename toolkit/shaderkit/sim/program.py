@@ -1,0 +1,36 @@
+"""An entry point with its constants, decoded once and ready to run."""
+
+from collections.abc import Mapping
+
+from shaderkit.model.source import Number
+from shaderkit.sim.access import Forget, MemoryEffect
+from shaderkit.sim.control import runner
+from shaderkit.sim.ir import Loop, steps_in
+from shaderkit.sim.optimize import optimize
+from shaderkit.sim.promote import promote
+from shaderkit.sim.translate import translate
+from shaderkit.sim.types import Variable
+from shaderkit.sim.watchdog import Core, core_of
+from shaderkit.spirv.module import Module
+
+
+class Program:
+    def __init__(self, module: Module, symbol: str, constants: Mapping[str, Number]) -> None:
+        translation = translate(module, symbol, constants)
+        promote(translation.body, translation.builder)
+        body = optimize(translation.body)
+        self.workgroup_size = translation.workgroup_size
+        self.run = runner(body)
+        self.effects: dict[Variable, list[MemoryEffect]] = {}
+        """Every variable that lies in memory, with the accesses to it."""
+        for step in steps_in(body):
+            if isinstance(step.action, MemoryEffect):
+                self.effects.setdefault(step.action.access.variable, []).append(step.action)
+            elif isinstance(step.action, Forget):
+                self.effects.setdefault(step.action.variable, [])
+        self._cores: dict[Loop, Core] = {}
+
+    def core(self, loop: Loop) -> Core:
+        if loop not in self._cores:
+            self._cores[loop] = core_of(loop)
+        return self._cores[loop]

@@ -1,0 +1,306 @@
+"""Finds races in the log of one memory's accesses.
+
+An access only appends to the log. It is searched in bulk: a table finds the cells that one
+invocation writes and another touches, and only the accesses to those are sorted and compared.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from shaderkit.sim import cost
+from shaderkit.sim.cohort import Cohort
+from shaderkit.sim.memory import Position, Region
+from shaderkit.sim.ordering import Flags, Pairs
+from shaderkit.sim.ports import Port, verb
+from shaderkit.sim.types import Space
+from shaderkit.sim.values import Indices, Value, known, spread, unsigned
+
+if TYPE_CHECKING:
+    from shaderkit.sim.machine import Machine
+
+_ROWS_HELD = 1 << 21
+_ENTRY_ROWS = 16
+"""An entry takes about as much memory as this many rows."""
+_ATOMIC_SAMPLES = 64
+
+
+class Entry(NamedTuple):
+    port: Port
+    at: Position
+    invocations: Indices
+    time: int
+    values: Sequence[Value]
+
+
+@dataclass(frozen=True)
+class Rows:
+    """One access to one cell in each row."""
+
+    cell: Indices
+    invocation: Indices
+    time: NDArray[np.int32]
+    port: NDArray[np.int32]
+    value: NDArray[np.uint64]
+
+    def __getitem__(self, which: Value) -> Rows:
+        return Rows(*(column[which] for column in vars(self).values()))
+
+    def __add__(self, other: Rows) -> Rows:
+        pairs = zip(vars(self).values(), vars(other).values(), strict=True)
+        return Rows(*map(np.concatenate, pairs))
+
+
+class Log:
+    """A cell is `grain` bytes: the smallest scalar that any access to the memory uses."""
+
+    def __init__(self, machine: Machine, region: Region, space: Space, grain: int) -> None:
+        self.machine, self.region, self.space, self.grain = machine, region, space, grain
+        self._entries: list[Entry] = []
+        self._written = False
+        self._dormant = region.role == "input"
+        """An input that is written is a fault as it is, so its reads are not kept until then."""
+        self._room = _ROWS_HELD
+        self._summary: Rows | None = None
+        """Stands for the entries that were dropped to make room."""
+        self._aside: Rows | None = None
+        """The accesses of the workgroups that have no part in the present barriers."""
+        self._waiter: Cohort | None = None
+        self._ports: dict[Port, int] = {}
+        self._shifts: dict[Port, list[int]] = {}
+        self._racy: set[frozenset[Port]] = set()
+        self._owner: Indices | None = None
+
+    def record(self, port: Port, cohort: Cohort, at: Position, values: Sequence[Value]) -> None:
+        if port.effect.writes:
+            self._written, self._dormant = True, False
+        elif self._dormant:
+            return
+        machine = self.machine
+        invocations = machine.invocations(cohort)
+        self._entries.append(Entry(port, at, invocations, machine.ordering.clock, values))
+        self._room -= cohort.count * len(port.windows) + _ENTRY_ROWS
+        if self._room < 0:
+            self._search()
+            self._summarize()
+
+    def close_interval(self, cohort: Cohort, groups: Indices) -> None:
+        """At a barrier that orders all that `groups` have done to this workgroup memory."""
+        if cohort is self._waiter or len(groups) == self.machine.groups:
+            if cohort is not self._waiter:
+                self._bring_back()
+            self._search()
+        else:
+            self._bring_back()
+            self._search()
+            if (rows := self._rows()) is not None:
+                rows = rows[~np.isin(rows.invocation // self.machine.geometry.group_size, groups)]
+                self._aside = rows if len(rows.cell) else None
+        self._waiter = cohort
+        self._clear()
+
+    def close(self) -> None:
+        self._bring_back()
+        self._search()
+        self._waiter = None
+        self._clear()
+
+    def _clear(self) -> None:
+        self._entries, self._written, self._summary, self._room = [], False, None, _ROWS_HELD
+
+    def _bring_back(self) -> None:
+        if self._aside is not None:
+            self._summary = self._aside + self._summary if self._summary else self._aside
+            self._written, self._aside = True, None
+
+    def _cells(self, entry: Entry) -> list[Indices]:
+        port, at = entry.port, spread(entry.at, len(entry.invocations))
+        scale = port.access.dtype.itemsize // self.grain
+        if port not in self._ports:
+            self._ports[port] = len(self._ports)
+            offsets = port.access.offsets
+            self._shifts[port] = [o // self.grain + part for o in offsets for part in range(scale)]
+        if scale > 1:
+            at = at * scale
+        return [at + shift if shift else at for shift in self._shifts[port]]
+
+    def _values(self, entry: Entry) -> Iterator[Value]:
+        scale = entry.port.access.dtype.itemsize // self.grain
+        for value in entry.values:
+            bits = spread(known(value), len(entry.invocations)).view(unsigned(value.dtype))
+            yield from np.ascontiguousarray(bits).view(f"u{self.grain}").reshape(-1, scale).T
+
+    def _rows(self) -> Rows | None:
+        if not self._entries:
+            return self._summary
+        cells, invocations, values, sizes = [], [], [], []
+        for entry in self._entries:
+            parts = self._cells(entry)
+            cells += parts
+            invocations += [entry.invocations] * len(parts)
+            sizes.append(len(parts) * len(entry.invocations))
+            values += self._values(entry) if entry.values else [np.zeros(sizes[-1], np.uint8)]
+        rows = Rows(
+            np.concatenate(cells),
+            np.concatenate(invocations),
+            np.array([entry.time for entry in self._entries], np.int32).repeat(sizes),
+            np.array([self._ports[entry.port] for entry in self._entries], np.int32).repeat(sizes),
+            np.concatenate(values, dtype=np.uint64),
+        )
+        return self._summary + rows if self._summary else rows
+
+    def _kinds(self, rows: Rows) -> tuple[Flags, Flags]:
+        """Which rows write, and which are atomic."""
+        effects = [port.effect for port in self._ports]
+        writes, atomic = np.array([(effect.writes, effect.atomic) for effect in effects]).T
+        return writes[rows.port], atomic[rows.port]
+
+    def _table(self) -> Indices:
+        """Zero for every cell, as it must be left."""
+        if self._owner is None:
+            self._owner = np.zeros(len(self.region.data) // self.grain, np.intp)
+        return self._owner
+
+    def _summarize(self) -> None:
+        """Keeps the first and the last access of each kind to each cell."""
+        rows, table = self._rows(), self._table()
+        assert rows is not None
+        writes, atomic = self._kinds(rows)
+        kind, keep = writes + 2 * atomic.view(np.uint8), np.zeros(len(writes), np.bool_)
+        for numbers in ((kind == wanted).nonzero()[0] for wanted in range(4)):
+            for ordered in (numbers, numbers[::-1]):
+                cells = rows.cell[ordered]
+                table[cells] = ordered
+                keep[table[cells]] = True
+            table[cells] = 0
+        self.machine.work += 4 * cost.RACE_ROW * len(keep)
+        self._summary, self._entries = rows[keep], []
+        self._room = max(_ROWS_HELD, len(self._summary.cell))
+
+    def _contested(self) -> Indices:
+        """The cells that one invocation writes and another touches."""
+        cells: tuple[list[Indices], ...] = [], []
+        invocations: tuple[list[Indices], ...] = [], []
+        if self._summary is not None:
+            writes, _ = self._kinds(self._summary)
+            for side, which in enumerate((~writes, writes)):
+                cells[side].append(self._summary.cell[which])
+                invocations[side].append(self._summary.invocation[which])
+        for entry in self._entries:
+            parts, side = self._cells(entry), entry.port.effect.writes
+            cells[side].extend(parts)
+            invocations[side].extend([entry.invocations] * len(parts))
+        written = sum(map(len, cells[1]))
+        cell = np.concatenate(cells[1] + cells[0])
+        tag = np.concatenate(invocations[1] + invocations[0])
+        tag += 1
+        table = self._table()
+        table[cell[:written]] = tag[:written]
+        owner = table[cell]
+        table[cell[:written]] = 0
+        self.machine.work += cost.RACE_CHECK + cost.RACE_ROW * len(cell)
+        foreign = owner != tag
+        if not np.count_nonzero(foreign):
+            return cell[:0]
+        contested: Indices = cell[foreign & (owner != 0)]
+        return contested
+
+    def _search(self) -> None:
+        if not self._written or not len(contested := self._contested()):
+            return
+        ports = frozenset(entry.port for entry in self._entries)
+        if ports in self._racy or (self._summary is None and all(p.effect.atomic for p in ports)):
+            return
+        rows, table = self._rows(), self._table()
+        assert rows is not None
+        table[contested] = 1
+        rows = rows[table[rows.cell].nonzero()[0]]
+        table[contested] = 0
+        rows = rows[rows.cell.argsort(kind="stable")]
+        self.machine.work += cost.EXACT_RACE_CHECK + cost.EXACT_RACE_ROW * len(rows.cell)
+        if self._report(rows) and self.space == "workgroup":
+            self._racy.add(ports)
+
+    def _report(self, rows: Rows) -> bool:
+        writes, atomic = self._kinds(rows)
+        first, second = _conflicts(rows, writes, atomic)
+        if not len(first):
+            return False
+        time, ordering = rows.time.astype(np.intp), self.machine.ordering
+        pairs = Pairs(
+            rows.invocation[first],
+            time[first],
+            writes[first],
+            rows.invocation[second],
+            time[second],
+        )
+        loose = (~ordering.by_barriers(pairs, self.space)).nonzero()[0]
+        kinds = rows.port[first[loose]] * len(self._ports) + rows.port[second[loose]]
+        found = False
+        for alike in (loose[kinds == kind] for kind in np.unique(kinds)):
+            index = ordering.first_without_atomics(pairs[alike], self.space, _ATOMIC_SAMPLES)
+            if index is not None:
+                self._add_fault(rows[first[alike[index]]], rows[second[alike[index]]])
+                found = True
+        return found
+
+    def _add_fault(self, *rows: Rows) -> None:
+        ports, geometry = list(self._ports), self.machine.geometry
+        (port, row), (other_port, other) = sorted(
+            ((ports[int(row.port)], row) for row in rows),
+            key=lambda pair: pair[0].access.site.order,
+        )
+
+        def describe() -> str:
+            element = port.spell(int(row.cell) * self.grain)
+            alias = other_port.spell(int(row.cell) * self.grain)
+            if row.invocation // geometry.group_size != other.invocation // geometry.group_size:
+                cause = "and nothing orders the two workgroups"
+            else:
+                memory = "storage" if self.space == "buffer" else "workgroup"
+                earlier_writes = ports[int(rows[0].port)].effect.writes
+                barrier = f"barrier for {memory} memory" if earlier_writes else "barrier"
+                cause = f"with no {barrier} between them"
+            return (
+                f"{geometry.name(int(row.invocation))} {verb(port.effect)} `{element}` and "
+                f"{geometry.name(int(other.invocation))} {verb(other_port.effect)} "
+                f"{'it' if alias == element else f'it as `{alias}`'}, {cause}"
+            )
+
+        self.machine.faults.add("race", port.access.site, describe, other_port.access.site)
+
+
+def _conflicts(rows: Rows, writes: Flags, atomic: Flags) -> tuple[Indices, Indices]:
+    """Pairs of rows that need an order. If these have one, all have. Rows are sorted by cell."""
+    plain_write = writes & ~atomic
+    comparisons = [(plain_write, rows.value), (~(writes & atomic), writes)]
+    if atomic.any():
+        comparisons.append((writes | ~atomic, atomic))
+    firsts, seconds = [], []
+    for among, label in comparisons:
+        numbers = among.nonzero()[0]
+        for first, second in _between_runs(rows.cell[numbers], label[numbers]):
+            firsts.append(numbers[first])
+            seconds.append(numbers[second])
+    first, second = np.concatenate(firsts), np.concatenate(seconds)
+    distinct = rows.invocation[first] != rows.invocation[second]
+    return first[distinct], second[distinct]
+
+
+def _between_runs(cell: Indices, label: Value) -> Iterator[tuple[Indices, Indices]]:
+    """A run of equal labels in a cell holds no conflict. Pairs each row with the runs beside it."""
+    new_cell = np.ones(len(cell) + 1, np.bool_)
+    new_cell[1:-1] = cell[1:] != cell[:-1]
+    new_run = new_cell.copy()
+    new_run[1:-1] |= label[1:] != label[:-1]
+    bounds, run = new_run.nonzero()[0], new_run[:-1].cumsum() - 1
+    start, stop = bounds[run], bounds[run + 1]
+    later = (~new_cell[start]).nonzero()[0]
+    yield start[later] - 1, later
+    earlier = (~new_cell[stop]).nonzero()[0]
+    yield earlier, stop[earlier]
