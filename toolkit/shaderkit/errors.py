@@ -41,3 +41,11 @@ class CompileError(LocatedError):
 
 class UnsupportedError(LocatedError):
     """The source is fine, but this target or device cannot express it. Names the feature."""
+
+
+class CrashError(ShaderkitError):
+    """A job took the driver or its process down."""
+
+
+class HangError(ShaderkitError):
+    """A job did not finish in time."""

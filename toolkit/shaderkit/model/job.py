@@ -128,7 +128,14 @@ class Device:
     software: bool
     features: frozenset[Feature]
     limits: Limits
-    subgroup_size: int | None = None
     timestamps: bool = False
-    loop_cap: int | None = None
-    """Set where the driver silently ends loops after this many trips in all."""
+
+
+@dataclass(frozen=True)
+class Samples:
+    """A job, timed."""
+
+    seconds: tuple[float, ...]
+    """Each the mean of one batch of runs."""
+    runs_per_sample: int
+    buffer_sets: int

@@ -22,6 +22,32 @@ FindingKind = Literal[
 ]
 
 
+def written(values: Mapping[str, Scalar]) -> str:
+    """A shape or variant as `--shape` takes it."""
+    return ",".join(f"{name}={value}" for name, value in values.items())
+
+
+def titled(kernel: str, variant: Mapping[str, Scalar]) -> str:
+    return f"{kernel}[{written(variant)}]" if variant else kernel
+
+
+@dataclass(frozen=True)
+class SourceLine:
+    number: int
+    text: str
+    marked: bool
+
+
+@dataclass(frozen=True)
+class ErrorMap:
+    """Where an output is wrong: its last axis across, the others down, in at most 64 × 64 cells."""
+
+    buffer: str
+    shape: tuple[int, ...]
+    wrong: tuple[tuple[float, ...], ...]
+    """The share of wrong elements in each cell."""
+
+
 @dataclass(frozen=True)
 class Finding:
     """One fault. Paths are as `files.shown` gives them."""
@@ -35,6 +61,51 @@ class Finding:
     seed: int | None = None
     subgroup_size: int | None = None
     replay: str | None = None
+    other_file: str | None = None
+    """Set when `other_line` is not in `file`."""
+    excerpt: tuple[SourceLine, ...] = ()
+    error_map: ErrorMap | None = None
+    subgroup_sizes: tuple[int, ...] = ()
+    """Those at which the simulator finds it."""
+    fails_on: tuple[str, ...] = ()
+    passes_on: tuple[str, ...] = ()
+    """The backends that pass this very case."""
+
+
+@dataclass(frozen=True)
+class Timing:
+    """One bench shape. Times are for one run of all its passes."""
+
+    label: str
+    median_us: float | None = None
+    p25_us: float | None = None
+    p75_us: float | None = None
+    samples: int = 0
+    clock: Literal["gpu", "wall"] | None = None
+    build_ms: float | None = None
+    gbps: float | None = None
+    tflops: float | None = None
+    copy_gbps: float | None = None
+    peak_tflops: float | None = None
+    floor_us: float | None = None
+    best: bool = False
+    """The fastest of several variants on this backend."""
+    baseline_us: float | None = None
+
+
+@dataclass(frozen=True)
+class Mutant:
+    file: str
+    line: int
+    operator: str
+    change: str
+    text: str
+
+
+@dataclass(frozen=True)
+class Mutation:
+    killed: int
+    survived: tuple[Mutant, ...]
 
 
 @dataclass(frozen=True)
@@ -53,3 +124,30 @@ class Result:
     reason: str | None = None
     findings: tuple[Finding, ...] = ()
     warnings: tuple[str, ...] = ()
+    driver: str | None = None
+    software: bool | None = None
+    left_out: int = 0
+    """Cases that the spec allows but that were too much for this backend."""
+    known_failure: str | None = None
+    """The reason that the settings give for expecting this failure."""
+    timing: Timing | None = None
+    mutation: Mutation | None = None
+
+    @property
+    def title(self) -> str:
+        return titled(self.kernel, self.variant)
+
+
+@dataclass(frozen=True)
+class Report:
+    """All that one command has to say."""
+
+    command: str
+    results: tuple[Result, ...]
+    exit_code: int
+    seed: int | None = None
+    tools: Mapping[str, str] = field(default_factory=dict)
+    problems: tuple[str, ...] = ()
+    """What fails the run besides the results themselves."""
+    notes: tuple[str, ...] = ()
+    shard: tuple[int, int] | None = None

@@ -1,0 +1,29 @@
+"""The lines of source that a finding points at."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from shaderkit.files import read_text
+from shaderkit.model.result import Finding, SourceLine
+
+_CONTEXT = 1
+_WIDEST = 200
+
+
+def with_excerpt(finding: Finding) -> Finding:
+    if not finding.file or not finding.line or finding.file.lower().endswith(".spv"):
+        return finding
+    try:
+        lines = read_text(Path(finding.file)).split("\n")
+    except OSError:
+        return finding
+    marked = {finding.line}
+    if finding.other_line and not finding.other_file:
+        marked.add(finding.other_line)
+    numbers = {line + step for line in marked for step in range(-_CONTEXT, _CONTEXT + 1)}
+    excerpt = tuple(
+        SourceLine(number, lines[number - 1].rstrip()[:_WIDEST], number in marked)
+        for number in sorted(numbers)
+        if 1 <= number <= len(lines)
+    )
+    return replace(finding, excerpt=excerpt)

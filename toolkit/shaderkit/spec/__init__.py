@@ -1,0 +1,1 @@
+"""Specs: the API that they are written against, finding them, and turning them into plans."""

@@ -1,0 +1,260 @@
+"""`Case`: what a spec records its plan with."""
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
+from math import prod
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike, NDArray
+
+from shaderkit.errors import SpecError
+from shaderkit.model.job import Role
+from shaderkit.model.plan import BindKey, Buffer, Check, Expectation, Pass, Plan
+from shaderkit.model.source import Constants, Number, Scalar
+from shaderkit.spec import arguments, origin, values
+
+MEMORY_LIMIT = 1 << 30
+"""Bytes of arrays and buffers in one validated case."""
+_SKETCHED_VALUES = 4099
+"""A plan that will not run repeats this many values, which is quicker than drawing them all."""
+
+
+class Discard(BaseException):
+    """This case proves nothing. No `Exception`, so that a spec's own handlers let it through."""
+
+
+class TooLarge(Discard):
+    pass
+
+
+class Case:
+    """One run of a spec. It records buffers, passes and expectations, and touches no device."""
+
+    variant: Mapping[str, Any]
+    """This case's `defines` and `variants` values, as given."""
+
+    def __init__(
+        self,
+        seed: int,
+        variant: Mapping[str, Scalar],
+        memory_limit: int = MEMORY_LIMIT,
+        sketch: bool = False,
+    ) -> None:
+        self._sketch = sketch
+        self._value_classes: list[str] = []
+        self.variant = dict(variant)
+        self._seed = seed
+        self._memory_limit = memory_limit
+        self._drawn_bytes = 0
+        self._buffer_bytes = 0
+        self._draws = 0
+        self._buffers: list[Buffer] = []
+        self._inputs: dict[int, tuple[NDArray[Any], Buffer]] = {}
+        self._steps: list[Pass | Buffer] = []
+        self._expectations: list[Expectation] = []
+        self._checks: list[Check] = []
+        self._cost = (0.0, 0.0)
+
+    @cached_property
+    def rng(self) -> np.random.Generator:
+        """A numpy generator, seeded for this case."""
+        return np.random.default_rng(self._seed)
+
+    def random(
+        self,
+        shape: int | Sequence[int],
+        dtype: DTypeLike = "float32",
+        *,
+        low: float | None = None,
+        high: float | None = None,
+    ) -> NDArray[Any]:
+        """Floats of this case's value class, clipped to the bounds; integers in [low, high)."""
+        sizes, element = arguments.array_shape(shape), arguments.element_type(dtype)
+        self._drawn_bytes += prod(sizes) * element.itemsize
+        self._stay_within_memory(self._drawn_bytes)
+        self._draws += 1
+        if element.kind == "f" and not values.is_ordinary(self._seed):
+            self._value_classes.append(values.value_class(self._seed, self._draws))
+        count = min(prod(sizes), _SKETCHED_VALUES) if self._sketch else prod(sizes)
+        drawn = values.draw(self._seed, self._draws, count, element, low, high)
+        return drawn.reshape(sizes) if count == prod(sizes) else np.resize(drawn, sizes)
+
+    def assume(self, condition: object) -> None:
+        """Discards this shape unless the condition holds."""
+        if not condition:
+            raise Discard(origin.at(origin.caller(), "`assume` was false"))
+
+    def output(self, shape: int | Sequence[int], dtype: DTypeLike = "float32") -> Buffer:
+        """A buffer that starts poisoned and must be wholly written."""
+        return self._add("output", arguments.array_shape(shape), arguments.element_type(dtype))
+
+    def scratch(self, shape: int | Sequence[int], dtype: DTypeLike = "float32") -> Buffer:
+        """A buffer that starts poisoned and is never compared."""
+        return self._add("scratch", arguments.array_shape(shape), arguments.element_type(dtype))
+
+    def state(self, array: ArrayLike) -> Buffer:
+        """A buffer that starts as a copy of `array` and that the kernel may update."""
+        return self._filled("state", np.asarray(array))
+
+    def snapshot(self, buffer: Buffer) -> Buffer:
+        """The buffer's contents after the passes recorded so far, for `expect` or `check`."""
+        source = self._own("buffer", buffer)
+        if source.snapshot_of:
+            return source
+        snapshot = Buffer(source.role, source.shape, source.dtype, snapshot_of=source)
+        self._steps.append(snapshot)
+        return snapshot
+
+    def dispatch(
+        self,
+        entry: str = "main",
+        *,
+        groups: int | Sequence[int],
+        bind: Mapping[Any, Any],
+        constants: Mapping[Any, Any] | None = None,
+    ) -> None:
+        """Records one pass. Passes run in order, each seeing the writes before it."""
+        if not isinstance(entry, str):
+            arguments.reject("entry", entry, "the name of an entry point")
+        counts = list(groups) if isinstance(groups, tuple | list | np.ndarray) else [groups]
+        if not 1 <= len(counts) <= 3:
+            arguments.reject("groups", groups, "one to three counts")
+        x, y, z = (arguments.whole("groups", count) for count in [*counts, 1, 1][:3])
+        if not isinstance(bind, Mapping):
+            arguments.reject("bind", bind, "a dict from the shader's names to values")
+        bound = {_bind_key(key): self._bound(value) for key, value in bind.items()}
+        self._steps.append(Pass(entry, (x, y, z), bound, _constants(constants), origin.caller()))
+
+    def expect(
+        self,
+        buffer: Buffer | Sequence[Buffer],
+        fn: Callable[..., Any],
+        *args: Any,
+        rtol: float | None = None,
+        atol: float | None = None,
+        precision: str | None = None,
+    ) -> None:
+        """After the last pass, `buffer` equals `fn(*args)`; `fn` gets float arrays as float64."""
+        several = isinstance(buffer, tuple | list)
+        given = buffer if isinstance(buffer, tuple | list) else [buffer]
+        buffers = tuple(self._own("buffer", each) for each in given)
+        if not callable(fn):
+            arguments.reject("fn", fn, "the reference function, with its arguments after it")
+        if precision not in (None, "float16", "float32", "float64"):
+            arguments.reject("precision", precision, '"float16", "float32" or "float64"')
+        if any(each.dtype.kind == "V" for each in buffers):
+            raise SpecError("`expect` compares numbers; use `check` for a structured dtype")
+        rtol = None if rtol is None else arguments.non_negative("rtol", rtol)
+        atol = None if atol is None else arguments.non_negative("atol", atol)
+        self._expectations.append(
+            Expectation(buffers, several, fn, _kept(args), rtol, atol, precision, origin.caller())
+        )
+
+    def check(self, fn: Callable[..., object], *buffers: Buffer) -> None:
+        """After the last pass, `fn` gets the buffers as arrays; any exception is a mismatch."""
+        if not callable(fn):
+            arguments.reject("fn", fn, "a function that asserts")
+        if not buffers:
+            raise SpecError("`check` was given no buffer, so it cannot see what the kernel did")
+        owned = tuple(self._own("buffer", each) for each in buffers)
+        self._checks.append(Check(fn, owned, origin.caller()))
+
+    def cost(self, *, flops: float = 0, bytes: float = 0) -> None:
+        """The least work that this case needs, for `bench`."""
+        self._cost = (
+            arguments.non_negative("flops", flops) or self._cost[0],
+            arguments.non_negative("bytes", bytes) or self._cost[1],
+        )
+
+    def _plan(self) -> Plan:
+        return Plan(
+            tuple(self._buffers),
+            tuple(self._steps),
+            tuple(self._expectations),
+            tuple(self._checks),
+            *self._cost,
+            value_classes=tuple(dict.fromkeys(self._value_classes)),
+        )
+
+    def _stay_within_memory(self, used: int) -> None:
+        if used > self._memory_limit:
+            raise TooLarge(f"its arrays pass the limit of {self._memory_limit >> 30} GiB a case")
+
+    def _add(
+        self,
+        role: Role,
+        shape: tuple[int, ...],
+        dtype: np.dtype[Any],
+        initial: NDArray[Any] | None = None,
+    ) -> Buffer:
+        self._buffer_bytes += prod(shape) * dtype.itemsize
+        self._stay_within_memory(self._buffer_bytes)
+        copy = None if initial is None else np.array(initial, dtype, order="C")
+        self._buffers.append(Buffer(role, shape, dtype, copy))
+        return self._buffers[-1]
+
+    def _filled(self, role: Role, array: NDArray[Any]) -> Buffer:
+        return self._add(role, array.shape, arguments.element_type(array.dtype), array)
+
+    def _input(self, array: NDArray[Any]) -> Buffer:
+        if id(array) not in self._inputs:
+            # Holding the array keeps its id from passing to another.
+            self._inputs[id(array)] = (array, self._filled("input", array))
+        return self._inputs[id(array)][1]
+
+    def _own(self, name: str, value: Any) -> Buffer:
+        if isinstance(value, np.ndarray) and id(value) in self._inputs:
+            raise SpecError("this array is an input; make it with `case.state` to update it")
+        if not isinstance(value, Buffer) or (value.snapshot_of or value) not in self._buffers:
+            arguments.reject(name, value, "from this case's `output`, `state` or `snapshot`")
+        return value
+
+    def _bound(self, value: Any) -> Any:
+        if isinstance(value, np.ndarray):
+            return self._input(value)
+        if isinstance(value, Buffer):
+            if self._own("a value in bind", value).snapshot_of:
+                raise SpecError("a snapshot cannot be bound; it is for `expect` and `check`")
+            return value
+        is_list = isinstance(value, list | tuple) and value
+        if is_list and all(isinstance(each, np.ndarray | Buffer) for each in value):
+            return [self._bound(each) for each in value]
+        return _kept(value)
+
+
+def recorded(case: Case) -> Plan:
+    return case._plan()
+
+
+def _kept(value: Any) -> Any:
+    """A value as it is now, safe from what the spec does to it later."""
+    if isinstance(value, np.ndarray):
+        return value.copy()
+    if type(value) is dict:
+        return {key: _kept(each) for key, each in value.items()}
+    if type(value) in (list, tuple):
+        return type(value)(map(_kept, value))
+    return value
+
+
+def _bind_key(key: Any) -> BindKey:
+    if isinstance(key, str):
+        return key
+    if not isinstance(key, tuple) or len(key) != 2:
+        arguments.reject("a key of bind", key, "a name or (set, binding)")
+    return arguments.whole("set", key[0]), arguments.whole("binding", key[1])
+
+
+def _constants(given: Any) -> Constants:
+    if given is None:
+        return {}
+    if not isinstance(given, Mapping):
+        arguments.reject("constants", given, "a dict from names or ids to numbers")
+    constants: dict[str | int, Number] = {}
+    for key, value in given.items():
+        number = value.item() if isinstance(value, np.generic) else value
+        if not isinstance(number, int | float):
+            arguments.reject(f"constants[{key!r}]", value, "a number or a bool")
+        constants[key if isinstance(key, str) else arguments.whole("a constant's id", key)] = number
+    return constants

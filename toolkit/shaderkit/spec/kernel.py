@@ -1,0 +1,80 @@
+"""A kernel: its sources, its spec, and the variants that it comes in."""
+
+import itertools
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from hypothesis.strategies import SearchStrategy
+
+from shaderkit.errors import SpecError
+from shaderkit.model.plan import Place, Plan
+from shaderkit.model.result import titled, written
+from shaderkit.model.source import Scalar, Source
+from shaderkit.spec import origin
+from shaderkit.spec.case import MEMORY_LIMIT, Case, TooLarge, recorded
+from shaderkit.spec.imports import ImportScope
+
+Shape = Mapping[str, Scalar]
+SUBGROUP_SIZES = (4, 8, 16, 32, 64, 128)
+
+
+@dataclass(frozen=True, eq=False)
+class Kernel:
+    name: str
+    function: Callable[..., object]
+    spec: Path
+    place: Place
+    scope: ImportScope
+    sources: Mapping[str, Source]
+    """By the path as the spec wrote it."""
+    shapes: Mapping[str, SearchStrategy[Any]]
+    examples: tuple[Shape, ...]
+    bench: Mapping[str, Shape]
+    choices: Mapping[str, tuple[Scalar, ...]]
+    subgroup_sizes: tuple[int, ...]
+    backends: tuple[str, ...] | None
+
+    def variants(self) -> Iterator["Variant"]:
+        for combination in itertools.product(*self.choices.values()):
+            yield Variant(self, dict(zip(self.choices, combination, strict=True)))
+
+    def is_meant_for(self, backend: str) -> bool:
+        return self.backends is None or backend in self.backends
+
+
+@dataclass(frozen=True, eq=False)
+class Variant:
+    kernel: Kernel
+    values: Mapping[str, Scalar]
+
+    @property
+    def title(self) -> str:
+        return titled(self.kernel.name, self.values)
+
+    @cached_property
+    def sources(self) -> dict[str, Source]:
+        return {
+            name: replace(source, defines={**source.defines, **self.values})
+            for name, source in self.kernel.sources.items()
+        }
+
+    def plan(
+        self, shape: Shape, seed: int, *, memory_limit: int = MEMORY_LIMIT, sketch: bool = False
+    ) -> Plan:
+        """Runs the spec. Raises `Discard`, or `SpecError` for whatever went wrong in it."""
+        case = Case(seed, next(iter(self.sources.values())).defines, memory_limit, sketch)
+        try:
+            self.kernel.function(case, **shape)
+        except MemoryError:
+            raise TooLarge("the spec ran out of memory") from None
+        except (Exception, SystemExit) as error:
+            message = origin.describe(error, self.kernel.place)
+            raise SpecError(f"{message} (at {written(shape)})" if shape else message) from None
+        plan = recorded(case)
+        if not plan.expectations and not plan.checks:
+            problem = "has no `expect` or `check`, so nothing would be compared"
+            raise SpecError(origin.at(self.kernel.place, f"the spec {problem}"))
+        return plan

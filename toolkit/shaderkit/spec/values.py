@@ -1,0 +1,111 @@
+"""The numbers that `Case.random` gives."""
+
+from collections.abc import Callable
+from functools import lru_cache
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from shaderkit.errors import SpecError
+from shaderkit.spec.arguments import reject
+
+Floats = NDArray[np.floating[Any]]
+Generator = np.random.Generator
+
+
+def _ties(normal: Floats, rng: Generator) -> Floats:
+    return normal[:3][rng.integers(0, min(3, normal.size), normal.size)]
+
+
+def _zero_runs(normal: Floats, rng: Generator) -> Floats:
+    # Runs from a few elements to many blocks, so that whole rows and tiles come out zero too.
+    length = max(1, round(normal.size ** rng.uniform(0.3, 0.9)))
+    zeroed = rng.random(-(-normal.size // length)) < 0.5
+    zeroed[rng.integers(zeroed.size)] = True
+    return np.where(np.repeat(zeroed, length)[: normal.size], 0, normal)
+
+
+def _outliers(normal: Floats, rng: Generator) -> Floats:
+    normal[rng.integers(0, normal.size, 1 + normal.size.bit_length() // 3)] *= 1000
+    return normal
+
+
+_HARD: dict[str, Callable[[Floats, Generator], Floats]] = {
+    "large": lambda normal, _: normal * 300,
+    "tiny": lambda normal, _: normal * 1e-4,
+    "negative": lambda normal, _: -np.abs(normal),
+    "ties": _ties,
+    "zeros": _zero_runs,
+    "outliers": _outliers,
+}
+
+ROUND = 2 * len(_HARD)
+"""So many seeds in a row, from a multiple of it, give each `random` call every class."""
+
+
+def is_ordinary(seed: int) -> bool:
+    return seed % 2 == 0
+
+
+def value_class(seed: int, position: int) -> str:
+    if is_ordinary(seed):
+        return "normal"
+    round_number, turn = divmod(seed, ROUND)
+    return _order(round_number, position)[turn // 2]
+
+
+@lru_cache(maxsize=256)
+def _order(round_number: int, position: int) -> list[str]:
+    return list(np.random.default_rng([round_number, position, 2]).permutation(list(_HARD)))
+
+
+def draw(
+    seed: int, position: int, count: int, dtype: np.dtype[Any], low: Any, high: Any
+) -> NDArray[Any]:
+    """The flat values of a case's `position`th `random` call."""
+    for name, bound in (("low", low), ("high", high)):
+        if bound is not None and (not isinstance(bound, Real) or bound != bound):
+            reject(name, bound, "a number")
+    rng = np.random.default_rng([seed, position, 1])
+    if dtype.kind in "biu":
+        return _integers(rng, count, dtype, low, high)
+    if dtype.kind != "f":
+        reject("dtype", str(dtype), "a float or integer type")
+    if low is not None and high is not None and low > high:
+        raise SpecError(f"low={low} is above high={high}")
+    values: Floats = rng.standard_normal(count, np.float64 if dtype.itemsize > 4 else np.float32)
+    if count and (name := value_class(seed, position)) != "normal":
+        values = _HARD[name](values, rng)
+    values = values.astype(dtype, copy=False)
+    tiny = np.finfo(dtype).tiny
+    subnormal = (np.abs(values) < tiny) & (values != 0)
+    values[subnormal] = np.copysign(tiny, values[subnormal])
+    if low is not None or high is not None:
+        np.clip(values, _inside(low, dtype, 1), _inside(high, dtype, -1), out=values)
+    return values
+
+
+def _inside(bound: float | None, dtype: np.dtype[Any], inward: int) -> Any:
+    """A bound in `dtype`, rounded so that it stays within the range."""
+    if bound is None:
+        return None
+    largest = float(np.finfo(dtype).max)
+    rounded = dtype.type(min(max(bound, -largest), largest))
+    if (float(rounded) - bound) * inward < 0:
+        return np.nextafter(rounded, dtype.type(inward * largest))
+    return rounded
+
+
+def _integers(
+    rng: Generator, count: int, dtype: np.dtype[Any], low: Any, high: Any
+) -> NDArray[Any]:
+    first, last = (0, 1) if dtype.kind == "b" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
+    start = first if low is None else low
+    stop = last + 1 if high is None else high
+    if not count:
+        return np.empty(0, dtype)
+    if not first <= start < stop <= last + 1:
+        raise SpecError(f"low={start}, high={stop} is no range [low, high) of {dtype} values")
+    return rng.integers(int(start), int(stop), count, dtype)
