@@ -1,0 +1,72 @@
+"""What a real backend implements: a few calls on one graphics API."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol, TypeVar
+
+from shaderkit.backends.environments import Wanted
+from shaderkit.errors import ToolError
+from shaderkit.model.artifact import Artifact, EntryPoint
+from shaderkit.model.job import Bytes, Device, Launch
+
+Candidate = TypeVar("Candidate")
+
+
+@dataclass(frozen=True)
+class Dispatch:
+    pipeline: Any
+    launch: Launch
+    buffers: Sequence[Any]
+    """The driver's buffer for each memory of the job."""
+
+
+@dataclass(frozen=True)
+class Copy:
+    source: Any
+    destination: Any
+    size: int
+
+
+Command = Dispatch | Copy
+
+
+class Driver(Protocol):
+    """Each command sees the writes of those before it."""
+
+    device: Device
+
+    def create_pipeline(self, artifact: Artifact, entry: EntryPoint, launch: Launch) -> Any:
+        """Raises `CompileError` when the driver rejects the code."""
+
+    def destroy_pipeline(self, pipeline: Any) -> None: ...
+
+    def create_buffer(self, size: int) -> Any: ...
+
+    def destroy_buffer(self, buffer: Any) -> None: ...
+
+    def run(
+        self,
+        uploads: Sequence[tuple[Any, Bytes]],
+        commands: Sequence[Command],
+        downloads: Sequence[tuple[Any, int]],
+    ) -> list[Bytes]:
+        """Waits for the end. Gives the leading bytes of each buffer in `downloads`."""
+
+    def time(self, before: Sequence[Command], commands: Sequence[Command]) -> float:
+        """The seconds that `commands` take on the device, run straight after `before`."""
+
+
+def choose(candidates: Iterable[tuple[Candidate, str, int]], wanted: Wanted) -> Candidate:
+    """The best of (device, name, rank). Rank 0 is software, 1 integrated, 2 discrete."""
+    ranked = sorted(candidates, key=lambda candidate: -candidate[2])
+    for device, name, rank in ranked:
+        if wanted.accepts(name, software=rank == 0):
+            return device
+    if ranked and wanted.text:
+        offered = ", ".join(name for _, name, _ in ranked)
+        raise ToolError(f"no device has {wanted.text!r} in its name; there is {offered}")
+    raise ToolError("the driver offers no device")
+
+
+def whole_words(size: int) -> int:
+    return -(-size // 4) * 4

@@ -1,0 +1,81 @@
+"""Running jobs on any `Driver`, with pipelines and buffers kept warm."""
+
+from collections import OrderedDict, defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from shaderkit.backends.driver import Command, Copy, Dispatch, Driver
+from shaderkit.backends.timing import measure
+from shaderkit.model.artifact import Artifact
+from shaderkit.model.job import Job, Launch, Outcome, Samples, Snapshot
+
+_KEPT_PIPELINES = 256
+_LARGEST_KEPT_BUFFER = 4 << 20
+
+
+class Engine:
+    def __init__(self, driver: Driver) -> None:
+        self.device = driver.device
+        self._driver = driver
+        self._artifacts: dict[str, Artifact] = {}
+        self._pipelines: OrderedDict[object, Any] = OrderedDict()
+        self._spare: defaultdict[int, list[Any]] = defaultdict(list)
+
+    def load(self, artifact: Artifact) -> None:
+        self._artifacts[artifact.key] = artifact
+
+    def run(self, job: Job) -> Outcome:
+        pipelines = self._pipelines_for(job)
+        copied = [step.memory for step in job.steps if isinstance(step, Snapshot)]
+        sizes = [memory.data.size for memory in job.memories]
+        sizes += [sizes[memory] for memory in copied]
+        buffers = [self._take(size) for size in sizes]
+        snapshots = iter(buffers[len(job.memories) :])
+        commands: list[Command] = [
+            Dispatch(next(pipelines), step, buffers)
+            if isinstance(step, Launch)
+            else Copy(buffers[step.memory], next(snapshots), sizes[step.memory])
+            for step in job.steps
+        ]
+        uploads = [(buffers[index], memory.data) for index, memory in enumerate(job.memories)]
+        data = self._driver.run(uploads, commands, list(zip(buffers, sizes, strict=True)))
+        self._give_back(buffers, sizes)
+        return Outcome(tuple(data[: len(uploads)]), tuple(data[len(uploads) :]))
+
+    def prepare(self, job: Job) -> None:
+        """Builds the job's pipelines, so that the caller can time that apart."""
+        self._pipelines_for(job)
+
+    def measure(self, job: Job) -> Samples:
+        return measure(self._driver, job, list(self._pipelines_for(job)))
+
+    def _pipelines_for(self, job: Job) -> Iterator[Any]:
+        while len(self._pipelines) > _KEPT_PIPELINES:
+            self._driver.destroy_pipeline(self._pipelines.popitem(last=False)[1])
+        return iter([self._pipeline(step) for step in job.steps if isinstance(step, Launch)])
+
+    def _pipeline(self, launch: Launch) -> Any:
+        counts = tuple(len(binding.views) for binding in launch.bindings)
+        key = (launch.artifact, launch.entry, tuple(launch.constants.items()), counts)
+        if key not in self._pipelines:
+            artifact = self._artifacts[launch.artifact]
+            entry = next(each for each in artifact.entry_points if each.name == launch.entry)
+            self._pipelines[key] = self._driver.create_pipeline(artifact, entry, launch)
+        self._pipelines.move_to_end(key)
+        return self._pipelines[key]
+
+    def _take(self, size: int) -> Any:
+        spare = self._spare[_capacity(size)] if size <= _LARGEST_KEPT_BUFFER else None
+        return spare.pop() if spare else self._driver.create_buffer(_capacity(size))
+
+    def _give_back(self, buffers: Sequence[Any], sizes: Sequence[int]) -> None:
+        # In reverse, so that the next job of the same shape gets the same buffer in each place.
+        for buffer, size in zip(reversed(buffers), reversed(sizes), strict=True):
+            if size <= _LARGEST_KEPT_BUFFER:
+                self._spare[_capacity(size)].append(buffer)
+            else:
+                self._driver.destroy_buffer(buffer)
+
+
+def _capacity(size: int) -> int:
+    return size if size > _LARGEST_KEPT_BUFFER else max(1 << 16, 1 << (size - 1).bit_length())

@@ -1,0 +1,159 @@
+"""The `opengl` backend: the emitted GLSL, straight to a headless driver."""
+
+import ctypes
+import sys
+import time
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import moderngl
+import numpy as np
+
+from shaderkit.backends.driver import Command, Copy, choose, whole_words
+from shaderkit.backends.engine import Engine
+from shaderkit.backends.environments import Wanted
+from shaderkit.errors import CompileError, ToolError
+from shaderkit.model.artifact import Artifact, EntryPoint, Feature
+from shaderkit.model.job import GUARD, Bytes, Device, Launch, Limits
+
+_EXTENSIONS: dict[str, Feature] = {
+    "GL_KHR_shader_subgroup": "subgroups",
+    "GL_ARB_gpu_shader_fp64": "f64",
+    "GL_ARB_gpu_shader_int64": "int64",
+    "GL_NV_shader_atomic_int64": "int64-atomics",
+    "GL_NV_shader_atomic_float": "float-atomics",
+}
+_SOFTWARE = ("llvmpipe", "softpipe", "swiftshader")
+_MAX_COMPUTE_SHARED_MEMORY_SIZE = 0x8262
+_MAX_SHADER_STORAGE_BLOCK_SIZE = 0x90DE
+
+
+def open_engine(name: str, wanted: Wanted) -> Engine:
+    return Engine(OpenGlDriver(wanted))
+
+
+class OpenGlDriver:
+    def __init__(self, wanted: Wanted) -> None:
+        self._gl = _context(choose(_candidates(), wanted))
+        info = self._gl.info
+        software = _is_software(info["GL_RENDERER"])
+        limits = Limits(
+            storage_buffers=info["GL_MAX_COMPUTE_SHADER_STORAGE_BLOCKS"],
+            uniform_buffers=info["GL_MAX_COMPUTE_UNIFORM_BLOCKS"],
+            storage_bytes=_query(_MAX_SHADER_STORAGE_BLOCK_SIZE, 1 << 27),
+            uniform_bytes=info["GL_MAX_UNIFORM_BLOCK_SIZE"],
+            workgroup_bytes=_query(_MAX_COMPUTE_SHARED_MEMORY_SIZE, 1 << 15),
+            workgroup_invocations=info["GL_MAX_COMPUTE_WORK_GROUP_INVOCATIONS"],
+            workgroup_size=info["GL_MAX_COMPUTE_WORK_GROUP_SIZE"],
+        )
+        features = frozenset(_EXTENSIONS[each] for each in _EXTENSIONS.keys() & self._gl.extensions)
+        # Mesa's software driver answers timer queries with about zero.
+        self.device = Device(
+            info["GL_RENDERER"], info["GL_VERSION"], software, features, limits, not software
+        )
+        self._timer = self._gl.query(time=True)
+
+    def create_pipeline(self, artifact: Artifact, entry: EntryPoint, launch: Launch) -> Any:
+        try:
+            return self._gl.compute_shader(artifact.files[entry.file].decode())
+        except moderngl.Error as error:
+            raise CompileError(f"the OpenGL driver: {' '.join(str(error).split())}") from None
+
+    def destroy_pipeline(self, pipeline: Any) -> None:
+        pipeline.release()
+
+    def create_buffer(self, size: int) -> Any:
+        return self._gl.buffer(reserve=size)
+
+    def destroy_buffer(self, buffer: Any) -> None:
+        buffer.release()
+
+    def run(
+        self,
+        uploads: Sequence[tuple[Any, Bytes]],
+        commands: Sequence[Command],
+        downloads: Sequence[tuple[Any, int]],
+    ) -> list[Bytes]:
+        for buffer, data in uploads:
+            buffer.write(data)
+        self._issue(commands)
+        self._finish()
+        return [np.frombuffer(buffer.read(size), np.uint8) for buffer, size in downloads]
+
+    def time(self, before: Sequence[Command], commands: Sequence[Command]) -> float:
+        self.run([], before, [])
+        if not self.device.timestamps:
+            start = time.perf_counter()
+            self.run([], commands, [])
+            return time.perf_counter() - start
+        with self._timer:
+            self._issue(commands)
+        self._finish()
+        return float(self._timer.elapsed) * 1e-9
+
+    def _issue(self, commands: Sequence[Command]) -> None:
+        for command in commands:
+            if isinstance(command, Copy):
+                self._gl.copy_buffer(command.destination, command.source, command.size)
+                continue
+            for binding in command.launch.bindings:
+                (view,) = binding.views
+                buffer = command.buffers[view.memory]
+                size = whole_words(max(view.size, binding.min_size))
+                if binding.slot.kind == "uniform":
+                    size = -(-size // 16) * 16  # std140 rounds a block up to a vec4
+                    buffer.bind_to_uniform_block(binding.slot.binding, GUARD, size)
+                else:
+                    buffer.bind_to_storage_buffer(binding.slot.binding, GUARD, size)
+            command.pipeline.run(*command.launch.groups)
+            self._gl.memory_barrier(_BUFFER_BARRIERS)
+
+    def _finish(self) -> None:
+        self._gl.finish()
+        if (error := self._gl.error) != "GL_NO_ERROR":
+            raise ToolError(f"the OpenGL driver reported {error}")
+
+
+_BUFFER_BARRIERS = (
+    moderngl.SHADER_STORAGE_BARRIER_BIT
+    | moderngl.UNIFORM_BARRIER_BIT
+    | moderngl.BUFFER_UPDATE_BARRIER_BIT
+)
+
+
+def _context(index: int) -> Any:
+    if sys.platform != "linux":
+        return moderngl.create_context(430, standalone=True)
+    egl: dict[str, Any] = {"backend": "egl", "libegl": "libEGL.so.1", "libgl": "libOpenGL.so.0"}
+    return moderngl.create_context(430, standalone=True, **egl | {"device_index": index})
+
+
+def _candidates() -> Iterator[tuple[int, str, int]]:
+    failure: Exception | None = None
+    found = False
+    for index in range(16 if sys.platform == "linux" else 1):
+        try:
+            context = _context(index)
+        except Exception as error:  # glcontext raises nothing more specific
+            failure = failure or error
+            if "device index" in str(error):
+                break
+            continue
+        name = context.info["GL_RENDERER"]
+        context.release()
+        found = True
+        yield index, name, 0 if _is_software(name) else 1 + ("Intel" not in name)
+    if not found:
+        raise ToolError(f"no headless OpenGL 4.3 driver was found ({failure})")
+
+
+def _is_software(renderer: str) -> bool:
+    return any(name in renderer.lower() for name in _SOFTWARE)
+
+
+def _query(parameter: int, promised: int) -> int:
+    """A limit that moderngl does not give, or only as a 32-bit number."""
+    value = ctypes.c_int64(promised)
+    if sys.platform == "linux":
+        ctypes.CDLL("libOpenGL.so.0").glGetInteger64v(parameter, ctypes.byref(value))
+    return value.value

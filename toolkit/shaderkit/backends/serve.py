@@ -1,0 +1,69 @@
+"""A worker process: opens one backend, then answers calls until its parent goes."""
+
+import contextlib
+import ctypes
+import fcntl
+import importlib
+import os
+import resource
+import sys
+from multiprocessing.connection import Connection
+from typing import Any
+
+from shaderkit.backends.environments import Environment
+from shaderkit.backends.registry import REGISTRY
+from shaderkit.errors import CrashError, ShaderkitError, ToolError
+
+
+def main() -> None:
+    name, descriptor = sys.argv[1:]
+    _die_with_parent()
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    connection = Connection(int(descriptor))
+    try:
+        engine = _open(name, connection.recv())
+    except Exception as error:
+        connection.send(error if isinstance(error, ToolError) else ToolError(_cause(error)))
+        return
+    connection.send(engine.device)
+    with contextlib.suppress(EOFError, ConnectionError):
+        while True:
+            artifacts, method, job = connection.recv()
+            try:
+                for artifact in artifacts:
+                    engine.load(artifact)
+                answer = getattr(engine, method)(job)
+            except CrashError as error:
+                sys.exit(f"the device was lost: {error}")
+            except ShaderkitError as error:
+                answer = error
+            except Exception as error:
+                answer = ToolError(f"the {name} backend failed: {_cause(error)}")
+            connection.send(answer)
+
+
+def _open(name: str, environment: Environment) -> Any:
+    for alternatives in environment.libraries:
+        for library in alternatives:
+            with contextlib.suppress(OSError):
+                ctypes.CDLL(library)
+                break
+        else:
+            raise ToolError(f"{alternatives[0]} is not installed")
+    module = importlib.import_module(f"shaderkit.backends.{REGISTRY[name].module}")
+    return module.open_engine(name, environment.wanted)
+
+
+def _cause(error: Exception) -> str:
+    return f"{type(error).__name__}: {error}".strip()
+
+
+def _die_with_parent() -> None:
+    """Standard input is a pipe that only the parent holds. Its closing raises SIGIO, which ends
+    this process even while a driver spins with the interpreter locked."""
+    fcntl.fcntl(0, fcntl.F_SETOWN, os.getpid())
+    fcntl.fcntl(0, fcntl.F_SETFL, fcntl.fcntl(0, fcntl.F_GETFL) | os.O_ASYNC)
+
+
+if __name__ == "__main__":
+    main()

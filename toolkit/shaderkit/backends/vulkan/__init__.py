@@ -1,0 +1,1 @@
+"""The `vulkan` backend: the emitted SPIR-V, straight to the driver."""

@@ -1,0 +1,203 @@
+"""The parent's side of a worker process."""
+
+import importlib.util
+import os
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from collections import OrderedDict
+from collections.abc import Iterable
+from multiprocessing.connection import Connection
+from typing import TYPE_CHECKING, Any, Literal
+
+from shaderkit.backends.environments import Environment, environments
+from shaderkit.backends.registry import Backend
+from shaderkit.errors import CrashError, HangError, ShaderkitError, ToolError
+
+if TYPE_CHECKING:  # numpy loads while the workers start, not before
+    from shaderkit.model.artifact import Artifact
+    from shaderkit.model.job import Device, Job
+
+_START_SECONDS = 60.0
+_REMEMBERED_ARTIFACTS = 64
+
+
+class _Process:
+    def __init__(self, name: str, environment: Environment) -> None:
+        ours, theirs = socket.socketpair()
+        self.log = tempfile.TemporaryFile()  # noqa: SIM115
+        variables = {
+            "XDG_RUNTIME_DIR": tempfile.gettempdir(),  # Mesa complains without one
+            "OPENBLAS_NUM_THREADS": "1",
+            **os.environ,
+            **environment.variables,
+        }
+        with theirs:
+            self.child = subprocess.Popen(
+                [
+                    sys.executable,
+                    "-P",
+                    "-m",
+                    "shaderkit.backends.serve",
+                    name,
+                    str(theirs.fileno()),
+                ],
+                stdin=subprocess.PIPE,
+                stdout=self.log,
+                stderr=self.log,
+                env=variables,
+                pass_fds=[theirs.fileno()],
+                start_new_session=True,  # Ctrl-C is the parent's to handle
+            )
+        self.connection = Connection(ours.detach())
+        self.ready = False
+        self.send(environment)
+
+    def send(self, message: object) -> None:
+        try:
+            self.connection.send(message)
+        except ConnectionError:
+            return  # `receive` says how it died
+
+    def receive(self, deadline: float) -> Any:
+        try:
+            if not self.connection.poll(max(0.0, min(deadline - time.monotonic(), 1e6))):
+                raise HangError
+            return self.connection.recv()
+        except (EOFError, OSError):
+            raise CrashError(self._cause_of_death()) from None
+
+    def output(self) -> str:
+        size = os.fstat(self.log.fileno()).st_size
+        return os.pread(self.log.fileno(), 1 << 16, max(0, size - (1 << 16))).decode(
+            errors="replace"
+        )
+
+    def _cause_of_death(self) -> str:
+        try:
+            status = self.child.wait(5)
+        except subprocess.TimeoutExpired:
+            return "stopped answering"
+        cause = f"died of {signal.Signals(-status).name}" if status < 0 else f"exited ({status})"
+        last_words = " ".join(self.output().strip().splitlines()[-3:])[-300:]
+        return f"{cause}: {last_words}" if last_words else cause
+
+    def stop(self) -> None:
+        self.child.kill()
+        self.child.wait()
+        for resource in (self.child.stdin, self.connection, self.log):
+            if resource:
+                resource.close()
+
+
+class Worker:
+    """One backend in a process that starts at once, in the background, and again after a fault."""
+
+    def __init__(self, backend: Backend, device: str | None = None) -> None:
+        self.backend = backend
+        self._environments = environments(backend, device)
+        self._device: Device | ToolError | None = None
+        self._process: _Process | None = None
+        self._loaded: OrderedDict[str, None] = OrderedDict()
+        self._deadline: float | None = None
+        self._timeout = 0.0
+        if backend.package and importlib.util.find_spec(backend.package) is None:
+            self._device = ToolError(
+                f"the {backend.name} backend is missing: its Python package is not installed. "
+                f"Run `pip install {backend.package}`."
+            )
+        else:
+            self.restart()
+
+    @property
+    def device(self) -> "Device":
+        """Waits for the start. Raises `ToolError` when this machine lacks the backend."""
+        if self._device is None:
+            self._device = self._first_start()
+        if isinstance(self._device, ToolError):
+            raise self._device
+        return self._device
+
+    def submit(
+        self,
+        method: Literal["run", "prepare", "measure"],
+        job: "Job",
+        artifacts: Iterable["Artifact"],
+        timeout: float,
+    ) -> None:
+        """Starts a call; `collect` ends it. A call that was never collected is abandoned."""
+        if self._deadline or not self._process or self._process.child.poll() is not None:
+            self.restart()
+        process = self._started()
+        needed = {artifact.key: artifact for artifact in artifacts}
+        fresh = [artifact for key, artifact in needed.items() if key not in self._loaded]
+        self._loaded.update(dict.fromkeys(needed))
+        while len(self._loaded) > _REMEMBERED_ARTIFACTS:
+            self._loaded.popitem(last=False)
+        self._timeout, self._deadline = timeout, time.monotonic() + timeout
+        process.send((fresh, method, job))
+
+    def collect(self) -> Any:
+        assert self._process
+        assert self._deadline
+        try:
+            answer = self._process.receive(self._deadline)
+        except HangError:
+            self.stop()
+            raise HangError(f"no answer within {self._timeout:g} s") from None
+        except CrashError as error:
+            self.stop()
+            raise CrashError(f"the {self.backend.name} worker {error}") from None
+        self._deadline = None
+        if isinstance(answer, ShaderkitError):
+            self._loaded.clear()
+            if isinstance(answer, ToolError):
+                self.stop()  # the driver may be in any state
+            raise answer
+        return answer
+
+    def output(self) -> str:
+        """The end of what the driver printed."""
+        return self._process.output() if self._process else ""
+
+    def restart(self) -> None:
+        self.stop()
+        self._process = _Process(self.backend.name, self._environments[0])
+
+    def stop(self) -> None:
+        if self._process:
+            self._process.stop()
+        self._process = self._deadline = None
+        self._loaded.clear()
+
+    def _started(self) -> _Process:
+        assert self._process
+        if not self._process.ready:
+            try:
+                answer = self._process.receive(time.monotonic() + _START_SECONDS)
+            except (CrashError, HangError) as error:
+                answer = ToolError(f"its driver {str(error) or 'hung'} while starting")
+            if isinstance(answer, ToolError):
+                self.stop()
+                raise answer
+            self._device, self._process.ready = answer, True
+        return self._process
+
+    def _first_start(self) -> "Device | ToolError":
+        causes = []
+        while True:
+            try:
+                self._started()
+                return self.device
+            except ToolError as error:
+                causes.append(str(error))
+            if len(self._environments) == 1:
+                break
+            del self._environments[0]
+            self.restart()
+        unmatched = [cause for cause in causes if cause.startswith("no device has")]
+        cause = unmatched[0] if unmatched else f"{causes[0]}. Run `shaderkit setup` to get a driver"
+        return ToolError(f"the {self.backend.name} backend is missing: {cause}.")

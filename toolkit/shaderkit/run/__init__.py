@@ -1,0 +1,1 @@
+"""Running a plan on a backend: compile its sources, bind its values, read the buffers back."""

@@ -1,0 +1,204 @@
+"""A kernel's sources on one backend."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from numpy.typing import NDArray
+
+from shaderkit import compile as compiler
+from shaderkit.backends.worker import Worker
+from shaderkit.errors import CompileError, LocatedError, SpecError
+from shaderkit.files import read_text, shown
+from shaderkit.model.artifact import Artifact, EntryPoint
+from shaderkit.model.job import Job, Outcome
+from shaderkit.model.plan import BindKey, Buffer, Pass, Plan
+from shaderkit.model.source import Source
+from shaderkit.run import fit, guards
+from shaderkit.run.binding import JobBuilder
+from shaderkit.spec import origin
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """A plan, made ready for one backend."""
+
+    job: Job
+    artifacts: tuple[Artifact, ...]
+    uses_subgroups: bool
+    memory_of: Mapping[Buffer, int]
+    ends: tuple[int, ...]
+    snapshots: tuple[Buffer, ...]
+    writers: Mapping[Buffer, Path]
+    """The source of the last pass that may write each buffer."""
+
+    def read(self, outcome: Outcome, buffer: Buffer) -> NDArray[Any]:
+        if buffer.snapshot_of:
+            return guards.contents_of(outcome.snapshots[self.snapshots.index(buffer)], buffer)
+        return guards.contents_of(outcome.memories[self.memory_of[buffer]], buffer)
+
+    def name(self, buffer: Buffer) -> str:
+        name = self.job.memories[self.memory_of[buffer.snapshot_of or buffer]].name
+        return (
+            f"{name} (snapshot {self.snapshots.index(buffer) + 1})" if buffer.snapshot_of else name
+        )
+
+    def simulated(self, subgroup_size: int | None, work_limit: float | None) -> "Prepared":
+        job = replace(self.job, subgroup_size=subgroup_size, work_limit=work_limit)
+        return replace(self, job=job)
+
+
+def split_entry(sources: Mapping[str, Source], entry: str) -> tuple[str, str]:
+    """The key of the source that a pass names, and the entry point in it."""
+    file, _, name = entry.rpartition(":")
+    if not file and len(sources) == 1:
+        return next(iter(sources)), name
+    matches = [file] if file in sources else [key for key in sources if Path(key).name == file]
+    if len(matches) != 1:
+        forms = " or ".join(f'"{key}:{name}"' for key in sources)
+        raise SpecError(f"entry={entry!r} names no source of this kernel; write {forms}")
+    return matches[0], name
+
+
+def array_lengths(step: Pass) -> dict[BindKey, int]:
+    return {
+        key: len(value)
+        for key, value in step.bind.items()
+        if isinstance(value, list) and value and isinstance(value[0], Buffer)
+    }
+
+
+class Lane:
+    def __init__(self, sources: Mapping[str, Source], worker: Worker, timeout: float) -> None:
+        self.sources = sources
+        self.worker = worker
+        self.timeout = timeout
+        self.backend = worker.backend
+        self.device = worker.device
+        self.is_simulator = self.backend.target == "sim"
+        self._built: dict[object, tuple[Source, Artifact, EntryPoint] | LocatedError] = {}
+
+    def prepare(
+        self, plan: Plan, *, second_poison: bool = False, inputs_may_change: bool = False
+    ) -> Prepared:
+        """Raises `CompileError`, `UnsupportedError`, `SpecError` or `ToolError`."""
+        builder = JobBuilder(
+            second_poison=second_poison,
+            input_role="state" if inputs_may_change else "input",
+            exact_sizes=self.backend.target in ("sim", "spirv"),
+            allows_aliasing=self.backend.allows_aliasing,
+        )
+        artifacts, writers, uses_subgroups = [], {}, False
+        for step in plan.steps:
+            if isinstance(step, Buffer):
+                builder.snapshot(step)
+                continue
+            try:
+                source, artifact, entry = self._code_for(step)
+                builder.launch(step, artifact, entry, self._mentions)
+            except SpecError as error:
+                raise SpecError(origin.at(step.place, str(error))) from None
+            artifacts.append(artifact)
+            uses_subgroups |= "subgroups" in entry.needs
+            writers.update(dict.fromkeys(_writable(step, artifact), source.path))
+        for index, buffer in enumerate(plan.buffers):
+            if buffer.role != "input":
+                builder.place(buffer, f"{buffer.role} {index + 1} (bound to nothing in use)")
+        job = builder.job()
+        fit.check_sizes(self.device, job)
+        return Prepared(
+            job,
+            tuple(artifacts),
+            uses_subgroups,
+            builder.memory_of,
+            builder.ends,
+            tuple(builder.snapshots),
+            writers,
+        )
+
+    def submit(self, prepared: Prepared) -> None:
+        self.worker.submit("run", prepared.job, prepared.artifacts, self.timeout)
+
+    def collect(self) -> Outcome:
+        """Raises `HangError` and `CrashError` too."""
+        outcome: Outcome = self.worker.collect()
+        return outcome
+
+    def run(self, prepared: Prepared) -> Outcome:
+        self.submit(prepared)
+        return self.collect()
+
+    def is_compiled_for(self, plan: Plan) -> bool:
+        return all(_build_key(step) in self._built for step in plan.passes)
+
+    def build(self, source: Source, step: Pass, entry: str) -> Artifact:
+        return compiler.build(
+            source,
+            self.backend.target,
+            features=self.device.features,
+            constants=step.constants,
+            array_lengths=array_lengths(step),
+            entries=[entry],
+        )
+
+    def _code_for(self, step: Pass) -> tuple[Source, Artifact, EntryPoint]:
+        key = _build_key(step)
+        if key not in self._built:
+            try:
+                self._built[key] = self._compile(step)
+            except LocatedError as error:
+                self._built[key] = error
+        built = self._built[key]
+        if isinstance(built, LocatedError):
+            raise built.with_traceback(None)
+        return built
+
+    def _compile(self, step: Pass) -> tuple[Source, Artifact, EntryPoint]:
+        file, name = split_entry(self.sources, step.entry)
+        source = self.sources[file]
+        if not source.path.is_file():
+            raise SpecError(f"the source {shown(source.path)} does not exist")
+        try:
+            artifact = self.build(source, step, name)
+        except CompileError as error:
+            raise CompileError(error.message, error.file or str(source.path), error.line) from None
+        entry = next((each for each in artifact.entry_points if each.name == name), None)
+        if entry is None:
+            declared = ", ".join(each.name for each in artifact.entry_points)
+            raise SpecError(f"{file} has no entry point {name!r}; it declares {declared}")
+        fit.check_entry(self.device, artifact, entry)
+        return source, artifact, entry
+
+    def _mentions(self, name: str) -> bool:
+        return name in self._conditional_words
+
+    @cached_property
+    def _conditional_words(self) -> set[str]:
+        """The words that a define or a template could have removed from the compiled code."""
+        words: set[str] = set()
+        for source in self.sources.values():
+            for path in compiler.dependencies(source):
+                if path.is_file() and path.suffix.lower() != ".spv":
+                    text = read_text(path)
+                    if source.preprocess is None:
+                        text = " ".join(re.findall(r"(?s)#\s*if.*#\s*endif", text))
+                    words.update(re.findall(r"\w+", text))
+        return words
+
+
+def _build_key(step: Pass) -> object:
+    return step.entry, tuple(step.constants.items()), tuple(array_lengths(step).items())
+
+
+def _writable(step: Pass, artifact: Artifact) -> list[Buffer]:
+    found: list[Buffer] = []
+    for resource in artifact.resources:
+        for key in (*resource.names, resource.address) if resource.writable else ():
+            value = step.bind.get(key or "")
+            found += (
+                v for v in (value if isinstance(value, list) else [value]) if isinstance(v, Buffer)
+            )
+    return found

@@ -1,0 +1,47 @@
+"""Questions about a reflected layout."""
+
+from collections.abc import Iterator
+
+from shaderkit.model.artifact import Layout, Resource
+
+
+def scalars(layout: Layout) -> Iterator[str]:
+    """The dtype of each distinct leaf."""
+    if layout.dtype:
+        yield layout.dtype
+    if layout.element:
+        yield from scalars(layout.element)
+    for member in layout.members:
+        yield from scalars(member.layout)
+
+
+def padded_size(layout: Layout, size: int) -> int:
+    """`size` bytes, rounded up to a whole element of the array that the layout ends in."""
+    start = 0
+    while layout.members:
+        start, layout = start + layout.members[-1].offset, layout.members[-1].layout
+    if layout.kind != "array":
+        return max(size, start + layout.size) if size else 0
+    if size <= start:
+        return start
+    return start + -(-(size - start) // layout.stride) * layout.stride
+
+
+def describe(layout: Layout) -> str:
+    if layout.kind == "struct":
+        return "{" + ", ".join(f"{m.name}: {describe(m.layout)}" for m in layout.members) + "}"
+    if layout.element is None:
+        return str(layout.dtype)
+    count = "" if layout.count is None else layout.count
+    return f"[{count}]{describe(layout.element)}"
+
+
+def name_of(resource: Resource) -> str:
+    return resource.names[0] if resource.names else str(resource.address or "push constants")
+
+
+def declaration(resource: Resource) -> str:
+    if resource.loose:
+        return f"the uniforms {describe(resource.layout)}"
+    several = "" if resource.length is None else f"array of {resource.length or 'any number of'} "
+    return f"{name_of(resource)} ({several}{resource.kind} {describe(resource.layout)})"
