@@ -1,0 +1,151 @@
+"""Checking and then timing one bench shape, in every variant and on every backend."""
+
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from statistics import quantiles
+
+from shaderkit.backends.pool import Pool
+from shaderkit.bench.ceilings import Ceilings, measure_ceilings
+from shaderkit.errors import CompileError, CrashError, HangError, SpecError, ToolError
+from shaderkit.model.job import Samples
+from shaderkit.model.plan import Plan
+from shaderkit.model.result import Result, Timing
+from shaderkit.run.lane import Lane, Prepared
+from shaderkit.spec.case import Discard
+from shaderkit.spec.kernel import Kernel, Variant
+from shaderkit.validate.cases import CaseId
+from shaderkit.validate.explain import naming
+from shaderkit.validate.limits import over_limit
+from shaderkit.validate.oracle import Oracle
+from shaderkit.validate.tester import Tester
+from shaderkit.validate.track import Track
+
+MEMORY_LIMIT = 8 << 30
+_SEED = 0
+"""Even, so the values are standard normal; fixed, so that runs can be compared."""
+_LARGE_BYTES = 32 << 20
+_RUNS_TIMED = 10
+
+
+class Stopwatch:
+    def __init__(self, pool: Pool, timeout: float, on_progress: Callable[[str], None]) -> None:
+        self._pool = pool
+        self._timeout = timeout
+        self._on_progress = on_progress
+        self._ceilings: dict[str, Ceilings] = {}
+
+    def sweep(self, kernel: Kernel, label: str, backends: Sequence[str]) -> list[Result]:
+        """By backend, then variant; the fastest variant of each backend is marked."""
+        results: list[Result] = []
+        earlier: Oracle | None = None
+        with kernel.scope.active():
+            for variant in kernel.variants():
+                tracks = [
+                    Track(
+                        Tester(
+                            variant,
+                            Lane(variant.sources, self._pool[name], self._timeout),
+                            self._pool,
+                        )
+                    )
+                    for name in backends
+                ]
+                try:
+                    oracle = self._oracle(variant, label, earlier)
+                except (SpecError, Discard) as error:
+                    for track in tracks:
+                        track.error = str(error) if isinstance(error, SpecError) else None
+                        track.leave_out(f"the shape was discarded: {error}")
+                    results += (replace(t.result([], None), timing=Timing(label)) for t in tracks)
+                    continue
+                results += (self._time(track, label, oracle) for track in tracks)
+                earlier = oracle
+        if earlier and sum(buffer.nbytes for buffer in earlier.plan.buffers) > _LARGE_BYTES:
+            # A process that has held many large buffers can place the next ones badly.
+            for worker in self._pool.start(backends):
+                worker.restart()
+        return [
+            each for name in backends for each in _ranked([r for r in results if r.backend == name])
+        ]
+
+    def _oracle(self, variant: Variant, label: str, earlier: Oracle | None) -> Oracle:
+        self._on_progress(f"{variant.title} {label}: computing the reference")
+        oracle = Oracle(variant.plan(variant.kernel.bench[label], _SEED, memory_limit=MEMORY_LIMIT))
+        if earlier:
+            oracle.inherit(earlier)
+        _ = oracle.fixed
+        return oracle
+
+    def _time(self, track: Track, label: str, oracle: Oracle) -> Result:
+        tester, timing = track.tester, Timing(label)
+        case = CaseId(tester.variant.kernel.bench[label], _SEED)
+        self._on_progress(f"{tester.variant.title} {label} on {tester.name}")
+        findings = list(filter(None, [over_limit(oracle.plan)]))
+        with track.guard():
+            if not findings:
+                build_ms = self._build(tester.lane, oracle.plan)
+                attempt = tester.test(oracle, None)
+                track.record(case, attempt)
+                findings = list(attempt.failures.values())
+                if attempt.prepared and not findings:
+                    try:
+                        timing = self._measure(tester.lane, attempt.prepared, oracle.plan, label)
+                        timing = replace(timing, build_ms=build_ms)
+                    except (CrashError, HangError) as error:
+                        findings = list(tester.failed(error).values())
+        named = [naming(each, tester.variant, case, tester.name) for each in findings]
+        return replace(track.result(named, "every expected output is empty"), timing=timing)
+
+    def _build(self, lane: Lane, plan: Plan) -> float | None:
+        """Milliseconds to make the pipelines. What goes wrong here, the check will meet again."""
+        try:
+            prepared = lane.prepare(plan)
+            job = replace(prepared.job, memories=())
+            lane.worker.submit("prepare", job, prepared.artifacts, self._timeout)
+            start = time.perf_counter()
+            lane.worker.collect()
+        except (CompileError, CrashError, HangError):
+            return None
+        return (time.perf_counter() - start) * 1e3
+
+    def _measure(self, lane: Lane, prepared: Prepared, plan: Plan, label: str) -> Timing:
+        lane.worker.submit("measure", prepared.job, prepared.artifacts, self._timeout * _RUNS_TIMED)
+        samples: Samples = lane.worker.collect()
+        low, median, high = quantiles(samples.seconds)
+        if median <= 0:
+            raise ToolError("the device's timestamps did not advance")
+        if lane.backend.name not in self._ceilings:
+            self._ceilings[lane.backend.name] = measure_ceilings(lane.worker)
+        ceilings = self._ceilings[lane.backend.name]
+        needs = {
+            need for a in prepared.artifacts for entry in a.entry_points for need in entry.needs
+        }
+        # Matrix units are faster than the f32 rate that was measured, which is then no floor.
+        flops = 0 if "cooperative-matrix" in needs else plan.flops
+        floor = max(plan.bytes / ceilings.bytes_per_second, flops / ceilings.flops_per_second)
+        return Timing(
+            label,
+            median * 1e6,
+            low * 1e6,
+            high * 1e6,
+            len(samples.seconds),
+            "gpu" if lane.device.timestamps else "wall",
+            gbps=plan.bytes / median / 1e9 or None,
+            tflops=plan.flops / median / 1e12 or None,
+            copy_gbps=ceilings.bytes_per_second / 1e9,
+            peak_tflops=ceilings.flops_per_second / 1e12,
+            floor_us=floor * 1e6 or None,
+        )
+
+
+def _ranked(results: list[Result]) -> list[Result]:
+    timed = [
+        (r.timing.median_us, i, r.timing)
+        for i, r in enumerate(results)
+        if r.timing and r.timing.median_us
+    ]
+    if len(timed) > 1:
+        _, index, timing = min(timed)
+        results[index] = replace(results[index], timing=replace(timing, best=True))
+    return results

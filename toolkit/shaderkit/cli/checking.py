@@ -1,0 +1,206 @@
+"""The commands that give a report."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from shaderkit.cli import options
+from shaderkit.model.names import BACKENDS, DEFAULT_CASES, TARGETS
+
+if TYPE_CHECKING:
+    from shaderkit.model.result import Report
+    from shaderkit.report.terminal import Terminal
+
+
+def _seed(given: int | None) -> int:
+    return int.from_bytes(os.urandom(4)) % 10**6 if given is None else given
+
+
+def _report_files(given: dict[str, Any]) -> dict[str, Path | None]:
+    return {name: given.pop(name, None) for name in ("json", "junit", "sarif", "html")}
+
+
+@click.command()
+@options.paths
+@options.keyword
+@options.backends
+@options.device
+@click.option(
+    "--cases",
+    type=click.IntRange(min=1),
+    metavar="N",
+    help=f"Cases to draw for each variant, besides its examples. Default: {DEFAULT_CASES}.",
+)
+@options.seed
+@click.option("--shape", metavar="NAME=VALUE,...", help="Hold these arguments fixed.")
+@click.option("--replay", metavar="TOKEN", help="Run the one case that a finding names.")
+@options.timeout
+@click.option("--strict", is_flag=True, help="Fail on a skip.")
+@click.option("--changed", metavar="GIT_REF", help="Only kernels touched since GIT_REF.")
+@click.option("--shard", metavar="I/N", callback=options.shard, help="The Ith of N parts.")
+@options.reports("json", "junit", "sarif", "html")
+def validate(device: str | None, seed: int | None, backends: Sequence[str], **given: Any) -> None:
+    """Check kernels against their references on every backend.
+
+    PATH is a spec file or a folder of them; the default is shaders/, or the `paths` setting.
+
+    \b
+    Example:
+      shaderkit validate shaders/softmax -b sim -b vulkan --cases 200
+    """
+    from shaderkit.backends.pool import Pool
+    from shaderkit.cli import output
+    from shaderkit.settings import load_settings
+
+    if given["shape"] is not None and given["replay"] is not None:
+        raise click.UsageError("--replay fixes the shape, so it cannot go with --shape")
+    files = _report_files(given)
+
+    def command(terminal: "Terminal") -> "Report":
+        settings = load_settings()
+        requested = backends or settings.backends
+        with Pool(device) as pool:
+            pool.start(requested or BACKENDS)  # they boot while the rest is imported
+            from shaderkit.commands import validate
+
+            request = validate.Request(seed=_seed(seed), backends=requested, **given)
+            return validate.validate(request, settings, pool, terminal)
+
+    output.run(command, files)
+
+
+@click.command("compile")
+@options.paths
+@click.option(
+    "-t",
+    "--target",
+    "targets",
+    multiple=True,
+    type=click.Choice(TARGETS),
+    help="Repeatable. Default: wgsl, spirv and glsl.",
+)
+@click.option(
+    "-o",
+    "--out",
+    type=click.Path(file_okay=False, path_type=Path),
+    metavar="DIR",
+    help="Default: build/shaders.",
+)
+@options.defines
+@options.include
+@options.assignments(
+    "--constant",
+    "constants",
+    convert=options.number,
+    metavar="NAME=NUMBER",
+    help="Fix an override or specialization constant, by name or id. Repeatable.",
+)
+@options.assignments(
+    "--array-length",
+    "array_lengths",
+    convert=int,
+    metavar="NAME=N",
+    help="The length of an unsized array of buffers. Repeatable.",
+)
+@click.option("--check", is_flag=True, help="Write nothing; fail if the outputs are stale.")
+@options.reports("json")
+def compile_(**given: Any) -> None:
+    """Translate shaders across WGSL, SPIR-V and GLSL.
+
+    PATH is a spec file, a shader, or a folder of either.
+
+    \b
+    Example:
+      shaderkit compile blur.comp -t wgsl -D RADIUS=3 -o web/shaders
+    """
+    from shaderkit.cli import output
+    from shaderkit.commands.compile import Request, compile_paths
+    from shaderkit.settings import load_settings
+
+    files = _report_files(given)
+    output.run(lambda terminal: compile_paths(Request(**given), load_settings(), terminal), files)
+
+
+@click.command()
+@options.paths
+@options.keyword
+@options.backends
+@options.device
+@click.option("--label", metavar="TEXT", help="Only the bench shapes with TEXT in their label.")
+@options.timeout
+@click.option("--baseline", type=options.FILE, help="Fail on a slowdown against this JSON report.")
+@options.reports("json", "html")
+def bench(device: str | None, **given: Any) -> None:
+    """Time each kernel's `bench` shapes on every backend.
+
+    \b
+    Example:
+      shaderkit bench -k softmax --json today.json --baseline main.json
+    """
+    from shaderkit.backends.pool import Pool
+    from shaderkit.cli import output
+    from shaderkit.commands import bench
+    from shaderkit.settings import load_settings
+
+    files = _report_files(given)
+
+    def command(terminal: "Terminal") -> "Report":
+        with Pool(device) as pool:
+            return bench.bench(bench.Request(**given), load_settings(), pool, terminal)
+
+    output.run(command, files)
+
+
+@click.command()
+@options.paths
+@options.keyword
+@click.option(
+    "--mutants",
+    type=click.IntRange(min=1),
+    default=100,
+    metavar="N",
+    help="The most to try for each kernel; a sample where there are more. Default: 100.",
+)
+@options.seed
+@options.reports("json")
+def mutate(seed: int | None, **given: Any) -> None:
+    """Plant small faults, and list those that the spec misses.
+
+    \b
+    Example:
+      shaderkit mutate -k softmax
+    """
+    from shaderkit.cli import output
+    from shaderkit.commands import mutate
+    from shaderkit.settings import load_settings
+
+    files = _report_files(given)
+    request = mutate.Request(seed=_seed(seed), **given)
+    output.run(lambda terminal: mutate.mutate(request, load_settings(), terminal), files)
+
+
+@click.command()
+@click.argument("reports", nargs=-1, required=True, type=options.FILE, metavar="REPORT...")
+@options.reports("json", "junit", "sarif", "html")
+def merge(reports: Sequence[Path], **files: Path | None) -> None:
+    """Join the JSON reports of shards; exit as the whole run would.
+
+    \b
+    Example:
+      shaderkit merge shard-*.json --html report.html
+    """
+    from shaderkit.cli import output
+    from shaderkit.report import json_format, merge
+
+    def command(terminal: "Terminal") -> "Report":
+        report = merge.merge([json_format.load(path) for path in reports])
+        terminal.replay(report)
+        return report
+
+    output.run(command, files)
+
+
+COMMANDS = (validate, compile_, bench, mutate, merge)

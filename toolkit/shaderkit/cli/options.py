@@ -1,0 +1,97 @@
+"""Arguments that several commands take."""
+
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+from shaderkit.model.names import BACKENDS, DEFAULT_TIMEOUT
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+FILE = click.Path(dir_okay=False, path_type=Path)
+
+paths = click.argument("paths", nargs=-1, type=click.Path(path_type=Path), metavar="[PATH]...")
+keyword = click.option(
+    "-k", "keyword", metavar="TEXT", help="Only kernels with TEXT in their name."
+)
+backends = click.option(
+    "-b",
+    "--backend",
+    "backends",
+    multiple=True,
+    type=click.Choice(BACKENDS),
+    help="Repeatable. Default: the `backends` setting, else all that this machine has.",
+)
+device = click.option("--device", metavar="TEXT", help="Use the device with TEXT in its name.")
+seed = click.option("--seed", type=click.IntRange(min=0), metavar="N", help="Default: a new one.")
+timeout = click.option(
+    "--timeout",
+    type=click.FloatRange(min=0, min_open=True),
+    metavar="SECONDS",
+    help=f"For one case on one backend. Default: {DEFAULT_TIMEOUT:g}.",
+)
+include = click.option(
+    "-I",
+    "include",
+    multiple=True,
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    metavar="DIR",
+    help="A folder for includes and imports. Repeatable.",
+)
+
+
+def reports(*formats: str) -> Callable[[Command], Command]:
+    names = {"json": "a JSON", "junit": "a JUnit XML", "sarif": "a SARIF", "html": "an HTML"}
+
+    def decorate(command: Command) -> Command:
+        for each in reversed(formats):
+            text = f"Write {names[each]} report; - is standard output."
+            command = click.option(f"--{each}", type=FILE, help=text)(command)
+        return command
+
+    return decorate
+
+
+def assignments(
+    *flags: str, convert: Callable[[str], Any], bare: str | None = None, **details: Any
+) -> Callable[[Command], Command]:
+    """A repeatable NAME=VALUE option, as a dict. `bare` is the value of a lone NAME."""
+
+    def parse(context: click.Context, option: click.Parameter, given: tuple[str, ...]) -> Any:
+        parsed = {}
+        for text in given:
+            name, equals, value = text.partition("=")
+            try:
+                if not re.fullmatch(r"\w+", name) or (not equals and bare is None):
+                    raise ValueError
+                parsed[name] = convert(value if equals else bare or "")
+            except ValueError:
+                raise click.BadParameter(f"{text!r} is not {option.metavar}") from None
+        return parsed
+
+    return click.option(*flags, multiple=True, callback=parse, **details)
+
+
+defines = assignments(
+    "-D", "defines", convert=str, bare="1", metavar="NAME=VALUE", help="Define a macro. Repeatable."
+)
+
+
+def number(text: str) -> bool | int | float:
+    if text.lower() in ("true", "false"):
+        return text.lower() == "true"
+    try:
+        return int(text, 0)
+    except ValueError:
+        return float(text)
+
+
+def shard(context: click.Context, option: click.Parameter, text: str | None) -> Any:
+    if text is None:
+        return None
+    match = re.fullmatch(r"(\d+)/(\d+)", text)
+    if not match or not 1 <= int(match[1]) <= int(match[2]):
+        raise click.BadParameter(f"{text!r} is not I/N with I from 1 to N, such as 2/4")
+    return int(match[1]), int(match[2])

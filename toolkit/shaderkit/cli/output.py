@@ -1,0 +1,121 @@
+"""The edge of the program: errors become messages, and reports become files and an exit status."""
+
+import importlib
+import io
+import os
+import signal
+import sys
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, redirect_stdout
+from pathlib import Path
+from typing import NoReturn, TextIO
+
+import click
+
+from shaderkit.errors import ShaderkitError, UsageError
+from shaderkit.files import shown, write_atomically
+from shaderkit.gate import verdict
+from shaderkit.model.result import Report
+from shaderkit.report.terminal import Terminal
+from shaderkit.report.wording import printable
+
+_FORMATS = {"json": "json_format", "junit": "junit", "sarif": "sarif", "html": "html"}
+
+
+@contextmanager
+def guarded() -> Iterator[None]:
+    """Ends the program with a short message for each error that is not a bug."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    _keep_hypothesis_out_of_the_project()
+    try:
+        yield
+    except ShaderkitError as error:
+        _fail(str(error))
+    except BrokenPipeError:
+        raise  # click ends quietly
+    except OSError as error:
+        _fail(f"{shown(error.filename)}: {error.strerror}" if error.filename else str(error))
+    except KeyboardInterrupt:
+        _fail("interrupted", verdict.INTERRUPTED)
+
+
+def _fail(message: str, code: int = verdict.BROKEN) -> NoReturn:
+    click.echo(f"error: {printable(message)}", err=True)
+    sys.exit(code)
+
+
+def _keep_hypothesis_out_of_the_project() -> None:
+    from shaderkit.toolchain.folders import cache_folder
+
+    os.environ.setdefault("HYPOTHESIS_STORAGE_DIRECTORY", str(cache_folder() / "hypothesis"))
+
+
+def terminal_on(stream: TextIO) -> Terminal:
+    is_terminal = stream.isatty() and os.environ.get("TERM") != "dumb"
+    colour = not os.environ.get("NO_COLOR") and (is_terminal or bool(os.environ.get("FORCE_COLOR")))
+    return Terminal(stream, colour, live=is_terminal)
+
+
+def run(command: Callable[[Terminal], Report], files: Mapping[str, Path | None]) -> NoReturn:
+    """Runs a command that gives a report; `files` says where to write it, by format."""
+    wanted = {name: path for name, path in files.items() if path}
+    stream = sys.stderr if Path("-") in wanted.values() else sys.stdout
+    terminal = terminal_on(stream)
+    with guarded():
+        if len({path.resolve() for path in wanted.values()}) < len(wanted):
+            raise UsageError("two reports are to be written to one file")
+        with _github_commands_off(stream), redirect_stdout(stream):
+            try:
+                report = command(terminal)
+            finally:
+                terminal.close()
+            signal.signal(signal.SIGINT, signal.SIG_IGN)  # a second Ctrl-C would lose the reports
+            unwritten = [_write(name, path, report) for name, path in wanted.items()]
+            terminal.finish(report)
+        _tell_github(report, stream)
+        if any(unwritten):
+            _fail("\n".join(filter(None, unwritten)))
+    sys.exit(report.exit_code)
+
+
+def _write(name: str, path: Path, report: Report) -> str | None:
+    """Gives the reason if it cannot."""
+    text: str = importlib.import_module(f"shaderkit.report.{_FORMATS[name]}").render(report)
+    try:
+        if path == Path("-"):
+            click.echo(text, sys.__stdout__, nl=False)
+        else:
+            write_atomically(path, text.encode(errors="backslashreplace"))
+    except OSError as error:
+        return f"{shown(path)} cannot be written: {error.strerror}"
+    return None
+
+
+def _on_github() -> bool:
+    return os.environ.get("GITHUB_ACTIONS") == "true"
+
+
+@contextmanager
+def _github_commands_off(stream: TextIO) -> Iterator[None]:
+    """Keeps the runner from obeying a line of a shader or a message as a workflow command."""
+    token = os.urandom(16).hex()
+    if _on_github():
+        click.echo(f"::stop-commands::{token}", stream)
+    try:
+        yield
+    finally:
+        if _on_github():
+            click.echo(f"::{token}::", stream)
+
+
+def _tell_github(report: Report, stream: TextIO) -> None:
+    from shaderkit.report import github
+
+    for annotation in github.annotations(report) if _on_github() else ():
+        click.echo(annotation, stream)
+    if path := os.environ.get("GITHUB_STEP_SUMMARY"):
+        with Path(path).open("a", encoding="utf-8") as summary:
+            summary.write(github.summary(report))

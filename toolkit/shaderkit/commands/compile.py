@@ -1,0 +1,123 @@
+"""`shaderkit compile`: what to compile, from specs and bare sources."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import groupby
+from pathlib import Path
+from typing import cast
+
+from shaderkit import compile as compiler
+from shaderkit.commands import selection
+from shaderkit.commands.progress import Listener, Tally
+from shaderkit.errors import UsageError
+from shaderkit.excerpts import with_excerpt
+from shaderkit.files import read_text, shown
+from shaderkit.model.artifact import Target
+from shaderkit.model.names import SOURCE_SUFFIXES, SPEC_SUFFIX
+from shaderkit.model.result import Report, Result
+from shaderkit.model.source import Number, Source
+from shaderkit.paths import absolute, files_under
+from shaderkit.settings import Settings
+
+
+@dataclass(frozen=True)
+class Request:
+    paths: Sequence[Path]
+    targets: Sequence[str]
+    out: Path | None
+    defines: Mapping[str, str]
+    include: Sequence[Path]
+    constants: Mapping[str, Number]
+    array_lengths: Mapping[str, int]
+    check: bool
+
+
+_ENTRY_POINT = re.compile(r"@compute\b|\bnumthreads\b|\blocal_size_x|\bmain\s*\(")
+_OTHER_STAGES = (".vert", ".frag", ".geom", ".tesc", ".tese")
+
+
+def compile_paths(request: Request, settings: Settings, listener: Listener) -> Report:
+    tally = Tally("compile", listener)
+    out = (request.out or settings.out).absolute()
+    given = list(map(absolute, selection.paths_or_default(request.paths, settings)))
+    listed = {
+        path: [f for f in files_under(path) if out not in f.parents or out == path]
+        for path in given
+        if path.is_dir()
+    }
+    specs = [path for path in given if path.suffix.lower() == ".py" and path not in listed]
+    specs += [f for files in listed.values() for f in files if f.name.lower().endswith(SPEC_SUFFIX)]
+
+    units: list[compiler.Unit] = []
+    broken: list[list[Result]] = []
+    if specs:
+        from shaderkit.commands.units import units_of_specs  # bare sources need no numpy
+
+        units, broken = units_of_specs(specs, settings)
+    claimed = {path for unit in units for path in compiler.dependencies(unit.source)}
+    units += [
+        _bare(path, path.parent) for path in given if path not in listed and path not in specs
+    ]
+    for folder, files in listed.items():
+        units += (_bare(path, folder) for path in _shaders(files, claimed, request, tally))
+    if not units and not broken:
+        raise UsageError(f"no shader or spec found in {', '.join(map(shown, given))}")
+
+    targets = cast(list[Target], list(dict.fromkeys(request.targets or settings.targets)))
+    units = [_with_flags(unit, request) for unit in units]
+    listener.begin(len(units) + len(broken), None, {})
+
+    def steps() -> Iterator[list[Result]]:
+        yield from broken
+        results = compiler.compile_units(units, targets, out, check=request.check)
+        for _, row in groupby(results, lambda result: (result.title, result.source)):
+            yield [replace(r, findings=tuple(map(with_excerpt, r.findings))) for r in row]
+
+    tally.gather(steps())
+    if not any(result.status != "skip" for result in tally.results):
+        tally.problems.append("nothing was compiled")
+    return tally.report(compiler.tool_versions())
+
+
+def _bare(path: Path, folder: Path) -> compiler.Unit:
+    name = re.sub(r"(?i)(\.comp)?\.\w+$", "", path.relative_to(folder).as_posix())
+    return compiler.Unit(name, Source(path), {}, {}, {}, None)
+
+
+def _shaders(
+    files: list[Path], claimed: set[Path], request: Request, tally: Tally
+) -> Iterator[Path]:
+    """Those of a folder's files that are compute shaders in their own right, and have no spec."""
+    include = tuple(map(absolute, request.include))
+    sources = [f for f in files if f.suffix.lower() in SOURCE_SUFFIXES and f not in claimed]
+    needs = {path: compiler.dependencies(Source(path, include=include)) for path in sources}
+    included = {other for path, others in needs.items() for other in others if other != path}
+    for path in sources:
+        if path.suffix.lower() in (".spv", ".comp") and path not in included:
+            yield path
+        elif path in included and not _has_entry_point([path]):
+            continue
+        elif _has_entry_point(needs[path]) and Path(path.stem).suffix.lower() not in _OTHER_STAGES:
+            yield path
+        else:
+            tally.notes.append(f"{shown(path)} was passed over: it has no compute entry point")
+
+
+def _has_entry_point(files: Iterable[Path]) -> bool:
+    return any(file.is_file() and _ENTRY_POINT.search(read_text(file)) for file in files)
+
+
+def _with_flags(unit: compiler.Unit, request: Request) -> compiler.Unit:
+    source = replace(
+        unit.source,
+        defines={**unit.source.defines, **request.defines},
+        include=(*unit.source.include, *map(absolute, request.include)),
+    )
+    constants = {int(key) if key.isdecimal() else key: v for key, v in request.constants.items()}
+    return replace(
+        unit,
+        source=source,
+        constants={**unit.constants, **constants},
+        array_lengths={**unit.array_lengths, **request.array_lengths},
+    )

@@ -1,0 +1,63 @@
+"""How a command tells what it is doing, and ends tidily when it is interrupted."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from shaderkit.gate import verdict
+from shaderkit.model.result import Report, Result
+
+
+class Listener(Protocol):
+    def begin(self, steps: int, seed: int | None, devices: Mapping[str, str]) -> None: ...
+
+    def note(self, text: str) -> None: ...
+
+    def status(self, text: str) -> None:
+        """What is going on just now; gone at the next call."""
+
+    def step(self, results: Sequence[Result]) -> None: ...
+
+
+@dataclass
+class Tally:
+    """The results so far."""
+
+    command: str
+    listener: Listener
+    results: list[Result] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    interrupted: bool = False
+
+    def note(self, text: str) -> None:
+        self.notes.append(text)
+        self.listener.note(text)
+
+    def gather(self, steps: Iterable[Sequence[Result]]) -> None:
+        """Ctrl-C keeps what has finished."""
+        try:
+            for results in steps:
+                self.results += results
+                self.listener.step(results)
+        except KeyboardInterrupt:
+            self.interrupted = True
+            self.problems.append("interrupted: these are only the results that had finished")
+
+    def report(
+        self,
+        tools: Mapping[str, str],
+        seed: int | None = None,
+        shard: tuple[int, int] | None = None,
+    ) -> Report:
+        code = verdict.exit_code(self.results, self.problems)
+        return Report(
+            self.command,
+            tuple(self.results),
+            verdict.INTERRUPTED if self.interrupted else code,
+            seed,
+            tools,
+            tuple(self.problems),
+            tuple(self.notes),
+            shard,
+        )

@@ -1,0 +1,67 @@
+"""Which kernels and backends a command works on."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from shaderkit.backends.pool import Pool
+from shaderkit.errors import ToolError, UsageError
+from shaderkit.files import shown
+from shaderkit.model.names import BACKENDS, SPEC_SUFFIX
+from shaderkit.model.result import Result
+from shaderkit.settings import Settings
+
+if TYPE_CHECKING:
+    from shaderkit.spec.discovery import Collection
+
+
+def paths_or_default(paths: Sequence[Path], settings: Settings) -> Sequence[Path]:
+    if not paths and not settings.file and not settings.paths[0].exists():
+        raise UsageError(
+            "no kernel found: there is no shaders/ here. Name a path, or run `shaderkit init`."
+        )
+    return paths or settings.paths
+
+
+def find_kernels(paths: Sequence[Path], keyword: str | None, settings: Settings) -> "Collection":
+    from shaderkit.spec.discovery import collect  # slow to load: let the workers start first
+
+    paths = paths_or_default(paths, settings)
+    found = collect(paths, settings.root)
+    names = [kernel.name for kernel in found.kernels]
+    if not names and not found.broken:
+        places = ", ".join(map(shown, paths))
+        hint = "`shaderkit new SHADER` writes one"
+        raise UsageError(f"no kernel found: there is no *{SPEC_SUFFIX} in {places}; {hint}")
+    found.kernels = [k for k in found.kernels if (keyword or "").lower() in k.name.lower()]
+    if not found.kernels and not found.broken:
+        raise UsageError(f"no kernel has {keyword!r} in its name; there are {', '.join(names)}")
+    return found
+
+
+def broken_specs(found: "Collection") -> Iterator[list[Result]]:
+    for path, reason in found.broken.items():
+        yield [
+            Result(path.name.removesuffix(SPEC_SUFFIX), "error", source=shown(path), reason=reason)
+        ]
+
+
+def choose_backends(
+    pool: Pool, requested: Sequence[str], default: Sequence[str] = BACKENDS
+) -> tuple[list[str], Mapping[str, str]]:
+    """The backends to use, and why this machine lacks the others. A requested one must be there."""
+    present, missing = pool.sort_out(requested or default)
+    names = [worker.backend.name for worker in present]
+    if missing and (requested or not names or (pool.device and names == ["sim"])):
+        raise ToolError("\n".join(missing.values()))
+    return names, missing
+
+
+def describe_devices(pool: Pool, backends: Sequence[str]) -> dict[str, str]:
+    devices = {name: pool[name].device for name in backends}
+    return {
+        name: device.name
+        if name == "sim"
+        else f"{device.name}, {device.driver}{' (software)' * device.software}"
+        for name, device in devices.items()
+    }

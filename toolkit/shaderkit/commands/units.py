@@ -1,0 +1,83 @@
+"""What to compile for a spec: its plans tell which constants and array lengths it runs with."""
+
+from collections.abc import Iterator, Sequence
+from itertools import chain
+from pathlib import Path
+
+from shaderkit.commands.selection import broken_specs
+from shaderkit.compile import Unit
+from shaderkit.errors import SpecError
+from shaderkit.model.plan import Pass
+from shaderkit.model.result import Result
+from shaderkit.run.lane import array_lengths, split_entry
+from shaderkit.settings import Settings
+from shaderkit.spec.case import Discard
+from shaderkit.spec.dimension import range_of
+from shaderkit.spec.discovery import collect
+from shaderkit.spec.kernel import Shape, Variant
+from shaderkit.validate.draws import Batch
+from shaderkit.validate.supply import MOST_CONSTANT_SETS
+
+_DRAWS = 100
+
+
+def units_of_specs(
+    specs: Sequence[Path], settings: Settings
+) -> tuple[list[Unit], list[list[Result]]]:
+    """The units, and an error for each spec that is broken."""
+    found = collect(specs, settings.root)
+    units, broken = [], list(broken_specs(found))
+    for kernel in found.kernels:
+        try:
+            with kernel.scope.active():
+                units += [unit for variant in kernel.variants() for unit in _units(variant)]
+        except SpecError as error:
+            broken.append([Result(kernel.name, "error", reason=str(error))])
+    return units, broken
+
+
+def _units(variant: Variant) -> Iterator[Unit]:
+    uses: dict[str, dict[str, tuple[Pass, set[str]]]] = {file: {} for file in variant.sources}
+    for step in _passes(variant):
+        file, entry = split_entry(variant.sources, step.entry)
+        settings = repr((sorted(map(repr, step.constants.items())), array_lengths(step)))
+        uses[file].setdefault(settings, (step, set()))[1].add(entry)
+    for file, source in variant.sources.items():
+        name = variant.kernel.name
+        name = f"{name}_{source.path.stem}" if len(uses) > 1 else name
+        if not uses[file]:
+            yield Unit(name, source, variant.values, {}, {}, None)
+        for _, (step, entries) in sorted(uses[file].items()):
+            yield Unit(
+                name, source, variant.values, step.constants, array_lengths(step), sorted(entries)
+            )
+
+
+def _passes(variant: Variant) -> list[Pass]:
+    """Of the simplest shape; if that sets constants, of the named shapes and each choice too."""
+    kernel = variant.kernel
+    simplest = _first_plan(
+        variant, chain(_drawn(variant, 1), kernel.examples, _drawn(variant, _DRAWS))
+    )
+    if not any(step.constants or array_lengths(step) for step in simplest):
+        return simplest
+    lows = {name: each.sizes[0] for name, s in kernel.shapes.items() if (each := range_of(s))}
+    choices = {
+        repr(shape): shape for drawn in _drawn(variant, _DRAWS) if (shape := {**drawn, **lows})
+    }
+    few = choices.values() if len(choices) <= MOST_CONSTANT_SETS else ()
+    shapes = (*kernel.examples, *kernel.bench.values(), *few)
+    return simplest + [step for shape in shapes for step in _first_plan(variant, iter([shape]))]
+
+
+def _drawn(variant: Variant, count: int) -> Iterator[Shape]:
+    yield from Batch(variant.kernel, 0, count).shapes()
+
+
+def _first_plan(variant: Variant, shapes: Iterator[Shape]) -> list[Pass]:
+    for shape in shapes:
+        try:
+            return variant.plan(shape, 0, sketch=True).passes
+        except Discard:
+            continue
+    return []

@@ -1,0 +1,141 @@
+"""`shaderkit validate`."""
+
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from shaderkit import compile as compiler
+from shaderkit.backends.pool import Pool
+from shaderkit.commands import selection
+from shaderkit.commands.progress import Listener, Tally
+from shaderkit.errors import UsageError
+from shaderkit.gate import changed, git, verdict
+from shaderkit.model.result import Report, Result
+from shaderkit.model.source import Scalar
+from shaderkit.settings import Settings
+from shaderkit.spec import values
+from shaderkit.spec.dimension import range_of
+from shaderkit.spec.kernel import Kernel, Variant
+from shaderkit.validate import replay
+from shaderkit.validate.saved import SavedFailures
+from shaderkit.validate.search import Options, validate_variant
+
+
+@dataclass(frozen=True)
+class Request:
+    paths: Sequence[Path]
+    seed: int
+    keyword: str | None = None
+    backends: Sequence[str] = ()
+    cases: int | None = None
+    shape: str | None = None
+    replay: str | None = None
+    timeout: float | None = None
+    strict: bool = False
+    changed: str | None = None
+    shard: tuple[int, int] | None = None
+
+
+def validate(request: Request, settings: Settings, pool: Pool, listener: Listener) -> Report:
+    tally = Tally("validate", listener)
+    found = selection.find_kernels(request.paths, request.keyword, settings)
+    kernels = _narrow(found.kernels, request, settings, tally)
+    work = _work(kernels, request, settings, must_match=not found.broken)
+    backends, missing = selection.choose_backends(pool, request.backends) if work else ([], {})
+    listener.begin(
+        len(work) + len(found.broken), request.seed, selection.describe_devices(pool, backends)
+    )
+    tally.notes += missing.values()
+
+    def steps() -> Iterator[list[Result]]:
+        yield from selection.broken_specs(found)
+        for variant, options in work:
+
+            def show(text: str, title: str = variant.title) -> None:
+                listener.status(f"{title}: {text}")
+
+            results = validate_variant(variant, backends, pool, replace(options, on_progress=show))
+            yield [verdict.with_known_failures(each, settings.known_failures) for each in results]
+
+    tally.gather(steps())
+    tally.problems += verdict.never_ran(tally.results)
+    if request.strict:
+        tally.problems += verdict.strict_problems(tally.results)
+    may_be_empty = bool(tally.results or request.changed or request.shard)
+    for kernel in dict.fromkeys(variant.kernel for variant, _ in work):
+        if not any(map(kernel.is_meant_for, backends)):
+            meant = f"it is meant for {', '.join(kernel.backends or ())}"
+            if request.backends and may_be_empty:
+                tally.notes.append(f"{kernel.name} was left out: {meant}")
+            else:
+                tally.problems.append(f"{kernel.name} ran on no backend: {meant}")
+    return tally.report(compiler.tool_versions(), request.seed, request.shard)
+
+
+def _narrow(
+    kernels: list[Kernel], request: Request, settings: Settings, tally: Tally
+) -> list[Kernel]:
+    if request.changed is not None:
+        files = git.changed_files(settings.root, request.changed)
+        reasons = changed.touched(kernels, files, settings)
+        for kernel, reason in reasons.items():
+            tally.note(f"selected {kernel.name}: {reason}")
+        if not reasons:
+            tally.note(f"no kernel is touched by the changes since {request.changed}")
+        kernels = list(reasons)
+    if request.shard and kernels:
+        index, count = request.shard
+        ours = sorted(kernels, key=lambda kernel: kernel.name)[index - 1 :: count]
+        tally.note(f"shard {index}/{count} has {len(ours) or 'none'} of {len(kernels)} kernels")
+        kernels = [kernel for kernel in kernels if kernel in ours]
+    return kernels
+
+
+def _work(
+    kernels: list[Kernel], request: Request, settings: Settings, must_match: bool
+) -> list[tuple[Variant, Options]]:
+    default_cases = settings.cases if request.shape is None else values.ROUND
+    options = Options(
+        request.seed, request.cases or default_cases, request.timeout or settings.timeout
+    )
+    variants = [variant for kernel in kernels for variant in kernel.variants()]
+    if request.replay is not None:
+        token = replay.decode(request.replay)
+        work = [(v, replace(options, replay=case)) for v in variants if (case := token.case_for(v))]
+        lacking = "--replay fits no kernel here: its name, variants or arguments have changed"
+    elif request.shape is not None:
+        texts = _parse_shape(request.shape)
+        fitting = [variant for variant in variants if texts.keys() <= variant.kernel.shapes.keys()]
+        work = [(v, replace(options, shape=_shape_for(v.kernel, texts))) for v in fitting]
+        takes = "; ".join(f"{kernel.name} takes {', '.join(kernel.shapes)}" for kernel in kernels)
+        lacking = f"--shape {request.shape} fits no kernel: {takes}"
+    else:
+        saved = SavedFailures(settings.failures)
+        return [(variant, replace(options, saved=saved)) for variant in variants]
+    if variants and not work and must_match:
+        raise UsageError(lacking)
+    return work
+
+
+def _parse_shape(text: str) -> dict[str, str]:
+    pairs = [part.partition("=") for part in text.split(",")]
+    if not all(name.strip() and value.strip() for name, _, value in pairs):
+        raise UsageError(f"--shape {text!r} must look like rows=1,cols=257")
+    return {name.strip(): value.strip() for name, _, value in pairs}
+
+
+def _shape_for(kernel: Kernel, texts: dict[str, str]) -> dict[str, Scalar]:
+    shape = {name: _value(text) for name, text in texts.items()}
+    for name, value in shape.items():
+        if range_of(kernel.shapes[name]) and (type(value) is not int or value < 0):
+            raise UsageError(f"--shape: {name} is a size, and {texts[name]!r} is none")
+    return shape
+
+
+def _value(text: str) -> Scalar:
+    try:
+        value = json.loads({"True": "true", "False": "false", "None": "null"}.get(text, text))
+    except ValueError:
+        return text
+    return value if isinstance(value, bool | int | float | str | None) else text

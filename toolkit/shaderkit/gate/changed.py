@@ -1,0 +1,122 @@
+"""Which kernels a set of changed files touches, and why. In doubt, a kernel is touched."""
+
+import ast
+import re
+from collections.abc import Iterator, Sequence
+from functools import cache
+from pathlib import Path
+
+from shaderkit import compile as compiler
+from shaderkit.files import read_text, shown
+from shaderkit.model.names import SOURCE_SUFFIXES
+from shaderkit.settings import Settings
+from shaderkit.spec.kernel import Kernel
+
+_DYNAMIC_IMPORT = re.compile(r"\b(importlib|__import__|sys\.path|runpy)\b")
+_PROSE = (".md", ".rst", ".adoc", ".pyc")
+_SHADER_TEXT = (*SOURCE_SUFFIXES, ".tmpl", ".inc", ".h", ".glslh", ".slangh", ".wesl", ".j2")
+
+
+def touched(kernels: Sequence[Kernel], changed: set[Path], settings: Settings) -> dict[Kernel, str]:
+    reader = _Reader()
+    inputs = {kernel: reader.inputs(kernel) for kernel in kernels}
+    claimed = {path for paths in inputs.values() for path in paths}
+    strays = sorted(
+        path
+        for path in changed - claimed - {settings.failures.resolve()}
+        if path.suffix.lower() not in _PROSE and settings.out.resolve() not in path.parents
+    )
+    reasons = {}
+    for kernel, paths in inputs.items():
+        modules = sorted(path for path in changed if path.suffix == ".py" and path not in paths)
+        if modules and any(_DYNAMIC_IMPORT.search(reader.text(path)) for path in paths):
+            reasons[kernel] = f"{shown(modules[0])} changed, and its spec imports dynamically"
+        certain = (
+            f"{role} {shown(path)} changed" for path, role in paths.items() if path in changed
+        )
+        doubts = (reader.doubt(kernel, paths, stray) for stray in strays)
+        if reason := next(certain, None) or next(filter(None, doubts), None):
+            reasons[kernel] = reason
+        elif settings.file and settings.file.resolve() in changed:
+            reasons[kernel] = f"the settings in {shown(settings.file)} changed"
+        elif settings.failures.resolve() in changed and _names(
+            reader.text(settings.failures), kernel
+        ):
+            reasons[kernel] = f"its saved failures in {shown(settings.failures)} changed"
+    return reasons
+
+
+def _names(saved: str, kernel: Kernel) -> bool:
+    return f'"kernel": "{kernel.name}"' in saved
+
+
+class _Reader:
+    def __init__(self) -> None:
+        self.text = cache(_text)
+        self._imports = cache(self._imported_by)
+
+    def inputs(self, kernel: Kernel) -> dict[Path, str]:
+        """Each file that the kernel is made from, with what it is to the kernel."""
+        found = {kernel.spec.resolve(): "its spec"}
+        for source in kernel.sources.values():
+            found.setdefault(source.path.resolve(), "its source")
+            for path in sorted(compiler.dependencies(source)):
+                found.setdefault(path.resolve(), "its include")
+        pending = [kernel.spec]
+        while pending:
+            for path in self._imports(pending.pop(), kernel.scope.folders):
+                if path.resolve() not in found:
+                    found[path.resolve()] = "the module"
+                    pending.append(path)
+        return found
+
+    def doubt(self, kernel: Kernel, inputs: dict[Path, str], stray: Path) -> str | None:
+        """Why a file that no kernel is known to read may matter all the same: it may be data, a
+        template, a deleted include, or a submodule."""
+        if any(stray in path.parents for path in inputs):
+            return f"{shown(stray)}, which holds some of its files, changed"
+        is_module = stray.suffix.lower() in (".py", ".slang")
+        mention = re.compile(
+            rf"(?<![\w-]){re.escape(stray.stem if is_module else stray.name)}(?![\w-])"
+        )
+        for path in inputs:
+            if (not is_module or not stray.exists()) and mention.search(self.text(path)):
+                return f"{shown(stray)} changed, and {shown(path)} mentions it"
+        is_templated = any(source.preprocess for source in kernel.sources.values())
+        if is_templated and stray.suffix.lower() in _SHADER_TEXT:
+            return f"{shown(stray)} changed, and its `preprocess` may read it"
+        folders = {kernel.spec.parent.resolve()} - {kernel.scope.folders[-1].resolve()}
+        if folders & set(stray.parents):
+            return f"{shown(stray)}, beside its spec, changed"
+        return None
+
+    def _imported_by(self, file: Path, folders: tuple[Path, ...]) -> list[Path]:
+        try:
+            tree = ast.parse(self.text(file))
+        except (SyntaxError, ValueError):
+            return []
+        found: list[Path] = []
+        for node in ast.walk(tree):
+            if isinstance(node, ast.Import):
+                found += (path for alias in node.names for path in _modules(alias.name, folders))
+            elif isinstance(node, ast.ImportFrom):
+                bases = file.parents[node.level - 1 : node.level] if node.level else folders
+                names = [f"{node.module or ''}.{alias.name}" for alias in node.names]
+                found += (path for name in names for path in _modules(name, bases))
+        return found
+
+
+def _modules(name: str, folders: Sequence[Path]) -> Iterator[Path]:
+    """The files that importing a dotted name may run."""
+    for place in folders:
+        for part in filter(None, name.split(".")):
+            place /= part
+            candidates = (place / "__init__.py", place.with_name(f"{part}.py"))
+            yield from (file for file in candidates if file.is_file())
+
+
+def _text(path: Path) -> str:
+    try:
+        return read_text(path)
+    except OSError:
+        return ""

@@ -1,0 +1,98 @@
+"""The JSON report, written and read back."""
+
+import json
+from dataclasses import asdict, fields
+from pathlib import Path
+from typing import Any, TypeVar
+
+from shaderkit import __version__
+from shaderkit.errors import UsageError
+from shaderkit.files import read_text, shown
+from shaderkit.model import result as model
+
+SCHEMA = 1
+Record = TypeVar("Record")
+
+
+def render(report: model.Report) -> str:
+    document = {
+        "schema": SCHEMA,
+        "ok": report.exit_code == 0,
+        "seed": report.seed,
+        "tools": {"shaderkit": __version__, **report.tools},
+        "command": report.command,
+        "exit_code": report.exit_code,
+        "shard": report.shard,
+        "problems": report.problems,
+        "notes": report.notes,
+        "results": [_flat(result, report.command) for result in report.results],
+    }
+    return json.dumps(document, indent=1) + "\n"
+
+
+def _flat(result: model.Result, command: str) -> dict[str, Any]:
+    record = asdict(result)
+    timing, mutation = record.pop("timing"), record.pop("mutation")
+    on_device = ("backend", "device", "driver", "software", "left_out", "known_failure")
+    for key in on_device if command == "compile" else ("target", "files"):
+        del record[key]
+    if command == "bench":
+        record |= timing or asdict(model.Timing("")) | {"label": None}
+    if command == "mutate":
+        record |= mutation or {"killed": 0, "survived": []}
+    return record
+
+
+def load(path: Path) -> model.Report:
+    try:
+        document = json.loads(read_text(path))
+        if document["schema"] != SCHEMA:
+            raise ValueError(f"its schema, {document['schema']}, needs a newer shaderkit")
+        results = tuple(map(_result, document["results"]))
+        shard = document.get("shard")
+        return model.Report(
+            document.get("command", "bench" if any(r.timing for r in results) else "validate"),
+            results,
+            document.get("exit_code", int(not document["ok"])),
+            document.get("seed"),
+            document.get("tools", {}),
+            tuple(document.get("problems", ())),
+            tuple(document.get("notes", ())),
+            (int(shard[0]), int(shard[1])) if shard else None,
+        )
+    except OSError as error:
+        raise UsageError(f"{shown(path)} cannot be read: {error.strerror}") from None
+    except (ValueError, LookupError, TypeError, AttributeError) as error:
+        cause = f"{error} is missing" if isinstance(error, KeyError) else error
+        raise UsageError(f"{shown(path)} is no shaderkit JSON report: {cause}") from None
+
+
+def _build(kind: type[Record], record: dict[str, Any], **parts: Any) -> Record:
+    """Unknown keys are ignored, and missing ones take their defaults."""
+    names = {field.name for field in fields(kind)} & record.keys()  # type: ignore[arg-type]
+    return kind(**{name: _frozen(record[name]) for name in names} | parts)
+
+
+def _frozen(value: Any) -> Any:
+    return tuple(map(_frozen, value)) if isinstance(value, list) else value
+
+
+def _result(record: dict[str, Any]) -> model.Result:
+    survived = tuple(_build(model.Mutant, each) for each in record.get("survived", ()))
+    return _build(
+        model.Result,
+        record,
+        findings=tuple(map(_finding, record.get("findings", ()))),
+        timing=_build(model.Timing, record) if record.get("label") is not None else None,
+        mutation=model.Mutation(record["killed"], survived) if "killed" in record else None,
+    )
+
+
+def _finding(record: dict[str, Any]) -> model.Finding:
+    picture = record.get("error_map")
+    return _build(
+        model.Finding,
+        record,
+        excerpt=tuple(_build(model.SourceLine, line) for line in record.get("excerpt", ())),
+        error_map=picture and _build(model.ErrorMap, picture),
+    )

@@ -1,0 +1,136 @@
+"""Phrases that every format shares."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from shaderkit.model.result import Finding, Report, Result, written
+
+_UNPRINTABLE = re.compile(
+    "[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\ud800-\udfff\ufffe\uffff]"
+)
+
+
+def printable(text: str) -> str:
+    """With escapes for what would steer a terminal or break XML."""
+    return _UNPRINTABLE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
+
+
+def column(result: Result) -> str:
+    return result.backend or result.target or "spec"
+
+
+def place(finding: Finding) -> str:
+    return f"{finding.file}:{finding.line}" if finding.line else finding.file or ""
+
+
+def case(finding: Finding) -> str | None:
+    if finding.shape is None:
+        return None
+    size = f", subgroup size {finding.subgroup_size}" if finding.subgroup_size else ""
+    return f"{written(finding.shape) or 'no arguments'} (seed {finding.seed}{size})"
+
+
+def agreement(finding: Finding) -> str | None:
+    """Which backends agree, and so whether the source, a translation or a driver is at fault."""
+    fails, passes = finding.fails_on, finding.passes_on
+    if len(fails) + len(passes) < 2:
+        return None
+    if not passes:
+        culprit = "the source or its reference" if finding.kind == "mismatch" else "the source"
+        return f"all fail ({', '.join(fails)}), so the fault is in {culprit}"
+    text = f"fails on {', '.join(fails)}; passes on {', '.join(passes)}"
+    if "sim" in fails:
+        return f"{text}, where the source's fault happens not to show"
+    if "sim" in passes:
+        return f"{text}: the source simulates cleanly, so suspect the translation or the driver"
+    return text
+
+
+def excerpt(finding: Finding) -> list[str]:
+    width = max((len(str(line.number)) for line in finding.excerpt), default=0)
+    lines: list[str] = []
+    for before, line in zip((None, *finding.excerpt), finding.excerpt, strict=False):
+        if before and line.number > before.number + 1:
+            lines.append(f"  {'':{width}} :")
+        lines.append(f"{'>' if line.marked else ' '} {line.number:{width}} | {line.text}".rstrip())
+    return lines
+
+
+def facts(finding: Finding) -> list[tuple[str, str]]:
+    named = {"smallest": case(finding), "backends": agreement(finding), "replay": finding.replay}
+    return [(name, text) for name, text in named.items() if text]
+
+
+def details(finding: Finding) -> str:
+    """All of a finding, as plain lines."""
+    lines = [f"{finding.kind}: {place(finding)}: {finding.message}", *excerpt(finding)]
+    return printable("\n".join(lines + [f"{name}: {text}" for name, text in facts(finding)]))
+
+
+@dataclass(frozen=True)
+class Shared:
+    """One fault, with every backend or target that found it alike."""
+
+    result: Result
+    finding: Finding
+    columns: list[str]
+
+
+def distinct_findings(results: Sequence[Result]) -> Iterator[Shared]:
+    shared: dict[object, Shared] = {}
+    for result in results:
+        for number, each in enumerate(result.findings):
+            twins = sum(other.kind == each.kind for other in result.findings[:number])
+            what = each.message if each.kind == "compile" else (str(each.shape), each.seed, twins)
+            key = (result.title, result.known_failure, each.kind, each.file, each.line, what)
+            shared.setdefault(key, Shared(result, each, [])).columns.append(column(result))
+    return iter(shared.values())
+
+
+def outcome(result: Result) -> str:
+    return "known" if result.known_failure else result.status
+
+
+def totals(report: Report) -> str:
+    counts = Counter(map(outcome, report.results))
+    parts = [f"{counts['pass']} passed", f"{counts['fail']} failed"]
+    extras = {"skip": "skipped", "known": "known to fail", "error": "with errors"}
+    return ", ".join(
+        parts + [f"{counts[key]} {word}" for key, word in extras.items() if counts[key]]
+    )
+
+
+def duration(microseconds: float) -> str:
+    for unit, size in (("s", 1e6), ("ms", 1e3)):
+        if microseconds >= 10 * size:
+            return f"{microseconds / size:,.1f} {unit}"
+    return f"{microseconds:,.1f} µs"
+
+
+TIMING_HEADS = ("median", "spread", "GB/s", "of copy", "TFLOP/s", "floor", "build")
+
+
+def timing_cells(result: Result) -> list[str]:
+    timing = result.timing
+    if not timing or not timing.median_us:
+        return [""] * len(TIMING_HEADS)
+    spread = ((timing.p75_us or 0) - (timing.p25_us or 0)) / 2 / timing.median_us
+    return [
+        duration(timing.median_us),
+        f"±{spread:.1%}",
+        f"{timing.gbps:,.{0 if timing.gbps > 100 else 2}f}" if timing.gbps else "",
+        f"{timing.gbps / timing.copy_gbps:.0%}" if timing.gbps and timing.copy_gbps else "",
+        f"{timing.tflops:.3g}" if timing.tflops else "",
+        duration(timing.floor_us) if timing.floor_us else "",
+        f"{timing.build_ms:,.0f} ms" if timing.build_ms is not None else "",
+    ]
+
+
+def matrix(results: Sequence[Result]) -> tuple[list[str], dict[str, dict[str, Result]]]:
+    """The columns, and each kernel's results by column."""
+    rows: dict[str, dict[str, Result]] = {}
+    for result in results:
+        rows.setdefault(result.title, {})[column(result)] = result
+    return list(dict.fromkeys(map(column, results))), rows

@@ -1,0 +1,63 @@
+"""Which cases a run tries, and in what order."""
+
+import itertools
+import json
+import zlib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+from shaderkit.spec import values
+from shaderkit.spec.dimension import range_of
+from shaderkit.spec.kernel import Shape, Variant
+from shaderkit.validate.draws import Batch
+
+_BATCH = 250
+
+
+@dataclass(frozen=True)
+class CaseId:
+    shape: Shape
+    seed: int
+    subgroup_size: int | None = None
+    origin: Literal["given", "saved", "example", "simplest", "edge", "drawn"] = "given"
+    batch: Batch | None = None
+
+    @property
+    def key(self) -> str:
+        return json.dumps([self.shape, self.seed, self.subgroup_size], sort_keys=True)
+
+
+class Shapes:
+    """The shapes of one variant in one run."""
+
+    def __init__(self, variant: Variant, run_seed: int, wanted: int) -> None:
+        self.kernel = variant.kernel
+        self._mixed = zlib.crc32(f"{run_seed} {variant.title}".encode())
+        self.first_seed = self._mixed % 100_000 * values.ROUND
+        self._first = Batch(self.kernel, self._mixed, min(max(wanted, 20), _BATCH))
+
+    @cached_property
+    def pool(self) -> Sequence[Shape]:
+        """A sample of what the strategies give, the simplest first."""
+        return self._first.shapes()
+
+    def tops(self) -> dict[str, int]:
+        ranges = {name: range_of(strategy) for name, strategy in self.kernel.shapes.items()}
+        return {name: each.sizes[-1] for name, each in ranges.items() if each and each.sizes[1:]}
+
+    def stream(self, wanted: int) -> Iterator[CaseId]:
+        """Without end. The seeds are for the caller to fill in."""
+        yield CaseId(self.pool[0], 0, origin="simplest", batch=self._first)
+        for name, top in list(self.tops().items())[: wanted // 3]:
+            yield CaseId({**self.pool[0], name: top}, 0, origin="edge")
+        batch, shapes = self._first, self.pool
+        # Hypothesis starts small and then varies what it has; stepping through mixes the two.
+        for shape in [*shapes[1:][::-2], *shapes[1:][-2::-2]]:
+            yield CaseId(shape, 0, origin="drawn", batch=batch)
+        for number in itertools.count(1):
+            if len(shapes) == batch.count:
+                batch = Batch(self.kernel, self._mixed + number, batch.count)
+                shapes = batch.shapes()
+            yield from (CaseId(shape, 0, origin="drawn", batch=batch) for shape in shapes)

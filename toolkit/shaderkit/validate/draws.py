@@ -1,0 +1,92 @@
+"""Hypothesis, used to draw shapes and to shrink one that fails."""
+
+import contextlib
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from random import Random
+from typing import Any
+
+import hypothesis
+from hypothesis import HealthCheck, Phase, Verbosity, settings
+from hypothesis import strategies as st
+from hypothesis.errors import Flaky, HypothesisException, NoSuchExample, Unsatisfiable
+
+from shaderkit.errors import SpecError
+from shaderkit.spec import arguments, origin
+from shaderkit.spec.kernel import Kernel, Shape
+
+Fails = Callable[[Shape], bool]
+
+
+class EnoughError(Exception):
+    """Raised by a `Fails` whose budget is spent."""
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Draws that can be made again, which is how a failure gets back into Hypothesis's hands."""
+
+    kernel: Kernel
+    seed: int
+    count: int
+
+    def shapes(self) -> list[Shape]:
+        """The simplest comes first. Fewer than `count` when there are no more."""
+        if not self.kernel.shapes:
+            return [{}]
+        drawn: list[Shape] = []
+
+        def record(shape: Shape) -> bool:
+            drawn.append({key: arguments.scalar(f"shapes[{key!r}]", v) for key, v in shape.items()})
+            return False
+
+        try:
+            self._find(record)
+        except Unsatisfiable:
+            raise SpecError(origin.at(self.kernel.place, "`shapes` gives no value")) from None
+        except Exception as error:
+            raise SpecError(origin.describe(error, self.kernel.place)) from None
+        return drawn
+
+    def shrink(self, start: Shape, fails: Fails) -> Shape:
+        """Draws up to `start` again without running anything, then lets Hypothesis shrink it."""
+        failing: list[Shape] = []
+        spent = False
+
+        def condition(shape: Mapping[str, Any]) -> bool:
+            nonlocal spent
+            shape = {key: arguments.scalar(key, value) for key, value in shape.items()}
+            failed = shape == start or shape in failing
+            if failing and not failed and not spent:
+                try:
+                    failed = fails(shape)
+                except EnoughError:
+                    spent = True
+            if failed:
+                failing.append(shape)
+            return failed
+
+        with contextlib.suppress(Flaky, HypothesisException):
+            self._find(condition)
+        return failing[-1] if failing else start
+
+    def _find(self, condition: Fails) -> None:
+        options = settings(
+            settings.get_profile("default"),  # the `ci` profile would draw the same every run
+            max_examples=self.count,
+            database=None,
+            deadline=None,
+            derandomize=False,
+            phases=[Phase.generate, Phase.shrink],
+            suppress_health_check=list(HealthCheck),
+            verbosity=Verbosity.quiet,
+        )
+        names = list(self.kernel.shapes)
+        strategy = st.tuples(*self.kernel.shapes.values())
+        with contextlib.suppress(NoSuchExample):
+            hypothesis.find(
+                strategy,
+                lambda values: condition(dict(zip(names, values, strict=True))),
+                settings=options,
+                random=Random(self.seed),
+            )

@@ -1,0 +1,117 @@
+"""Arrays that round like a device: a reference run on them shows how far its result may move."""
+
+from collections.abc import Callable
+from contextvars import ContextVar
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+_TABLE_LENGTH = 65521
+
+_ROUNDED = {
+    *("add", "subtract", "multiply", "divide", "matmul", "square", "reciprocal", "sqrt", "power"),
+    *("exp", "exp2", "cosh", "hypot"),
+}
+# Devices bound the absolute error of these, or have to build them from ones that they do.
+_ABSOLUTE = {
+    *("sin", "cos", "tan", "arcsin", "arccos", "arctan", "arctan2"),
+    *("log", "log2", "log10", "log1p", "logaddexp", "expm1"),
+    *("tanh", "sinh", "arcsinh", "arccosh", "arctanh"),
+}
+
+
+@dataclass
+class Noise:
+    size: float
+    """Relative to each value."""
+    rng: np.random.Generator
+    coherent: bool = False
+    """Equal values move alike, so that ties stay ties."""
+    keep_integers: bool = False
+    share: float = 1.0
+    """Of the input elements that move. Below 1, operations add no noise of their own."""
+
+    def __post_init__(self) -> None:
+        self._salt = np.uint64(self.rng.integers(1 << 63) * 2 + 1)
+
+    def on_input(self, array: NDArray[Any]) -> NDArray[Any]:
+        if self.share < 1:
+            moves = self.rng.random(array.shape) < self.share
+            return np.asarray(array * (1 + self.size * moves))
+        return self._relative(array, self.keep_integers).view(NoisyArray)
+
+    def on_result(self, operation: str, result: Any) -> Any:
+        is_complex_exp = operation == "exp" and result.dtype.kind == "c"
+        if operation in _ABSOLUTE or is_complex_exp:
+            return result + 2 * self.size * self._signs(result) * np.maximum(1, np.abs(result))
+        # A whole number may be on its way to being an index, and a device gets it exactly.
+        return self._relative(result, True) if operation in _ROUNDED else result
+
+    def _relative(self, array: NDArray[Any], keep_integers: bool) -> NDArray[Any]:
+        factor = self._signs(array) * self.size
+        if keep_integers:
+            factor *= array != np.rint(array)
+        factor += 1
+        return np.asarray(array * factor)
+
+    def _signs(self, array: NDArray[Any]) -> NDArray[np.float64]:
+        """About ±1, one for each element."""
+        if self.coherent:
+            bits = np.array(array.real, np.float64, ndmin=1).view(np.uint64)
+            mixed = (bits ^ bits >> np.uint64(29)) * self._salt >> np.uint64(40)
+            return _table()[mixed % np.uint64(_TABLE_LENGTH)].reshape(array.shape)
+        start = int(self.rng.integers(_TABLE_LENGTH))
+        return np.resize(_table()[start : start + min(array.size, _TABLE_LENGTH)], array.shape)
+
+
+@cache
+def _table() -> NDArray[np.float64]:
+    rng = np.random.default_rng(0)
+    return np.tile(rng.choice([-1, 1], _TABLE_LENGTH) * rng.uniform(0.7, 1.3, _TABLE_LENGTH), 2)
+
+
+ACTIVE: ContextVar[Noise] = ContextVar("noise")
+
+
+class NoisyArray(np.ndarray[Any, np.dtype[Any]]):
+    """Adds the active noise to the result of each inexact operation."""
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
+        result = getattr(ufunc, method)(*_plain(inputs), **_plain(options))
+        if not _is_wide_float(result):
+            return result
+        noise = ACTIVE.get(None)
+        noisy = noise.on_result(ufunc.__name__, np.asarray(result)) if noise else result
+        if "out" in options:
+            result[...] = noisy
+            return options["out"][0]
+        return _noisy(noisy) if np.ndim(result) else np.asarray(noisy)[()]
+
+    def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
+        return _noisy(function(*_plain(args), **_plain(kwargs)))
+
+
+def _is_wide_float(value: Any) -> bool:
+    return isinstance(value, np.ndarray | np.generic) and value.dtype in (np.float64, np.complex128)
+
+
+def map_arrays(change: Callable[[NDArray[Any]], Any], value: Any) -> Any:
+    """Applies `change` to each array in a nest of plain lists, tuples and dicts."""
+    if isinstance(value, np.ndarray):
+        return change(value)
+    if type(value) in (list, tuple):
+        return type(value)(map_arrays(change, each) for each in value)
+    if type(value) is dict:
+        return {key: map_arrays(change, each) for key, each in value.items()}
+    return value
+
+
+def _plain(value: Any) -> Any:
+    return map_arrays(lambda a: a.view(np.ndarray) if isinstance(a, NoisyArray) else a, value)
+
+
+def _noisy(value: Any) -> Any:
+    return map_arrays(lambda a: a.view(NoisyArray) if _is_wide_float(a) else a, value)

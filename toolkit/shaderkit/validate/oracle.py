@@ -1,0 +1,89 @@
+"""What a plan expects. One oracle serves every backend, so a reference runs once a case."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from shaderkit.model.plan import Buffer, Expectation, Plan
+from shaderkit.validate.reference import Reference
+from shaderkit.validate.tolerance import Tolerance
+
+Read = Callable[[Buffer], NDArray[Any]]
+
+
+@dataclass(frozen=True)
+class Answer:
+    reference: Reference
+    tolerance: Tolerance
+
+
+class Oracle:
+    def __init__(self, plan: Plan) -> None:
+        self.plan = plan
+
+    @cached_property
+    def fixed(self) -> dict[Expectation, Answer]:
+        """The answers that need no device. Raises `Discard` or `SpecError`."""
+        return {
+            each: self._answer(each, each.args, checked=True)
+            for each in self.plan.expectations
+            if not buffers_in(each.args)
+        }
+
+    def answer(self, expectation: Expectation, read: Read) -> Answer:
+        known = self.fixed.get(expectation)
+        return known or self._answer(expectation, _filled(expectation.args, read), checked=False)
+
+    def inherit(self, earlier: "Oracle") -> None:
+        """Takes over the answers of a plan that asks the same, as the variants of a kernel do."""
+        ours, theirs = self.plan.expectations, earlier.plan.expectations
+        if len(ours) == len(theirs) == len(earlier.fixed) and all(map(_same_call, ours, theirs)):
+            self.fixed = dict(zip(ours, earlier.fixed.values(), strict=True))
+
+    def compares_anything(self) -> bool:
+        compared = [each.buffers for each in self.plan.expectations]
+        compared += [each.buffers for each in self.plan.checks]
+        return any(buffer.size for buffers in compared for buffer in buffers)
+
+    def zeros_pass(self) -> Iterator[tuple[Expectation, bool]]:
+        """For each float expectation that is not all zero: would an output of zeros meet it?"""
+        for expectation, answer in self.fixed.items():
+            for output, expected in enumerate(answer.reference.expected):
+                if expectation.buffers[output].dtype.kind == "f" and expected.any():
+                    bound = next(answer.tolerance.bounds(output))
+                    yield expectation, bool(np.all(np.abs(expected) <= bound))
+
+    def _answer(self, expectation: Expectation, args: Any, checked: bool) -> Answer:
+        reference = Reference(expectation, args, checked)
+        return Answer(reference, Tolerance(reference, self.plan))
+
+
+def buffers_in(value: Any) -> list[Buffer]:
+    found: list[Buffer] = []
+    _filled(value, found.append)
+    return found
+
+
+def _filled(value: Any, read: Callable[[Buffer], Any]) -> Any:
+    if type(value) in (list, tuple):
+        return type(value)(_filled(each, read) for each in value)
+    if type(value) is dict:
+        return {key: _filled(each, read) for key, each in value.items()}
+    return read(value) if isinstance(value, Buffer) else value
+
+
+def _same_call(one: Expectation, other: Expectation) -> bool:
+    def outline(each: Expectation) -> object:
+        outputs = [(buffer.shape, buffer.dtype) for buffer in each.buffers]
+        return each.reference, each.rtol, each.atol, each.precision, outputs, len(each.args)
+
+    def same(a: Any, b: Any) -> bool:
+        if isinstance(a, np.ndarray) and isinstance(b, np.ndarray):
+            return a.dtype == b.dtype and np.array_equal(a, b)
+        return type(a) is type(b) and isinstance(a, int | float | str | None) and a == b
+
+    return outline(one) == outline(other) and all(map(same, one.args, other.args))

@@ -1,0 +1,95 @@
+"""Calling a spec's reference function."""
+
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from shaderkit.errors import SpecError
+from shaderkit.model.plan import Buffer, Expectation
+from shaderkit.spec import origin
+from shaderkit.spec.case import Discard, TooLarge
+from shaderkit.validate.noise import ACTIVE, Noise, map_arrays
+
+Arrays = list[NDArray[Any]]
+
+
+class Reference:
+    """One `expect`, with the arguments that it is called on."""
+
+    def __init__(self, expectation: Expectation, args: Sequence[Any], checked: bool) -> None:
+        """`checked`: discard the case if the result is of no use. Not for one fed by a device."""
+        self.expectation = expectation
+        self.inputs: Arrays = []
+        map_arrays(self.inputs.append, tuple(args))
+        self._args = tuple(args)
+        overflowed: list[str] = []
+        try:
+            with np.errstate(all="ignore", over="call", call=lambda *_: overflowed.append("")):
+                self.expected = self._call(None)
+        except MemoryError:
+            raise TooLarge("the reference ran out of memory") from None
+        except (Exception, SystemExit) as error:
+            raise SpecError(origin.describe(error, expectation.place)) from None
+        for buffer, expected in zip(expectation.buffers, self.expected, strict=True):
+            if checked and expected.dtype.kind == "f" and expected.size:
+                self._check_usable(buffer, expected, bool(overflowed))
+
+    def changes(self, noise: Noise) -> Arrays | None:
+        """How far each result moves under the noise; `None` if the reference cannot take it."""
+        token = ACTIVE.set(noise)
+        try:
+            with np.errstate(all="ignore"):
+                for plain in (False, True):
+                    try:
+                        moved = self._call(noise, plain)
+                    except Exception:  # it may assert that its inputs are exact, or plain arrays
+                        continue
+                    gaps = zip(moved, self.expected, strict=True)
+                    return [np.nan_to_num(np.abs(a - b * 1.0), nan=0, posinf=0) for a, b in gaps]
+        finally:
+            ACTIVE.reset(token)
+        return None
+
+    def _call(self, noise: Noise | None, plain: bool = False) -> Arrays:
+        def widen(array: NDArray[Any]) -> NDArray[Any]:
+            # Always a copy: what the reference does to its arguments must not last.
+            if array.dtype.kind != "f":
+                return array.copy()
+            if noise is None:
+                return array.astype(np.float64)
+            moved = noise.on_input(array.astype(np.float64))
+            return np.asarray(moved) if plain else moved
+
+        with warnings.catch_warnings(action="ignore"):
+            returned = self.expectation.reference(*map_arrays(widen, self._args))
+        return self._shaped(returned)
+
+    def _shaped(self, returned: Any) -> Arrays:
+        buffers = self.expectation.buffers
+        if not self.expectation.several:
+            returned = [returned]
+        elif not isinstance(returned, tuple | list) or len(returned) != len(buffers):
+            raise SpecError(f"the reference must return a tuple of {len(buffers)} arrays")
+        arrays = [np.array(each) for each in returned]
+        for buffer, array, given in zip(buffers, arrays, returned, strict=True):
+            if array.dtype.kind not in "biufc":
+                raise SpecError(f"the reference returned {type(given).__name__}, not numbers")
+            if array.shape != buffer.shape:
+                raise SpecError(
+                    f"the reference returned shape {array.shape}, but the buffer has {buffer.shape}"
+                )
+        return arrays
+
+    def _check_usable(self, buffer: Buffer, expected: NDArray[Any], overflowed: bool) -> None:
+        place = self.expectation.place
+        largest = float(np.abs(expected).max())
+        if not np.isfinite(largest):
+            if np.isnan(expected).all():
+                raise Discard(origin.at(place, "the reference is all NaN"))
+            finite = np.abs(expected[np.isfinite(expected)])
+            largest = np.inf if overflowed else float(finite.max(initial=0))
+        if buffer.dtype.kind == "f" and largest > float(np.finfo(buffer.dtype).max):
+            raise Discard(origin.at(place, f"the reference overflows {buffer.dtype}"))

@@ -1,0 +1,107 @@
+"""The file of earlier failures, which later runs try first."""
+
+import fcntl
+import json
+import os
+import zlib
+from pathlib import Path
+from typing import Any
+
+from shaderkit.errors import UsageError
+from shaderkit.files import read_text, shown, write_atomically
+from shaderkit.model.result import Finding
+from shaderkit.spec.dimension import range_of
+from shaderkit.spec.kernel import Kernel, Variant
+from shaderkit.validate.cases import CaseId, Shapes
+
+FORMAT_VERSION = 1
+_FIELDS = {"kernel": str, "variant": dict, "shape": dict, "seed": int}
+
+
+class SavedFailures:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._entries = self._read()
+
+    def cases(self, variant: Variant, shapes: Shapes) -> list[CaseId]:
+        """Those that the spec still allows."""
+        kernel = variant.kernel
+        found = []
+        for entry in self._entries:
+            if (entry["kernel"], entry["variant"]) == (kernel.name, variant.values):
+                size = entry.get("subgroup_size")
+                if size in (None, *kernel.subgroup_sizes) and _is_allowed(entry, shapes):
+                    order = kernel.shapes if kernel.shapes.keys() == entry["shape"].keys() else None
+                    shape = {name: entry["shape"][name] for name in order or entry["shape"]}
+                    found.append(CaseId(shape, entry["seed"], size, "saved"))
+        return list({case.key: case for case in found}.values())
+
+    def add(self, variant: Variant, findings: list[Finding]) -> None:
+        """Raises `OSError` when the file cannot be written."""
+        entries = [
+            {
+                "kernel": variant.kernel.name,
+                "variant": dict(variant.values),
+                "kind": finding.kind,
+                "shape": dict(finding.shape),
+                "seed": finding.seed,
+                "subgroup_size": finding.subgroup_size,
+                "strategies": _fingerprint(variant.kernel),
+            }
+            for finding in findings
+            if finding.shape is not None and finding.kind not in ("compile", "limit")
+        ]
+        if not entries:
+            return
+        self.path.parent.mkdir(parents=True, exist_ok=True)
+        folder = os.open(self.path.parent, os.O_RDONLY)
+        try:
+            fcntl.flock(folder, fcntl.LOCK_EX)  # another run may be adding its own
+            earlier = self._read()
+            lines = {json.dumps(entry, ensure_ascii=False) for entry in (*earlier, *entries)}
+            if len(lines) > len(earlier):
+                rows = ",\n  ".join(sorted(lines))
+                text = f'{{"version": {FORMAT_VERSION}, "failures": [\n  {rows}\n]}}\n'
+                write_atomically(self.path, text.encode())
+        finally:
+            os.close(folder)
+
+    def _read(self) -> list[dict[str, Any]]:
+        try:
+            stored = json.loads(read_text(self.path))
+            if stored["version"] != FORMAT_VERSION:
+                raise ValueError(f"its version, {stored['version']}, needs a newer shaderkit")
+            entries: list[dict[str, Any]] = stored["failures"]
+            for entry in entries:
+                if not all(isinstance(entry[key], kind) for key, kind in _FIELDS.items()):
+                    raise ValueError(f"the entry {json.dumps(entry)} is malformed")
+        except (FileNotFoundError, NotADirectoryError):
+            return []
+        except (OSError, ValueError, KeyError, TypeError) as error:
+            cause = f"{error} is missing" if isinstance(error, KeyError) else error
+            raise UsageError(
+                f"the saved failures in {shown(self.path)} cannot be read: {cause}. "
+                "Repair or delete the file."
+            ) from None
+        return entries
+
+
+def _fingerprint(kernel: Kernel) -> str:
+    """Of the strategies that cannot be asked whether they give a value."""
+    opaque = [repr(strategy) for strategy in kernel.shapes.values() if not range_of(strategy)]
+    return f"{zlib.crc32(' '.join(opaque).encode()):08x}"
+
+
+def _is_allowed(entry: dict[str, Any], shapes: Shapes) -> bool:
+    kernel, shape = shapes.kernel, entry["shape"]
+    if shape in kernel.examples:
+        return True
+    if shape.keys() != kernel.shapes.keys():
+        return False
+    unchanged = entry.get("strategies") == _fingerprint(kernel)
+    return all(
+        shape[name] in sizes.sizes or any(shape[name] == each.get(name) for each in kernel.examples)
+        if (sizes := range_of(strategy))
+        else unchanged or any(shape[name] == each[name] for each in shapes.pool)
+        for name, strategy in kernel.shapes.items()
+    )

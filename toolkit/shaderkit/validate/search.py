@@ -1,0 +1,216 @@
+"""Validating one variant: the same cases on every backend, side by side."""
+
+import itertools
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from math import inf
+
+from shaderkit.backends.pool import Pool
+from shaderkit.errors import SpecError
+from shaderkit.model.names import DEFAULT_CASES, DEFAULT_TIMEOUT
+from shaderkit.model.plan import Place
+from shaderkit.model.result import Finding, Result, written
+from shaderkit.run.lane import Lane
+from shaderkit.spec import origin
+from shaderkit.spec.case import Discard
+from shaderkit.spec.kernel import Shape, Variant
+from shaderkit.validate import limits
+from shaderkit.validate.budget import Size
+from shaderkit.validate.cases import CaseId, Shapes
+from shaderkit.validate.explain import Explainer
+from shaderkit.validate.oracle import Oracle
+from shaderkit.validate.saved import SavedFailures
+from shaderkit.validate.simulation import Schedule
+from shaderkit.validate.supply import Supply, Trial
+from shaderkit.validate.tester import Attempt, Tester
+from shaderkit.validate.track import Track
+
+
+@dataclass(frozen=True)
+class Options:
+    seed: int
+    cases: int = DEFAULT_CASES
+    timeout: float = DEFAULT_TIMEOUT
+    shape: Shape | None = None
+    """Arguments to hold fixed."""
+    replay: CaseId | None = None
+    saved: SavedFailures | None = None
+    on_progress: Callable[[str], None] = lambda _: None
+
+
+def validate_variant(
+    variant: Variant, backends: Sequence[str], pool: Pool, options: Options
+) -> list[Result]:
+    """One result for each of `backends` that the kernel is meant for."""
+    lanes = [
+        Lane(variant.sources, pool[name], options.timeout)
+        for name in backends
+        if variant.kernel.is_meant_for(name)
+    ]
+    tracks = [Track(Tester(variant, lane, pool)) for lane in lanes]
+    with variant.kernel.scope.active():
+        return _Search(variant, tracks, pool, options).run() if tracks else []
+
+
+class _Search:
+    def __init__(self, variant: Variant, tracks: list[Track], pool: Pool, options: Options) -> None:
+        self._variant = variant
+        self._tracks = tracks
+        self._options = options
+        self._shapes = Shapes(variant, options.seed, options.cases)
+        self._schedule = Schedule(
+            variant.kernel.subgroup_sizes, self._shapes.first_seed, options.cases, options.timeout
+        )
+        flags = ("--device", pool.device) if pool.device else ()
+        slow = options.timeout != DEFAULT_TIMEOUT
+        self._flags = (*flags, "--timeout", f"{options.timeout:g}") if slow else flags
+        self._zeros_pass: dict[Place, bool] = {}
+
+    def run(self) -> list[Result]:
+        try:
+            supply = self._supply()
+            self._explore(supply)
+            self._follow_up()
+            too_many_groups = supply.over_limit or self._plan_corners()
+        except SpecError as error:
+            for track in self._tracks:
+                track.error = str(error)
+            return [track.result([], None) for track in self._tracks]
+
+        if any(track.sightings for track in self._tracks):
+            self._options.on_progress("shrinking")
+        explainer = Explainer(self._variant, self._shapes, self._tracks, self._flags)
+        limit = too_many_groups and explainer.limit(*too_many_groups)
+        results = []
+        for track in self._tracks:
+            findings = explainer.findings(track)
+            if limit:
+                findings.append(explainer.named(limit[1], limit[0], track))
+            self._add_warnings(track, supply)
+            self._save(track, findings)
+            results.append(track.result(findings, _why_nothing(supply)))
+        return results
+
+    def _supply(self) -> Supply:
+        options, shapes, seed = self._options, self._shapes, self._shapes.first_seed
+        if options.replay:
+            return Supply(self._variant, [options.replay], iter(()), seed, 0)
+        stream = shapes.stream(options.cases)
+        if options.shape is not None:
+            fixed = options.shape
+            whole = fixed.keys() >= self._variant.kernel.shapes.keys()
+            given = (CaseId({**case.shape, **fixed}, 0) for case in stream)
+            stream = itertools.repeat(CaseId(fixed, 0)) if whole else given
+            return Supply(self._variant, [], stream, seed, options.cases)
+        first = options.saved.cases(self._variant, shapes) if options.saved else []
+        first += [CaseId(shape, seed, origin="example") for shape in self._variant.kernel.examples]
+        return Supply(self._variant, first, stream, seed, options.cases)
+
+    def _explore(self, supply: Supply) -> None:
+        trial = supply.next()
+        for number in itertools.count(1):
+            if trial is None or not any(track.is_open for track in self._tracks):
+                return
+            self._options.on_progress(f"case {number}: {written(trial.case.shape)}")
+            started = self._start(trial)
+            # The reference and the next plan are computed while the backends work.
+            usable = self._consult(trial, supply)
+            upcoming = supply.next()
+            for track, attempt in started:
+                with track.guard():
+                    track.tester.wait(attempt)
+            for track, attempt in started if usable else ():
+                self._finish(track, trial.case, attempt)
+            trial = upcoming
+
+    def _start(self, trial: Trial) -> list[tuple[Track, Attempt]]:
+        started = []
+        for track in self._tracks:
+            subgroup_size, work_limit = None, inf
+            if track.is_open and track.tester.lane.is_simulator:
+                size = Size.of(trial.oracle.plan)
+                subgroup_size, work_limit = self._schedule.next(trial.case, size)
+            if track.is_open and work_limit:
+                with track.guard():
+                    started.append(
+                        (track, track.tester.start(trial.oracle, subgroup_size, work_limit))
+                    )
+        return started
+
+    def _consult(self, trial: Trial, supply: Supply) -> bool:
+        try:
+            answers = trial.oracle.fixed
+        except Discard as reason:
+            supply.discard(reason)
+            supply.make_up_for(trial.case)
+            return False
+        except SpecError as error:
+            shape = written(trial.case.shape)
+            raise SpecError(f"{error} (at {shape})" if shape else str(error)) from None
+        is_settled = all(self._zeros_pass.get(each.place) is False for each in answers)
+        if not is_settled and not trial.oracle.plan.value_classes:
+            for expectation, passes in trial.oracle.zeros_pass():
+                place = expectation.place
+                self._zeros_pass[place] = self._zeros_pass.get(place, True) and passes
+        return True
+
+    def _finish(self, track: Track, case: CaseId, attempt: Attempt) -> None:
+        if not (attempt.outcome or attempt.failures):
+            return
+        with track.guard():
+            track.tester.judge(attempt)
+            track.record(case, attempt, count=case.origin != "saved")
+            if track.tester.lane.is_simulator:
+                self._schedule.record(case, attempt)
+                if case.origin == "example" and not attempt.failures and not _finished(attempt):
+                    track.leave_out(f"the example {written(case.shape)} is too large to simulate")
+
+    def _follow_up(self) -> None:
+        track = next((each for each in self._tracks if each.tester.lane.is_simulator), None)
+        for case, is_new in self._schedule.follow_ups():
+            assert track
+            self._options.on_progress(f"simulating {written(case.shape)}")
+            with track.guard():
+                try:
+                    oracle = Oracle(self._variant.plan(case.shape, case.seed))
+                    if track.is_open:
+                        attempt = track.tester.test(oracle, case.subgroup_size)
+                        track.record(case, attempt, count=is_new)
+                except Discard:
+                    continue
+
+    def _plan_corners(self) -> tuple[CaseId, Finding] | None:
+        if self._options.replay or self._options.shape is not None:
+            return None
+        seed = self._shapes.first_seed
+        for shape in limits.corners(self._shapes):
+            if finding := limits.sketched_over_limit(self._variant, shape, seed):
+                return CaseId(shape, seed, origin="edge"), finding
+        return None
+
+    def _add_warnings(self, track: Track, supply: Supply) -> None:
+        for place, passes in self._zeros_pass.items():
+            if passes:
+                warning = "the tolerance is so wide that an output of zeros would pass"
+                track.warnings[origin.at(place, warning)] = None
+        for reason, count in supply.discards.items() if track.compared else ():
+            if "`assume`" not in reason and "overflows" not in reason:
+                track.warnings[f"{count} cases were discarded: {reason}"] = None
+
+    def _save(self, track: Track, findings: list[Finding]) -> None:
+        saved = self._options.saved
+        if saved and not self._options.replay and self._options.shape is None:
+            try:
+                saved.add(self._variant, findings)
+            except OSError as error:
+                track.warnings[f"failures were not saved to {saved.path}: {error.strerror}"] = None
+
+
+def _finished(attempt: Attempt) -> bool:
+    return bool(attempt.outcome and attempt.outcome.finished)
+
+
+def _why_nothing(supply: Supply) -> str:
+    if supply.discards:
+        return f"every case was discarded: {supply.discards.most_common(1)[0][0]}"
+    return "every expected output is empty, so nothing was compared"

@@ -1,0 +1,131 @@
+"""The default error bound. docs/tolerances.md derives it."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from math import sqrt
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from shaderkit.model.plan import Plan
+from shaderkit.validate.noise import Noise
+from shaderkit.validate.reference import Arrays, Reference
+
+Bound = NDArray[np.float64]
+
+_SAMPLES = 8
+_SMALLEST_NORMAL = 2.0**-126
+_TIED_SHARE = 0.1
+
+
+class Tolerance:
+    """For the outputs of one reference call. The costly terms are computed only on demand."""
+
+    def __init__(self, reference: Reference, plan: Plan) -> None:
+        self._reference = reference
+        self._ordinary = not plan.value_classes
+        self._floats = [a for a in reference.inputs if a.dtype.kind == "f" and a.size]
+        # A reference that closes over its inputs shows none: fall back on the plan's.
+        shapes = [a.shape for a in reference.inputs] or [b.shape for b in plan.buffers]
+        self._longest = max((size for shape in shapes for size in shape), default=1) or 1
+        self._runs: dict[tuple[float, bool, int], Arrays | None] = {}
+        self._discrete: dict[float, bool] = {}
+        self._fan_ins: dict[int, int] = {}
+
+    def bounds(self, output: int) -> Iterator[Bound]:
+        """Rising estimates of the bound; the last is the bound. Stop at the first that is met."""
+        expectation = self._reference.expectation
+        expected = self._reference.expected[output]
+        magnitude = np.nan_to_num(np.abs(expected).astype(np.float64), nan=0, posinf=0)
+        if expectation.rtol is not None or expectation.atol is not None:
+            yield (expectation.atol or 0) + (expectation.rtol or 0) * magnitude
+            return
+        stored = np.finfo(expectation.buffers[output].dtype)
+        unit = float(np.finfo(expectation.precision or stored.dtype).eps)
+        rms = sqrt(float(np.vdot(magnitude, magnitude)) / max(1, magnitude.size))
+        storing = float(stored.eps) * magnitude + float(stored.smallest_subnormal)
+
+        def rounding(n: int, growth: float) -> Bound:
+            floor = n * _SMALLEST_NORMAL if unit > 2**-30 else n * 2.0**-1022
+            floor += sqrt(n) * 2**-14 if unit > 2**-20 else 0
+            return (16 + growth) * unit * magnitude + (16 * unit * rms + floor) + storing
+
+        short = min(self._longest, 1024 if unit < 2**-20 else 16)
+        yield rounding(short, short / 8)
+
+        n = self._longest if self._longest == short else max(short, self._fan_in(output))
+        repeats = n * self._tied_share if self._ordinary else n
+        base = rounding(n, min(n / 8, max(4 * sqrt(n), repeats / 8)))
+        base += n * _SMALLEST_NORMAL * self._largest_input**2 * (unit > 2**-30)
+        yield base
+
+        weight = 8 + 2 * sqrt(n)
+        spread = None
+        for spread in self._spreads(output, unit, self._is_discrete(unit, base, output)):
+            yield base + weight * spread
+        if spread is None:
+            # Nothing could be perturbed, so take the terms of a sum to be of the result's size.
+            yield base + weight * unit * rms
+        elif self._tied_share > _TIED_SHARE:
+            for tied in self._spreads(output, unit, coherent=True):
+                yield base + weight * spread + n / 8 * tied
+
+    def _spreads(self, output: int, unit: float, coherent: bool) -> Iterator[Bound]:
+        """The RMS change over all the perturbed runs, counting those yet to come as zero."""
+        total: Any = 0.0
+        for sample in range(_SAMPLES if self._floats else 0):
+            if (changes := self._run(unit, coherent, sample)) is not None:
+                total = total + changes[output] ** 2
+                yield np.sqrt(total / _SAMPLES)
+
+    def _run(self, unit: float, coherent: bool, sample: int) -> Arrays | None:
+        key = (unit, coherent, sample)
+        if key not in self._runs:
+            keep_integers = coherent and self._discrete.get(unit, False)
+            noise = Noise(unit, np.random.default_rng(sample), coherent, keep_integers)
+            self._runs[key] = self._reference.changes(noise)
+        return self._runs[key]
+
+    def _is_discrete(self, unit: float, base: Bound, output: int) -> bool:
+        """Whether the reference jumps at its very inputs, as one does that takes floats for flags
+        or indices, or breaks ties. That is no rounding error, and must not widen the bound."""
+        if unit not in self._discrete:
+            faint = self._floats and self._reference.changes(
+                Noise(2**-45, np.random.default_rng(0))
+            )
+            full = self._run(unit, False, 0) if faint else None
+            self._discrete[unit] = bool(
+                not faint or not full or np.any(faint[output] > np.maximum(base, full[output] / 64))
+            )
+        return self._discrete[unit]
+
+    def _fan_in(self, output: int) -> int:
+        """How many inputs may be summed into one output. A long axis need not be a long sum: if
+        moving one input in k leaves most outputs alone, each depends on fewer than k."""
+        if output not in self._fan_ins:
+            self._fan_ins[output] = self._longest
+            results = np.count_nonzero(self._reference.expected[output])
+            if results >= 64 and sum(a.size for a in self._floats) * 2 >= self._longest:
+                for k in (16, 1024):
+                    noise = Noise(2**-20, np.random.default_rng(k), share=1 / k)
+                    changes = self._reference.changes(noise) if k < self._longest else None
+                    if changes and np.count_nonzero(changes[output]) < results / 4:
+                        self._fan_ins[output] = k
+                        break
+        return self._fan_ins[output]
+
+    @cached_property
+    def _tied_share(self) -> float:
+        """The largest share of an input that one value, other than zero, takes."""
+        shares = [0.0]
+        for array in self._floats:
+            sample = array.flat[:: max(1, array.size // 1021)]
+            counts = np.unique(sample[sample != 0], return_counts=True)[1]
+            shares.append((counts.max(initial=1) - 1) / sample.size)
+        return max(shares)
+
+    @cached_property
+    def _largest_input(self) -> float:
+        largest = (np.abs(a).max(initial=1, where=np.isfinite(a)) for a in self._floats)
+        return min(float(max(largest, default=1)), 1e6)
