@@ -1,0 +1,99 @@
+"""`build`: the cache in front of the compiler, and the author's paths behind it."""
+
+import re
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+
+from shaderkit.compile import cache, serial
+from shaderkit.compile.bundle import Bundle, gather
+from shaderkit.compile.request import EXPRESSIBLE, Request
+from shaderkit.compile.tools.versions import TOOLS
+from shaderkit.errors import CompileError, LocatedError, SpecError, UnsupportedError, UsageError
+from shaderkit.files import shown
+from shaderkit.model.artifact import Artifact, Feature, Target
+from shaderkit.model.source import Constants, Source
+
+_VERDICTS = {error.__name__: error for error in (CompileError, UnsupportedError)}
+
+
+def build(
+    source: Source,
+    target: Target,
+    *,
+    features: frozenset[Feature] | None = None,
+    constants: Constants | None = None,
+    array_lengths: Mapping[str | tuple[int, int], int] | None = None,
+    entries: Collection[str] | None = None,
+) -> Artifact:
+    """Compiles one source for one target. Thread-safe, and cached on disk.
+
+    `features` is what the device offers; without it, all that the target can express. `constants`
+    that the route keeps do not change the code, and unknown ones are ignored. `array_lengths` is
+    for unsized arrays of buffers. `entries` are those that will run: only they must have a value
+    for each constant that lacks a default.
+    """
+    wanted = None if entries is None else frozenset(entries)
+    return fulfil(source, Request(target, features, constants or {}, array_lengths or {}, wanted))
+
+
+def fulfil(source: Source, request: Request) -> Artifact:
+    if request.target not in EXPRESSIBLE:
+        raise UsageError(f"unknown target {request.target!r}; choose from {', '.join(EXPRESSIBLE)}")
+    bundle = gather(source, request.macros())
+    try:
+        artifact = _cached(bundle, request)
+    except LocatedError as error:
+        raise _for_author(error, bundle) from None
+    except SpecError as error:
+        raise SpecError(f"{shown(source.path)}: {error}") from None
+    return _relocated(artifact, bundle)
+
+
+def _cached(bundle: Bundle, request: Request) -> Artifact:
+    key = cache.digest([cache.own_digest(), bundle.defines, request.description()], bundle.files)
+    if entry := cache.load(key):
+        description, files = entry
+        if "error" in description:
+            raise _VERDICTS[description["error"]](*description["arguments"])
+        return serial.from_json(description, files)
+
+    from shaderkit.compile.routes import translate  # a hit needs none of the passes
+
+    unused = {"slang": bundle.language != "slang", "dawn": request.target != "wgsl"}
+    tools = [tool for tool in TOOLS if not unused.get(tool)]
+    try:
+        artifact = translate(bundle, request)
+    except LocatedError as error:
+        cache.store(key, tools, {"error": type(error).__name__, "arguments": error.args}, {})
+        raise
+    cache.store(key, tools, serial.to_json(artifact), artifact.files)
+    return artifact
+
+
+def _for_author(error: LocatedError, bundle: Bundle) -> LocatedError:
+    message = bundle.unstaged(error.message)
+    if error.file == bundle.preamble:
+        message += f" (line {error.line} of the preamble)"
+    return type(error)(message, *bundle.locate(error.file, error.line))
+
+
+def _relocated(artifact: Artifact, bundle: Bundle) -> Artifact:
+    def placed(match: re.Match[str]) -> str:
+        file, line = bundle.locate(match[1], int(match[2]))
+        return f"{shown(file)}:{line}: " if line else ""
+
+    artifact = replace(
+        artifact,
+        warnings=tuple(re.sub(r"^(\S+):(\d+): ", placed, text) for text in artifact.warnings),
+        entry_points=tuple(
+            replace(entry, line=bundle.locate(bundle.main, entry.line)[1])
+            for entry in artifact.entry_points
+        ),
+    )
+    if artifact.target != "sim" or bundle.language == "spirv":
+        return artifact
+
+    from shaderkit.compile.back.spirv import with_author_lines
+
+    files = {".spv": with_author_lines(artifact.files[".spv"], bundle)}
+    return replace(artifact, key=cache.digest("sim", files), files=files)

@@ -1,0 +1,1 @@
+"""Back ends: one adapter a target, each starting from SPIR-V."""

@@ -1,0 +1,54 @@
+"""What the back ends that go through naga share."""
+
+import re
+from collections.abc import Sequence
+
+from shaderkit.compile.interface import Interface
+from shaderkit.compile.program import unsupported
+from shaderkit.compile.tools import naga
+from shaderkit.errors import UnsupportedError
+from shaderkit.spirv import binary, graph, reflect
+from shaderkit.spirv.module import Instruction, Module
+
+
+def through_naga(
+    interface: Interface, module: Module, output: str, options: Sequence[str] = ()
+) -> str:
+    plain = graph.clone(module)
+    # naga goes by the instructions, and stops at any declaration that it has not heard of.
+    plain.capabilities, plain.extensions = [Instruction("Capability", ["Shader"])], []
+    plain.memory_model = [Instruction("MemoryModel", ["Logical", "GLSL450"])]
+    plain.sources = []
+    try:
+        arguments = ["--keep-coordinate-space", *options]
+        return naga.translate(binary.write(plain), ".spv", output, arguments).decode()
+    except naga.RejectionError as error:
+        raise untranslatable(interface, error.message) from None
+
+
+def untranslatable(interface: Interface, reason: str) -> UnsupportedError:
+    """The source is valid, so a tool that rejects its translation shows a gap, not a fault."""
+    module, editor = interface.editor.module, interface.editor
+    words = set(re.findall(r"\w+", reason))
+    places = [inst.location for inst in graph.body(module) if inst.op in words]
+    places += [
+        next((inst.location for inst in function.instructions() if inst.location), None)
+        for function in module.functions
+        if editor.name(function.id).partition("(")[0] in words
+    ]
+    message = f"it cannot be translated to {interface.request.target}: {reason}"
+    return unsupported(message, next(filter(None, places), None))
+
+
+def tidy_names(interface: Interface) -> None:
+    """glslang appends a function's signature to its name, and Slang leaves some things unnamed."""
+    editor = interface.editor
+    for variable in editor.variables("Input"):
+        if not editor.name(variable.id):
+            editor.set_name(str(editor.decoration("BuiltIn", variable.id)), variable.id)
+    for buffer in reflect.buffers(editor):
+        if editor.name(buffer.block, 0) in ("", "__member0"):
+            editor.set_name("data", buffer.block, 0)
+    for function in editor.module.functions:
+        if "(" in (name := editor.name(function.id)):
+            editor.set_name(name.partition("(")[0], function.id)

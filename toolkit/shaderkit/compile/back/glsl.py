@@ -1,0 +1,95 @@
+"""GLSL for desktop OpenGL, one file an entry point."""
+
+import re
+
+from shaderkit.compile.back import common
+from shaderkit.compile.interface import Interface
+from shaderkit.compile.lower import bindings, control, portable
+from shaderkit.compile.tools.run import run
+from shaderkit.model.artifact import Artifact
+from shaderkit.spirv import graph, reflect
+from shaderkit.spirv.editor import Editor
+
+_BLOCK = re.compile(
+    r"^layout\((std\d+)\)(?= [^;]*?\{[^}]*?(?:\} )?_group_\d_binding_(\d+)_cs)", re.MULTILINE
+)
+_RESOURCE = re.compile(r"\b_group_(\d)_binding_(\d+)_cs\b")
+_NAGA_ZEROING = re.compile(
+    r"(?<=^void main\(\) \{\n)    if \(gl_LocalInvocationID == uvec3\(0u\)\) \{\n(?: {8}.*\n)*    \}\n"
+    r"    memoryBarrierShared\(\);\n    barrier\(\);\n",
+    re.MULTILINE,
+)
+_CORE_EXTENSIONS = re.compile(
+    r"^#extension GL_ARB_(compute_shader|shader_storage_buffer_object).*\n", re.MULTILINE
+)
+
+
+def emit(interface: Interface) -> Artifact:
+    portable.lower(interface, fences=True)
+    common.tidy_names(interface)
+    needs = portable.finish(interface)
+    control.empty_continuing_blocks(interface.editor)
+    bindings.assign_indices(interface, apart=True)
+    files = {
+        f".{entry.name}.glsl": _entry_point(interface, entry.name).encode()
+        for entry in interface.entry_points
+    }
+    return interface.artifact(
+        files, needs, {entry.name: "main" for entry in interface.entry_points}
+    )
+
+
+def _entry_point(interface: Interface, name: str) -> str:
+    editor = Editor(graph.clone(interface.editor.module))
+    graph.keep_entry_points(editor.module, [name])
+    editor.module.entry_points[0].args[2] = "main"
+    graph.prune(editor)
+    names = {}
+    for buffer in reflect.buffers(editor):
+        # naga wants one set of numbers, and names each block after its own.
+        address = (int(buffer.kind == "uniform"), editor.decoration("Binding", buffer.variable))
+        bindings.place(editor, [buffer], *address)
+        names[address] = editor.name(buffer.variable)
+    text = common.through_naga(interface, editor.module, "out.comp", ["--profile", "core450"])
+    text = _repaired(text, uses=set(reflect.uses(editor)))
+    # A source's name may be a keyword in GLSL.
+    for suffix in ("", "_buffer"):
+        named = _with_names(text, names, suffix)
+        if (reason := objection(named)) is None:
+            return named
+    raise common.untranslatable(interface, reason or "")
+
+
+def objection(text: str) -> str | None:
+    """Why glslang rejects it as OpenGL's GLSL, if it does."""
+    answer = run("glslang", ["in.comp"], {"in.comp": text.encode()})
+    found = re.search(r"^ERROR: (?:\S+:\d+: )?(.*)", answer.log, re.MULTILINE)
+    return None if answer.ok else f"glslang: {found[1].strip() if found else answer.log.strip()}"
+
+
+def _repaired(text: str, uses: set[str]) -> str:
+    text = _CORE_EXTENSIONS.sub("", text)
+    wanted = {"subgroups": "GL_KHR_shader_subgroup_basic", "int64": "GL_ARB_gpu_shader_int64"}
+    for feature, extension in wanted.items():
+        if feature in uses and extension not in text:
+            text = text.replace("\n", f"\n#extension {extension} : require\n", 1)
+    text = _BLOCK.sub(r"layout(\1, binding = \2)", text)
+    text = _NAGA_ZEROING.sub("", text)  # what the source wants zeroed has been, in parallel
+    text = re.sub(r"subgroupMemoryBarrier\(\);\s*barrier\(\);", "subgroupBarrier();", text)
+    # barrier() orders shared memory by itself, and the fence is not free.
+    return re.sub(r"(memoryBarrierShared\(\);\s*)+barrier\(\);", "barrier();", text)
+
+
+def _with_names(text: str, names: dict[tuple[int, int], str], suffix: str) -> str:
+    taken = set(re.findall(r"(?<![.\w])\w+", re.sub(r"\{[^{}()]*\}", "", text)))
+    chosen = {}
+    for address, name in names.items():
+        plain = re.sub(r"^gl_|^(?=\d)", "_", re.sub(r"[^A-Za-z0-9]+", "_", name).rstrip("_"))
+        stem = candidate = (plain or "data") + suffix
+        for number in range(1, len(taken) + 2):
+            if candidate not in taken:
+                break
+            candidate = f"{stem}_{number}"
+        taken.add(candidate)
+        chosen[address] = candidate
+    return _RESOURCE.sub(lambda found: chosen[int(found[1]), int(found[2])], text)

@@ -1,0 +1,62 @@
+"""Metal's and Direct3D's languages. No compiler of theirs checks the result."""
+
+import re
+
+from shaderkit.compile.back import common
+from shaderkit.compile.interface import Interface
+from shaderkit.compile.lower import bindings, portable, uniformity
+from shaderkit.compile.program import unsupported
+from shaderkit.model.artifact import Artifact, Feature
+from shaderkit.spirv import graph, reflect
+
+NOT_VALIDATED = "not validated: no compiler for this language has checked it, and it has not run"
+_UNBOUND = re.compile(r"(\w+) \[\[user\(fake0\)\]\]")
+
+
+def _lowered(interface: Interface) -> frozenset[Feature]:
+    portable.lower(interface)
+    common.tidy_names(interface)
+    uniformity.settle(interface.program, for_browser=False)
+    interface.program.warnings.append(NOT_VALIDATED)
+    return portable.finish(interface)
+
+
+def _artifact(
+    interface: Interface, suffix: str, text: str, needs: frozenset[Feature], kernel: str
+) -> Artifact:
+    names = re.findall(kernel, text)
+    symbols = {entry.name: name for entry, name in zip(interface.entry_points, names, strict=True)}
+    return interface.artifact({suffix: f"// {NOT_VALIDATED}\n{text}".encode()}, needs, symbols)
+
+
+def emit_msl(interface: Interface) -> Artifact:
+    needs, editor = _lowered(interface), interface.editor
+    bindings.assign_indices(interface, apart=False)
+    numbers = {}
+    for buffer in reflect.buffers(editor):
+        # naga cannot be told bindings, so they are filled in by name: one that it leaves alone.
+        number = editor.decoration("Binding", buffer.variable)
+        stem = re.sub(r"[^A-Za-z0-9]+", "_", editor.name(buffer.variable)).strip("_0123456789")
+        name = f"{stem or 'data'}_{number}_buffer"
+        editor.set_name(name, buffer.variable)
+        numbers[name] = number
+    sizes = max(numbers.values(), default=-1) + 1
+    text = common.through_naga(interface, editor.module, "out.metal", ["--metal-version", "2.4"])
+    if "_buffer_sizes" in text:
+        interface.program.warnings.append(
+            f"buffer({sizes}) takes `_mslBufferSizes`: sizes in bytes"
+        )
+    text = _UNBOUND.sub(lambda m: f"{m[1]} [[buffer({numbers.get(m[1], sizes)})]]", text)
+    return _artifact(interface, ".metal", text, needs, r"\bkernel void (\w+)")
+
+
+def emit_hlsl(interface: Interface) -> Artifact:
+    needs, editor = _lowered(interface), interface.editor
+    for inst in graph.body(editor.module):
+        root = graph.trace(editor, inst.args[0]).root if inst.op == "Load" else 0
+        if editor.decoration("BuiltIn", root) == "NumWorkgroups":
+            message = "it reads the number of workgroups, for which HLSL has no built-in"
+            raise unsupported(message, inst.location)
+    bindings.assign_descriptors(interface)
+    text = common.through_naga(interface, editor.module, "out.hlsl", ["--shader-model", "62"])
+    return _artifact(interface, ".hlsl", text, needs, r"\[numthreads\(.*\)\]\s*void (\w+)")

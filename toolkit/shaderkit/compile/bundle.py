@@ -1,0 +1,239 @@
+"""A source with every file that it may include, under names that say nothing of this machine.
+
+Compilers see only these copies: plain UTF-8 in one folder, called `f0.comp`, `f1.comp` and so on.
+So no path or encoding can upset them, and the texts alone make a cache key.
+"""
+
+import contextlib
+import os
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from shaderkit.compile import limits
+from shaderkit.compile.text import scan
+from shaderkit.errors import CompileError, ShaderkitError, SpecError
+from shaderkit.files import decode_text, shown
+from shaderkit.model.source import Scalar, Source
+
+Language = Literal["wgsl", "glsl", "slang", "spirv"]
+LANGUAGES: dict[str, Language] = {
+    ".wgsl": "wgsl",
+    ".comp": "glsl",
+    ".glsl": "glsl",
+    ".slang": "slang",
+    ".spv": "spirv",
+}
+OTHER_STAGES = {
+    ".vert": "vertex",
+    ".frag": "fragment",
+    ".geom": "geometry",
+    ".tesc": "tessellation",
+    ".tese": "tessellation",
+    ".mesh": "mesh",
+    ".task": "task",
+    ".rgen": "ray tracing",
+}
+_SUFFIXES = {"wgsl": ".wgsl", "glsl": ".comp", "slang": ".slang", "spirv": ".spv"}
+_QUOTED = r'"[^"\n]*"|<[^>\n]*>'
+_INCLUDE = rf"^[ \t]*#[ \t]*include[ \t]*({_QUOTED})"
+_REFERENCES = {
+    "glsl": _INCLUDE,
+    "wgsl": rf"^[ \t]*#[ \t]*(?:include|import)\b[ \t]*({_QUOTED}|[\w./:-]+)",
+    "slang": rf"{_INCLUDE}|\b(?:import|__include|implementing)\s+({_QUOTED}|[\w.]+)(?=\s*;)",
+}
+_MACRO_NAME = re.compile(r"[^\W\d]\w*(\([\w\s,]*\))?")
+
+
+@dataclass
+class Bundle:
+    language: Language
+    defines: dict[str, str]
+    files: dict[str, bytes] = field(default_factory=dict)
+    """By staged name, with each include that was found rewritten to its staged name."""
+    paths: dict[str, Path] = field(default_factory=dict)
+    author_lines: list[int] | None = None
+    """For each line of the main file, where `Source.preprocess` changed it."""
+
+    @property
+    def main(self) -> str:
+        return f"f0{_SUFFIXES[self.language]}"
+
+    @property
+    def preamble(self) -> str:
+        return f"preamble{_SUFFIXES[self.language]}"
+
+    def text(self, name: str) -> str:
+        return self.files.get(name, b"").decode()
+
+    def locate(self, name: str | None, line: int | None) -> tuple[str, int | None]:
+        """A place in the staged files as the author's file and line."""
+        if name is None or name not in self.paths:
+            return str(self.paths[self.main]), None
+        if name == self.main and self.author_lines and line:
+            line = self.author_lines[min(line, len(self.author_lines)) - 1]
+        return str(self.paths[name]), line or None
+
+    def unstaged(self, message: str) -> str:
+        """With the author's file names for staged ones."""
+        for name, path in self.paths.items():
+            message = re.sub(rf"\b{re.escape(name)}\b", shown(path).replace("\\", "/"), message)
+        return message
+
+
+def language_of(path: Path) -> Language:
+    suffixes = [suffix.lower() for suffix in path.suffixes[-2:]] or [""]
+    stage = suffixes[0] if suffixes[-1] == ".glsl" else suffixes[-1]
+    if stage in OTHER_STAGES:
+        message = f"this is a {OTHER_STAGES[stage]} shader; only compute shaders are supported"
+        raise CompileError(message, str(path))
+    if suffixes[-1] not in LANGUAGES:
+        known = ", ".join(LANGUAGES)
+        raise SpecError(f"{shown(path)}: the name of a shader must end in one of {known}")
+    return LANGUAGES[suffixes[-1]]
+
+
+def gather(source: Source, defaults: Mapping[str, Scalar]) -> Bundle:
+    """`defaults` are macros for the source's own defines to override."""
+    bundle = Bundle(language_of(source.path), {})
+    bundle.paths[bundle.main] = source.path
+    data = _read(source.path, limits.SOURCE_BYTES)
+    if bundle.language == "spirv":
+        bundle.files[bundle.main] = data
+        return bundle
+    text = decode_text(data)
+    if source.preprocess:
+        processed = _preprocessed(source, text, {**defaults, **source.defines})
+        bundle.author_lines = _matching_lines(text, processed)
+        text = processed
+    _stage(bundle, source, {bundle.main: text, bundle.preamble: source.preamble})
+    bundle.defines = _macro_texts(source.defines)
+    mentions = [*bundle.files.values(), " ".join(bundle.defines.values()).encode()]
+    for name, value in _macro_texts(defaults).items():
+        # One that nothing mentions would only split the cache by device.
+        if name not in source.defines and any(name.encode() in text for text in mentions):
+            bundle.defines[name] = value
+    return bundle
+
+
+def dependencies(source: Source) -> set[Path]:
+    """The source and every file that it may include or import, under any defines."""
+    found = {source.path}
+    with contextlib.suppress(ShaderkitError):
+        language = language_of(source.path)
+        if language == "spirv":
+            return found
+        texts = [decode_text(_read(source.path, limits.SOURCE_BYTES)), source.preamble]
+        with contextlib.suppress(SpecError):
+            texts.append(_preprocessed(source, texts[0], dict(source.defines)))
+        pending = [(source.path, text) for text in texts]
+        for path, text in pending:
+            for _, candidates in _references(language, text, path, source):
+                # A file that is gone matters too: deleting it changed this source.
+                target = next(filter(os.path.isfile, candidates), None)
+                if target is None:
+                    found.update(candidates)
+                elif target not in found:
+                    found.add(target)
+                    with contextlib.suppress(ShaderkitError):
+                        pending.append((target, decode_text(_read(target, limits.SOURCE_BYTES))))
+    return found
+
+
+def _read(path: Path, room: int) -> bytes:
+    try:
+        with path.open("rb") as file:
+            data = file.read(min(room, os.fstat(file.fileno()).st_size) + 1)
+    except OSError as error:
+        raise SpecError(f"{shown(path)} cannot be read: {error.strerror}") from None
+    if len(data) > room:
+        message = f"the source and its includes exceed the limit of {limits.SOURCE_BYTES >> 20} MiB"
+        raise CompileError(message, str(path))
+    return data
+
+
+def _stage(bundle: Bundle, source: Source, texts: Mapping[str, str]) -> None:
+    names = {source.path.resolve(): bundle.main}
+    pending = [(name, source.path, text) for name, text in texts.items()]
+    room = limits.SOURCE_BYTES - sum(map(len, texts.values()))
+    for name, path, text in pending:
+        edits = []
+        for (start, end), candidates in _references(bundle.language, text, path, source):
+            if (target := next(filter(os.path.isfile, candidates), None)) is None:
+                continue  # the directive may be switched off; if not, the compiler reports it
+            if (real := target.resolve()) not in names:
+                names[real] = f"f{len(names)}{_SUFFIXES[bundle.language]}"
+                bundle.paths[names[real]] = target
+                data = _read(target, max(room, 0))
+                room -= len(data)
+                pending.append((names[real], target, decode_text(data)))
+            edits.append((start, end, f'"{names[real]}"'))
+        bundle.files[name] = scan.edited(text, edits).encode(errors="replace")
+
+
+def _references(
+    language: Language, text: str, path: Path, source: Source
+) -> Iterator[tuple[tuple[int, int], list[Path]]]:
+    """Where a text names another file, and the paths that it may mean, the likeliest first."""
+    if not any(word in text for word in ("include", "import", "implementing")):
+        return
+    folders = dict.fromkeys((path.parent, source.path.parent, *source.include))
+    code = scan.masked(text, nested=language == "wgsl")
+    for match in re.finditer(_REFERENCES[language], code, re.MULTILINE):
+        group = match.lastindex or 1
+        names = _file_names(language, match[group])
+        paths = [Path(os.path.normpath(folder / name)) for name in names for folder in folders]
+        yield match.span(group), paths
+
+
+def _file_names(language: Language, reference: str) -> list[str]:
+    suffix = _SUFFIXES[language]
+    if reference[0] in '"<':
+        name = reference[1:-1].replace("\\", "/")
+        return [name] if language == "glsl" or Path(name).suffix else [name, name + suffix]
+    if language == "slang":
+        name = reference.replace(".", "/")
+        return list(dict.fromkeys([name + suffix, name.replace("_", "-") + suffix]))
+    if reference.lower().endswith(suffix):
+        return [reference]
+    parts = reference.strip(":").split("::")  # the last parts may name items, not files
+    return ["/".join(parts[:end]) + suffix for end in range(len(parts), 0, -1)] + [reference]
+
+
+def _preprocessed(source: Source, text: str, defines: dict[str, Scalar]) -> str:
+    if source.preprocess is None:
+        return text
+    try:
+        result = source.preprocess(text, defines)
+    except Exception as error:
+        cause = f"{type(error).__name__}: {error}"
+        raise SpecError(f"`preprocess` failed on {shown(source.path)}: {cause}") from error
+    if not isinstance(result, str):
+        raise SpecError(f"`preprocess` must return text, not {type(result).__name__}")
+    return result.replace("\r\n", "\n")
+
+
+def _matching_lines(original: str, processed: str) -> list[int] | None:
+    """For each processed line, the author's line that it most likely came from."""
+    before, after = original.split("\n"), processed.split("\n")
+    if len(before) == len(after):
+        return None
+    from difflib import SequenceMatcher
+
+    lines = []
+    for _, start, end, first, last in SequenceMatcher(None, before, after).get_opcodes():
+        lines += [min(start + i + 1, max(end, 1)) for i in range(last - first)]
+    return lines
+
+
+def _macro_texts(defines: Mapping[str, Scalar]) -> dict[str, str]:
+    texts = {}
+    for name, value in sorted(defines.items()):
+        if not _MACRO_NAME.fullmatch(name):
+            raise SpecError(f"the define {name!r} is not an identifier")
+        if value is not None:
+            text = str(int(value) if isinstance(value, bool) else value)
+            texts[name] = " ".join(scan.masked(text, nested=False).split("\n")).strip()
+    return texts

@@ -1,0 +1,1 @@
+"""Front ends: one adapter a source language, each ending in SPIR-V."""

@@ -1,0 +1,105 @@
+"""What the front ends share, once they have SPIR-V."""
+
+from shaderkit.compile.bundle import Bundle
+from shaderkit.compile.program import Program, chosen_value, unsupported
+from shaderkit.compile.request import Request
+from shaderkit.errors import CompileError
+from shaderkit.model.artifact import Constant
+from shaderkit.model.source import Number
+from shaderkit.spirv import graph
+from shaderkit.spirv.constants import default
+from shaderkit.spirv.editor import Editor
+from shaderkit.spirv.module import Location, Module
+
+_OUT_OF_SCOPE = {
+    "TypeImage": "textures and images",
+    "TypeSampler": "textures and images",
+    "TypeAccelerationStructureKHR": "ray tracing",
+    "TypeRayQueryKHR": "ray tracing",
+}
+
+
+def not_compute(stage: str) -> str:
+    return f"this is a {stage} shader; only compute shaders are supported"
+
+
+def out_of_scope(what: str) -> str:
+    return f"it uses {what}, which shaderkit does not support: kernels work on buffers alone"
+
+
+def compute_only(module: Module) -> Editor:
+    """Drops the entry points of other stages, and refuses what is out of scope."""
+    stages = {entry.args[2]: entry.args[0] for entry in module.entry_points}
+    kernels = [name for name, stage in stages.items() if stage == "GLCompute"]
+    if not kernels:
+        other = next((str(stage).lower() for stage in stages.values()), None)
+        raise CompileError(not_compute(other) if other else "it has no compute entry point")
+    editor = Editor(module)
+    if len(kernels) < len(stages):
+        graph.keep_entry_points(module, kernels)
+        graph.prune(editor)
+    _refuse_opaque_types(editor)
+    return editor
+
+
+def _refuse_opaque_types(editor: Editor) -> None:
+    module = editor.module
+    tainted = {
+        inst.id: _OUT_OF_SCOPE[inst.op] for inst in module.globals if inst.op in _OUT_OF_SCOPE
+    }
+    if not tainted:
+        return
+    for inst in module.globals:
+        for used in tainted.keys() & set(inst.used_ids()):
+            tainted[inst.id] = tainted[used]
+    for inst in graph.body(module):
+        for used in tainted.keys() & set(inst.used_ids()):
+            raise unsupported(out_of_scope(tainted[used]), inst.location)
+
+
+def program_of(bundle: Bundle, module: Module, request: Request) -> Program:
+    """For a module whose constants are specialization constants."""
+    editor = compute_only(module)
+    constants: dict[int, Constant] = {}
+    specialization: dict[int, Number] = {}
+    # glslang declares the constant of a workgroup size a second time, with no name.
+    for inst in sorted(module.globals, key=lambda inst: not editor.name(inst.id)):
+        number, scalar = editor.decoration("SpecId", inst.id), editor.scalar(inst.type)
+        if number is None or scalar is None:
+            continue
+        name, declared = editor.name(inst.id) or None, default(editor, inst)
+        if (value := chosen_value(request.constants, name, number, scalar)) is not None:
+            specialization[number] = value
+        constants.setdefault(number, Constant(name, number, scalar.dtype, declared, None, None))
+    editor.specialization = specialization
+    listed = [
+        Constant(c.name, number, c.dtype, c.default, None, specialization.get(number, c.default))
+        for number, c in sorted(constants.items())
+    ]
+    places = {
+        entry.args[2]: next((inst.location for inst in function.instructions()), None)
+        for entry in module.entry_points
+        for function in graph.reachable(module, entry.args[1])[:1]
+    }
+    for entry in module.entry_points:
+        places[entry.args[2]] = editor[entry.args[1]].location or places[entry.args[2]]
+    return Program(bundle, editor, listed, entry_places=places)
+
+
+def staged_name(path: str) -> str:
+    """Compilers put their working folder before it."""
+    return path.replace("\\", "/").rpartition("/")[2]
+
+
+def use_staged_names(module: Module) -> None:
+    for inst in module.instructions():
+        if inst.location:
+            inst.location = Location(staged_name(inst.location.file), inst.location.line)
+    drop_source_text(module)
+
+
+def drop_source_text(module: Module) -> None:
+    """Debug output embeds the staged text and names, which no artifact should carry."""
+    used = {result for inst in (*module.globals, *graph.body(module)) for result in inst.used_ids()}
+    module.sources = [inst for inst in module.sources if inst.op == "String" and inst.id in used]
+    module.processes = []

@@ -1,0 +1,123 @@
+"""GLSL, for Vulkan or for OpenGL, through glslang."""
+
+import re
+
+from shaderkit.compile import limits
+from shaderkit.compile.bundle import Bundle
+from shaderkit.compile.front.common import not_compute, program_of, staged_name, use_staged_names
+from shaderkit.compile.program import Program, unsupported, warning
+from shaderkit.compile.request import Request
+from shaderkit.compile.text import scan
+from shaderkit.compile.text.preprocessor import not_found
+from shaderkit.compile.tools.run import Answer, run
+from shaderkit.compile.tools.versions import version_of
+from shaderkit.errors import CompileError, LocatedError
+from shaderkit.spirv import binary
+from shaderkit.spirv.module import Location
+
+_VERSION = re.compile(r"^[ \t]*#[ \t]*version\b.*", re.MULTILINE)
+_DROPPED = re.compile(r"^[ \t]*#[ \t]*(?:version|line|pragma[ \t]+once)\b.*", re.MULTILINE)
+_INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*"(f\d+\.comp)"', re.MULTILINE)
+_MESSAGE = r"^{}: (?:(\S+):(\d+): )?(?:'(.*?)' : )?(.*)"
+_OPENGL_STYLE = re.compile(r"outside a block|require layout\(binding|atomic_uint|atomic counter")
+_NEWER_SPIRV = re.compile(r"requires SPIR-V 1\.[456]|not supported for current targeted SPIR-V")
+_STAGE_VARIABLES = {"gl_Position": "vertex", "gl_Vertex": "vertex", "gl_Frag": "fragment"}
+LOOSE_BLOCK = "gl_DefaultUniformBlock"
+
+
+def load(bundle: Bundle, request: Request) -> Program:
+    inputs = staged(bundle)
+    options = ["--target-env", "vulkan1.1"]
+    answer = _glslang(options, inputs)
+    if not answer.ok and _OPENGL_STYLE.search(answer.log):
+        options += ["-R", "--auto-map-bindings"]
+        answer = _glslang(options, inputs)
+    if not answer.ok and _NEWER_SPIRV.search(answer.log):
+        answer = _glslang(["--target-env", "vulkan1.3", *options[2:]], inputs)
+    if not answer.ok:
+        raise _failure(answer.log)
+    module = binary.read(answer.output)
+    use_staged_names(module)
+    program = program_of(bundle, module, request)
+    if "ignoring initializer for uniform" in answer.log.lower():
+        program.warnings.append(warning("the initializers of loose uniforms are ignored", None))
+    return program
+
+
+def _glslang(options: list[str], inputs: dict[str, bytes]) -> Answer:
+    arguments = ["-V", "-g", "--quiet", *options, "root.comp", "-o", "out.spv"]
+    return run("glslang", arguments, inputs, "out.spv")
+
+
+def staged(bundle: Bundle) -> dict[str, bytes]:
+    """The bundle under a root that holds the version, the defines and the two first includes."""
+    codes = {name: scan.masked(bundle.text(name), nested=False) for name in bundle.files}
+    versions = (found[0] for code in codes.values() if (found := _VERSION.search(code)))
+    root = [
+        next(versions, "#version 450"),
+        "#extension GL_GOOGLE_include_directive : enable",
+        *(f"#define {name} {value}" for name, value in bundle.defines.items()),
+        f'#include "{bundle.preamble}"',
+        f'#include "{bundle.main}"',
+    ]
+    texts = {"root.comp": "\n".join(root)}
+    includes = {name: set(_INCLUDE.findall(code)) for name, code in codes.items()}
+    _check_depth(includes, bundle.main)
+    for name, code in codes.items():
+        edits = [(*found.span(), "") for found in _DROPPED.finditer(code)]
+        texts[name] = _guarded(name, scan.edited(code, edits), code, _in_cycle(includes, name))
+    return {name: f"{text}\n".encode() for name, text in texts.items()}
+
+
+def _guarded(name: str, text: str, original: str, in_cycle: bool) -> str:
+    """glslang knows no `#pragma once`, and follows an include cycle until memory runs out."""
+    mark = f"SK_IN_{name.partition('.')[0]}"
+    if re.search(r"^[ \t]*#[ \t]*pragma[ \t]+once", original, re.MULTILINE):
+        return f"#ifndef {mark}\n#define {mark}\n#line 1\n{text}\n#endif"
+    if not in_cycle:
+        return text
+    # A guarded file may come round to itself once; its guard stops it the second time.
+    enter = f"#ifdef {mark}\n#define {mark}_AGAIN\n#endif\n#define {mark}"
+    leave = f"#ifndef {mark}_AGAIN\n#undef {mark}\n#endif\n#undef {mark}_AGAIN"
+    first_include = _INCLUDE.search(text)
+    line = scan.line_at(text, first_include.end()) if first_include else 1
+    refuse = f"#line {line}\n#error include cycle through this file"
+    return f"#ifdef {mark}_AGAIN\n{refuse}\n#else\n{enter}\n#line 1\n{text}\n{leave}\n#endif"
+
+
+def _in_cycle(includes: dict[str, set[str]], name: str) -> bool:
+    reached = list(includes[name])
+    for other in reached:
+        reached += includes.get(other, set()).difference(reached)
+    return name in reached
+
+
+def _check_depth(includes: dict[str, set[str]], main: str) -> None:
+    level, seen = {main}, {main}
+    for _ in range(limits.INCLUDE_DEPTH + 1):
+        level = {name for parent in level for name in includes.get(parent, ())} - seen
+        seen |= level
+    if level:
+        message = f"includes are nested more than {limits.INCLUDE_DEPTH} deep"
+        raise CompileError(f"preprocessor: {message}", min(level))
+
+
+def _failure(log: str) -> LocatedError:
+    found = re.search(_MESSAGE.format("ERROR"), log, re.MULTILINE)
+    if found is None:
+        return CompileError(f"glslang: {log.strip()}")
+    file, line = staged_name(found[1] or ""), int(found[2] or 0)
+    token, text = found[3], " ".join(found[4].split())
+    for start, stage in _STAGE_VARIABLES.items():
+        if f"'{start}" in log:
+            return CompileError(not_compute(stage), file, line)
+    if "in a compute shader" in text:
+        return CompileError(not_compute("vertex or fragment"), file, line)
+    if missing := re.search(r"for header name: (.*)", text):
+        return CompileError(f"glslang: {not_found(missing[1])}", file, line)
+    if extension := re.search(r"extension not supported: (GL_(?:KHR|EXT|NV)_\w+)", text):
+        message = f"glslang {version_of('glslang')} lacks {extension[1]}; see `shaderkit doctor`"
+        return unsupported(message, Location(file, line))
+    if "Missing entry point" in text:
+        return CompileError("glslang: it has no `main`, so it is no compute shader")
+    return CompileError(f"glslang: '{token}': {text}" if token else f"glslang: {text}", file, line)

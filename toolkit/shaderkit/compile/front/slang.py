@@ -1,0 +1,54 @@
+"""Slang, through the compiler library that slangpy ships."""
+
+import re
+
+from shaderkit.compile.bundle import Bundle
+from shaderkit.compile.front.common import program_of, staged_name, use_staged_names
+from shaderkit.compile.program import Program
+from shaderkit.compile.request import Request
+from shaderkit.compile.tools.run import Answer, run
+from shaderkit.errors import CompileError, LocatedError, ToolError
+from shaderkit.spirv import binary
+
+_OPTIONS = (
+    *("-target", "spirv", "-profile", "spirv_1_3", "-O0", "-g1"),
+    *("-fvk-use-entrypoint-name", "-matrix-layout-column-major"),
+)
+_ERROR = re.compile(r"^(?:fatal |internal )?error(?:\[\w+\])?: (.*)((?:\n[ \d].*)*)", re.MULTILINE)
+_ABORTED = "compilation aborted"
+
+
+def load(bundle: Bundle, request: Request) -> Program:
+    # Keeping unused resources makes Slang abort on some types; then only the used are listed.
+    answer = _slang(bundle, "-preserve-params")
+    if not answer.ok and _ABORTED in answer.log:
+        answer = _slang(bundle)
+    if not answer.ok:
+        raise _failure(answer.log, bundle)
+    module = binary.read(answer.output)
+    use_staged_names(module)
+    return program_of(bundle, module, request)
+
+
+def _slang(bundle: Bundle, *options: str) -> Answer:
+    inputs = dict(bundle.files)
+    if inputs[bundle.preamble]:
+        opening = f'#include "{bundle.preamble}"\n#line 1\n'
+        inputs[bundle.main] = opening.encode() + inputs[bundle.main]
+    defines = [f"-D{name}={value}" for name, value in bundle.defines.items()]
+    return run(
+        "slang", [bundle.main, *_OPTIONS, *options, *defines, "-o", "out.spv"], inputs, "out.spv"
+    )
+
+
+def _failure(log: str, bundle: Bundle) -> LocatedError | ToolError:
+    error = _ERROR.search(log)
+    if error is None or _ABORTED in error[1]:
+        return ToolError(f"slang crashed: {bundle.unstaged(log.strip().partition(chr(10))[0])}")
+    message = error[1]
+    if label := re.search(r"\| +\^[\^~-]* (\S.*)", error[2]):
+        message = label[1] if message.rstrip(".") in label[1] else f"{message}: {label[1]}"
+    place = re.search(r"--> (\S+):(\d+):\d+", error[2])
+    if place is None:
+        return CompileError(f"slang: {message}")
+    return CompileError(f"slang: {message}", staged_name(place[1]), int(place[2]))

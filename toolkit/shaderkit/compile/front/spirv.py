@@ -1,0 +1,30 @@
+"""Prebuilt SPIR-V."""
+
+from shaderkit.compile.bundle import Bundle
+from shaderkit.compile.front.common import program_of
+from shaderkit.compile.program import Program
+from shaderkit.compile.request import Request
+from shaderkit.compile.tools import spirv_tools
+from shaderkit.errors import CompileError
+from shaderkit.spirv import binary
+from shaderkit.spirv.module import Module
+
+
+def load(bundle: Bundle, request: Request) -> Program:
+    data = bundle.files[bundle.main]
+    module = binary.read(data)
+    if not module.functions:
+        raise CompileError("not a valid SPIR-V module: it is truncated before its first function")
+    if _is_for_opengl(module):
+        raise CompileError("this is SPIR-V for OpenGL; compile it for Vulkan, or pass its source")
+    # Everything after this may take the module's structure on trust.
+    if objection := spirv_tools.objection(data):
+        raise CompileError(objection)
+    if any(inst.op == "DecorationGroup" for inst in module.decorations):
+        module = spirv_tools.optimized(module, "--flatten-decorations")
+    return program_of(bundle, module, request)
+
+
+def _is_for_opengl(module: Module) -> bool:
+    located = {inst.args[0] for inst in module.decorations if inst.args[1:2] == ["Location"]}
+    return any(inst.id in located and inst.args == ["UniformConstant"] for inst in module.globals)

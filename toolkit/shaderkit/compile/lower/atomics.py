@@ -1,0 +1,72 @@
+"""Atomics of any 32-bit type, on a buffer of unsigned words."""
+
+from shaderkit.spirv import reflect
+from shaderkit.spirv.code import Code, Routine, Value
+from shaderkit.spirv.editor import U32, Editor
+from shaderkit.spirv.module import Id, Instruction
+
+_BY_RETRY = {
+    "AtomicFAddEXT": "FAdd",
+    "AtomicFMinEXT": "FMin",
+    "AtomicFMaxEXT": "FMax",
+    "AtomicSMin": "SMin",
+    "AtomicSMax": "SMax",
+}
+"""Those whose result depends on the type, with what each computes."""
+
+
+def word_atomic(code: Code, inst: Instruction, variable: Id, index: Value) -> Value:
+    editor = code.editor
+    values_from = 4 if inst.op == "AtomicCompareExchange" else 3
+    values = [code[value] for value in inst.args[values_from:]]
+    if inst.op in _BY_RETRY:
+        operand = values[0].viewed("float" if "AtomicF" in inst.op else "int")
+        old = code.call(_retry_loop(editor, inst.op, variable, operand.type), index, operand)
+    else:
+        pointer = code.chain(variable, [code.uint(0), index])
+        operands = [*inst.args[1:values_from], *(value.viewed("uint") for value in values)]
+        old = code.repeat(inst, pointer, *operands, type=editor.type(U32))
+    return old.viewed(code[inst.id].scalar.kind) if inst.id else old
+
+
+def _retry_loop(editor: Editor, op: str, variable: Id, operand_type: Id) -> Id:
+    """A function that swaps in the new value until no other invocation came between."""
+    word = editor.type(U32)
+    name = f"atomic_{_BY_RETRY[op].lower()}_{editor.name(variable)}"
+    code = Routine(editor, name, word, [word, operand_type])
+    index, operand = code.parameters
+    pointer = code.chain(variable, [code.uint(0), index])
+    scope, relaxed = code.uint(reflect.DEVICE_SCOPE), code.uint(0)
+    seen = code.local(word, "seen")
+    code.do("Store", seen, code.op("AtomicLoad", word, pointer, scope, relaxed))
+    header, body, again, merge = code.labels(4)
+    code.do("Branch", header)
+    code.start(header)
+    code.do("LoopMerge", merge, again, 0)
+    code.do("Branch", body)
+    code.start(body)
+    expected = code.load(seen)
+    current = expected.viewed(operand.scalar.kind)
+    if op == "AtomicFAddEXT":
+        wanted = current.apply("FAdd", operand)
+    else:
+        wanted = code.standard(_BY_RETRY[op], operand_type, current, operand)
+    swap = (pointer, scope, relaxed, relaxed, wanted.viewed("uint"), expected)
+    found = code.op("AtomicCompareExchange", word, *swap)
+    code.do("Store", seen, found)
+    code.do("BranchConditional", found.test("IEqual", expected), merge, again)
+    code.start(again)
+    code.do("Branch", header)
+    code.start(merge)
+    return code.finish(code.load(seen))
+
+
+def needs_words(editor: Editor, inst: Instruction) -> bool:
+    """Whether WGSL and GLSL lack this atomic on the type that it is declared with."""
+    scalar = editor.scalar(editor.pointee(inst.args[0]))
+    if scalar is None or scalar.bits != 32:
+        return False
+    wrong_kind = {"AtomicS": "uint", "AtomicU": "int"}.get(
+        inst.op.removesuffix("Min").removesuffix("Max")
+    )
+    return scalar.kind in ("float", wrong_kind)

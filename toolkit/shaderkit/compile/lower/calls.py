@@ -1,0 +1,50 @@
+"""Inlines calls where a pass must see which variable each pointer leads to."""
+
+from collections.abc import Collection
+
+from shaderkit.compile.program import Program, unsupported
+from shaderkit.compile.tools import spirv_tools
+from shaderkit.spirv import graph
+from shaderkit.spirv.code import Code, Value, rewrite
+from shaderkit.spirv.editor import Editor
+from shaderkit.spirv.module import Id, Instruction, Module
+
+
+def adopt(program: Program, module: Module) -> None:
+    """Carries on with what spirv-opt made of the module; it keeps the ids of variables."""
+    module.sources = []
+    program.editor.module = module
+    program.editor.index()
+
+
+def _escape(editor: Editor, variables: Collection[Id]) -> Instruction | None:
+    for inst in graph.body(editor.module):
+        if inst.op not in graph.CHAINS:
+            operands = inst.args[1:] if graph.is_access(inst) else inst.args
+            pointers = (operand for operand in operands if isinstance(operand, Id))
+            if any(graph.trace(editor, pointer).root in variables for pointer in pointers):
+                return inst
+    return None
+
+
+def expose_accesses(program: Program, variables: Collection[Id]) -> None:
+    """Afterwards these variables are reached only by loads, stores, atomics and lengths."""
+    editor = program.editor
+    if not variables or _escape(editor, variables) is None:
+        return
+    rewrite(editor, split_copy)
+    if _escape(editor, variables):
+        graph.prune(
+            editor, keep=[inst.id for inst in editor.module.globals if inst.op == "Variable"]
+        )
+        adopt(program, spirv_tools.inlined(editor.module, "--ssa-rewrite"))
+    if inst := _escape(editor, variables):
+        message = f"Op{inst.op} takes a pointer into a buffer that this target must lay out anew"
+        raise unsupported(message, inst.location)
+
+
+def split_copy(code: Code, inst: Instruction) -> Value | None:
+    if inst.op != "CopyMemory":
+        return None
+    code.do("Store", inst.args[0], code.load(inst.args[1]))
+    return code.nothing

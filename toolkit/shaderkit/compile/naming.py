@@ -1,0 +1,54 @@
+"""Names the outputs: one name for one code, and never one name for two."""
+
+import os
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from shaderkit.model.artifact import Artifact
+
+
+def _word(value: object) -> str:
+    text = str(int(value) if isinstance(value, bool) else value)
+    return re.sub(r"[^\w.-]+", "_", text).strip("_") or "_"
+
+
+def labelled(stem: str, settings: Mapping[str, object]) -> str:
+    """Such as `softmax-TILE_8`."""
+    return stem + "".join(f"-{_word(name)}_{_word(value)}" for name, value in settings.items())
+
+
+def fixed_settings(artifact: Artifact) -> dict[str, object]:
+    """The constants and array lengths that went into the code."""
+    settings: dict[str, object] = {
+        constant.name or f"id{constant.id}": constant.value
+        for constant in artifact.constants
+        if constant.key is None
+    }
+    for index, resource in enumerate(artifact.resources):
+        if resource.length == 0:
+            settings[resource.names[0] if resource.names else f"array{index}"] = len(resource.slots)
+    return settings
+
+
+def distinct_stems(stem: str, settings: Sequence[Mapping[str, object]]) -> list[str]:
+    """For different codes that share a name, each labelled with the settings that differ."""
+    names = dict.fromkeys(name for chosen in settings for name in chosen)
+    differing = [name for name in names if len({repr(chosen.get(name)) for chosen in settings}) > 1]
+    stems = [
+        labelled(stem, {n: chosen[n] for n in differing if n in chosen}) for chosen in settings
+    ]
+    folded = [name.casefold() for name in stems]  # some file systems ignore case
+    repeats = [folded[:index].count(name) for index, name in enumerate(folded)]
+    return [f"{name}-{n + 1}" if n else name for name, n in zip(stems, repeats, strict=True)]
+
+
+def among(name: str, path: Path, rivals: Sequence[Path]) -> str:
+    """Sources that share a name are told apart by their folders, and then by their extensions."""
+    if len(rivals) == 1:
+        return name
+    common = Path(os.path.commonpath([rival.parent for rival in rivals]))
+    words = [*map(_word, path.parent.relative_to(common).parts), name]
+    if sum(rival.parent == path.parent for rival in rivals) > 1:
+        words.append(_word(path.name.removeprefix(name).replace(".", " ")))
+    return "-".join(words)

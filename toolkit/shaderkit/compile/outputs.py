@@ -1,0 +1,96 @@
+"""The output folder: writes, compares and cleans it, and never touches a source."""
+
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from shaderkit.compile import reflection
+from shaderkit.errors import UsageError
+from shaderkit.files import shown, write_atomically
+from shaderkit.model.artifact import Artifact
+
+
+def _contents(path: Path) -> bytes | None:
+    try:
+        return path.read_bytes()
+    except OSError:
+        return None
+
+
+def _holds(path: Path, data: bytes) -> bool:
+    stored = _contents(path)
+    if stored is None or path.suffix == ".spv":
+        return stored == data
+    return stored.replace(b"\r\n", b"\n") == data  # Git may have changed the line endings
+
+
+class OutputFolder:
+    def __init__(self, path: Path, sources: Iterable[Path]) -> None:
+        self._path = path
+        self._sources = [source for source in sources if source.exists()]
+        self._identities = {self._identity(source) for source in self._sources}
+
+    @staticmethod
+    def _identity(path: Path) -> tuple[int, int]:
+        """The same through links, and for any case of the name where case does not count."""
+        status = path.stat()
+        return status.st_dev, status.st_ino
+
+    def paths(self, stem: str, artifact: Artifact) -> list[Path]:
+        return [self._path / (stem + suffix) for suffix in (*artifact.files, ".json")]
+
+    def _sections(self, stem: str) -> dict[str, Any]:
+        return reflection.sections_of(_contents(self._path / f"{stem}.json") or b"")
+
+    def stale(self, stem: str, artifact: Artifact) -> list[Path]:
+        *code, described = self.paths(stem, artifact)
+        pairs = zip(code, artifact.files.values(), strict=True)
+        found = [path for path, data in pairs if not _holds(path, data)]
+        stored = self._sections(stem).get(artifact.target, {})
+        return (
+            found
+            if reflection.agree(stored, reflection.section(artifact, stem))
+            else [*found, described]
+        )
+
+    def leftovers(self, stem: str, target: str) -> list[Path]:
+        """What an earlier run wrote for a target, as far as it is still there."""
+        names = self._sections(stem).get(target, {}).get("files", ())
+        paths = [
+            self._path / name for name in names if name.startswith(stem) and Path(name).name == name
+        ]
+        return [path for path in paths if path.is_file() and not self._is_source(path)]
+
+    def write(
+        self, stem: str, artifact: Artifact, source: Path, variant: Mapping[str, Any]
+    ) -> None:
+        """Other targets keep their part of the reflection."""
+        sections = self._sections(stem)
+        earlier = self.leftovers(stem, artifact.target)
+        merged = {**sections, artifact.target: reflection.section(artifact, stem)}
+        contents = [*artifact.files.values(), reflection.document(source.name, variant, merged)]
+        files = dict(zip(self.paths(stem, artifact), contents, strict=True))
+        for path, data in files.items():
+            is_ours = path in earlier or (path.suffix == ".json" and bool(sections))
+            self._protect(path, is_ours or _holds(path, data))
+        for path, data in files.items():
+            if _contents(path) != data:  # an untouched file starts no rebuild
+                write_atomically(path, data)
+        for path in set(earlier).difference(files):
+            path.unlink()
+
+    def _is_source(self, path: Path) -> bool:
+        return self._identity(path) in self._identities
+
+    def _protect(self, path: Path, is_ours: bool) -> None:
+        if not path.exists():
+            return
+        if self._is_source(path):
+            raise UsageError(
+                f"{shown(path)} is a source and would be overwritten; choose another -o"
+            )
+        if not is_ours and any(source.parent.samefile(self._path) for source in self._sources):
+            raise UsageError(
+                f"{shown(path)} lies among the sources and would be overwritten, but `compile` "
+                "did not write it; choose another -o"
+            )

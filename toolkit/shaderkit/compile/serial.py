@@ -1,0 +1,45 @@
+"""An artifact as JSON and back, for the cache."""
+
+from dataclasses import asdict, replace
+from typing import Any
+
+from shaderkit.model.artifact import Artifact, Constant, EntryPoint, Layout, Member, Resource, Slot
+
+
+def to_json(artifact: Artifact) -> dict[str, Any]:
+    """All but its files."""
+    fields = asdict(replace(artifact, files={}))
+    for entry in fields["entry_points"]:
+        entry["needs"] = sorted(entry["needs"])
+    return fields
+
+
+def from_json(fields: dict[str, Any], files: dict[str, bytes]) -> Artifact:
+    return Artifact(
+        fields["key"],
+        fields["target"],
+        files,
+        tuple(map(_entry_point, fields["entry_points"])),
+        tuple(map(_resource, fields["resources"])),
+        tuple(Constant(**constant) for constant in fields["constants"]),
+        tuple(fields["warnings"]),
+    )
+
+
+def _entry_point(fields: dict[str, Any]) -> EntryPoint:
+    return EntryPoint(**_frozen(fields) | {"needs": frozenset(fields["needs"])})
+
+
+def _resource(fields: dict[str, Any]) -> Resource:
+    slots = tuple(Slot(**slot) for slot in fields["slots"])
+    return Resource(**_frozen(fields) | {"layout": _layout(fields["layout"]), "slots": slots})
+
+
+def _layout(fields: dict[str, Any]) -> Layout:
+    members = tuple(Member(m["name"], m["offset"], _layout(m["layout"])) for m in fields["members"])
+    element = fields["element"] and _layout(fields["element"])
+    return Layout(**fields | {"element": element, "members": members})
+
+
+def _frozen(fields: dict[str, Any]) -> dict[str, Any]:
+    return {key: tuple(item) if isinstance(item, list) else item for key, item in fields.items()}

@@ -1,0 +1,1 @@
+"""Running other people's compilers, each in a process of its own."""

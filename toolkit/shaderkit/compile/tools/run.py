@@ -1,0 +1,152 @@
+"""One run of a compiler on files in a scratch folder, remembered in the cache."""
+
+import atexit
+import json
+import subprocess
+import sys
+import tempfile
+import threading
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from shaderkit.compile import cache
+from shaderkit.compile.tools.versions import slang_library, version_of
+from shaderkit.errors import ToolError
+from shaderkit.toolchain import programs
+
+_VERDICTS = {"glslang": (0, 1, 2, 3), "naga": (0, 1, 255)}
+"""Exit statuses that judge the input. Any other is a crash."""
+_PACKAGES = {"slang": "slangpy", "dawn": "'shaderkit[dawn]'"}
+
+
+@dataclass(frozen=True)
+class Answer:
+    ok: bool
+    log: str
+    output: bytes = b""
+
+
+def run(
+    tool: str, arguments: Sequence[str], inputs: Mapping[str, bytes], output: str = ""
+) -> Answer:
+    """`inputs` and `output` are names in the tool's working folder."""
+    key = cache.digest([tool, arguments, output], inputs)
+    if entry := cache.load(key):
+        (ok, log), files = entry
+        return Answer(ok, log, files["output"])
+    try:
+        with tempfile.TemporaryDirectory(prefix="shaderkit-") as scratch:
+            answer = _run_in(Path(scratch), tool, arguments, inputs, output)
+    except OSError as error:
+        raise ToolError(f"{tool} has no room for its temporary files: {error}") from None
+    cache.store(key, [tool], [answer.ok, answer.log], {"output": answer.output})
+    return answer
+
+
+def _run_in(
+    folder: Path, tool: str, arguments: Sequence[str], inputs: Mapping[str, bytes], output: str
+) -> Answer:
+    for name, data in inputs.items():
+        (folder / name).write_bytes(data)
+    if tool in _SERVERS:
+        ok, log = _SERVERS[tool].ask(folder, arguments)
+    else:
+        ok, log = _run_program(tool, folder, arguments)
+    for prefix in (folder.resolve(), folder):
+        log = log.replace(f"{prefix}/", "").replace(f"{prefix}\\", "")
+    if "No space left on device" in log or "Failed to open file" in log:
+        raise ToolError(f"{tool} could not write its output: {log.strip().splitlines()[-1]}")
+    if not (ok and output):
+        return Answer(ok, log)
+    written = (folder / output).read_bytes() if (folder / output).exists() else b""
+    if not written:
+        raise ToolError(f"{tool} reported success but wrote nothing")
+    return Answer(ok, log, written)
+
+
+def _run_program(tool: str, folder: Path, arguments: Sequence[str]) -> tuple[bool, str]:
+    done = programs.run(tool, arguments, cwd=folder)
+    log = (done.stdout + done.stderr).decode(errors="replace").replace("\r\n", "\n")
+    if done.returncode not in _VERDICTS.get(tool, (0, 1)) or (done.returncode and not log.strip()):
+        raise _crash(tool, done.returncode, log)
+    return done.returncode == 0, log
+
+
+def _crash(tool: str, status: int, log: str) -> ToolError:
+    cause = f"signal {-status}" if status < 0 else f"exit status {status}"
+    said = " ".join(line for line in log.strip().splitlines() if "RUST_BACKTRACE" not in line)
+    return ToolError(f"{tool} crashed ({cause})" + (f": {said[-300:]}" if said else ""))
+
+
+class _Server:
+    """A compiler that comes as a library, kept warm in a process that can hang or crash alone."""
+
+    def __init__(self, tool: str) -> None:
+        self._tool = tool
+        self._lock = threading.Lock()
+        self._process: subprocess.Popen[str] | None = None
+        atexit.register(self._stop)
+
+    def ask(self, folder: Path, arguments: Sequence[str]) -> tuple[bool, str]:
+        with self._lock:
+            if self._process is None or self._process.poll() is not None:
+                self._stop()
+                self._process = self._start()
+            try:
+                reply = self._exchange(self._process, [str(folder), list(arguments)])
+            except BaseException:
+                self._stop()
+                raise
+        if "broken" in reply:
+            raise ToolError(f"{self._tool} could not be started: {reply['broken']}")
+        return bool(reply["ok"]), str(reply["log"])
+
+    def _start(self) -> "subprocess.Popen[str]":
+        if version_of(self._tool) is None:
+            remedy = f"pip install {_PACKAGES[self._tool]}"
+            raise ToolError(f"{self._tool} is not installed. Run `{remedy}` to install it.")
+        script = Path(__file__).with_name("server.py")
+        return subprocess.Popen(
+            [sys.executable, "-P", str(script), self._tool, str(slang_library())],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            text=True,
+        )
+
+    def _exchange(
+        self, process: "subprocess.Popen[str]", request: list[object]
+    ) -> dict[str, object]:
+        assert process.stdin is not None and process.stdout is not None
+        seconds = programs.TIMEOUT_SECONDS
+        expired = threading.Event()
+
+        def expire() -> None:
+            expired.set()
+            process.kill()
+
+        watchdog = threading.Timer(seconds, expire)
+        watchdog.daemon = True
+        watchdog.start()
+        try:
+            print(json.dumps([*request, seconds]), file=process.stdin, flush=True)
+            line = process.stdout.readline()
+        except BrokenPipeError:
+            line = ""
+        finally:
+            watchdog.cancel()
+        if expired.is_set():
+            raise ToolError(f"{self._tool} did not finish within {seconds:g} s and was stopped")
+        if not line.endswith("\n"):
+            raise _crash(self._tool, process.wait(), "")
+        return dict(json.loads(line))
+
+    def _stop(self) -> None:
+        process, self._process = self._process, None
+        if process is not None:
+            process.kill()
+            process.communicate()
+
+
+_SERVERS = {tool: _Server(tool) for tool in _PACKAGES}

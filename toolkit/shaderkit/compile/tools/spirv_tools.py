@@ -1,0 +1,48 @@
+"""spirv-val and spirv-opt."""
+
+import re
+
+from shaderkit.compile.tools.run import run
+from shaderkit.errors import UnsupportedError
+from shaderkit.spirv import binary
+from shaderkit.spirv.module import Module
+
+_ENVIRONMENTS = {4: "vulkan1.1spv1.4", 5: "vulkan1.2", 6: "vulkan1.3"}
+
+
+def _environment(data: bytes) -> str:
+    minor = data[5] if data[:4] == binary.MAGIC.to_bytes(4, "little") else data[6]
+    return _ENVIRONMENTS.get(minor, "vulkan1.1")
+
+
+def _complaint(log: str) -> str:
+    return re.sub(r"^error: (line )?\d+: ", "", " ".join(log.split()))[:400]
+
+
+def objection(data: bytes) -> str | None:
+    """Why Vulkan would not take a module, if it would not."""
+    arguments = ["--target-env", _environment(data), "--scalar-block-layout", "in.spv"]
+    answer = run("spirv-val", arguments, {"in.spv": data})
+    return None if answer.ok else f"spirv-val: {_complaint(answer.log)}"
+
+
+def optimized(module: Module, *passes: str) -> Module:
+    data = binary.write(module, lines=True)
+    arguments = [
+        f"--target-env={_environment(data)}",
+        "--skip-validation",
+        *passes,
+        "in.spv",
+        "-o",
+        "out.spv",
+    ]
+    answer = run("spirv-opt", arguments, {"in.spv": data}, "out.spv")
+    if not answer.ok:
+        raise UnsupportedError(f"spirv-opt could not restructure it: {_complaint(answer.log)}")
+    return binary.read(answer.output)
+
+
+def inlined(module: Module, *passes: str) -> Module:
+    """With every call inlined, and then the further passes."""
+    inlining = ("--eliminate-dead-branches", "--merge-return", "--inline-entry-points-exhaustive")
+    return optimized(module, *inlining, "--eliminate-dead-functions", *passes)

@@ -1,0 +1,135 @@
+"""`shaderkit compile`: many sources to many targets, in parallel, into one folder."""
+
+import os
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from shaderkit.compile import naming
+from shaderkit.compile.artifacts import fulfil
+from shaderkit.compile.bundle import dependencies
+from shaderkit.compile.outputs import OutputFolder
+from shaderkit.compile.request import Request
+from shaderkit.errors import CompileError, ShaderkitError, UnsupportedError
+from shaderkit.files import shown
+from shaderkit.model.artifact import Artifact, Target
+from shaderkit.model.result import Finding, Result
+from shaderkit.model.source import Constants, Scalar, Source
+
+
+@dataclass(frozen=True)
+class Unit:
+    """One source with one set of defines and constants. Units of equal code share their files."""
+
+    name: str
+    """What the names of its files start with."""
+    source: Source
+    variant: Mapping[str, Scalar] = field(default_factory=dict)
+    """Those of the source's defines that go into the names."""
+    constants: Constants = field(default_factory=dict)
+    array_lengths: Mapping[str | tuple[int, int], int] = field(default_factory=dict)
+    entries: Collection[str] | None = None
+    """`None` for a bare source. Its constants also become the defaults of those that are kept."""
+
+
+_Outcome = Artifact | ShaderkitError
+
+
+def compile_units(
+    units: Iterable[Unit], targets: Sequence[Target], out_dir: Path, *, check: bool
+) -> Iterator[Result]:
+    """One result for each distinct code and target. With `check`, nothing is written."""
+    groups: dict[str, list[Unit]] = {}
+    for unit in units:
+        groups.setdefault(naming.labelled(unit.name, unit.variant).casefold(), []).append(unit)
+    sources = {
+        path for group in groups.values() for unit in group for path in dependencies(unit.source)
+    }
+    folder = OutputFolder(out_dir, sources)
+    pool = ThreadPoolExecutor(min(32, (os.cpu_count() or 1) + 1))
+    try:
+        jobs = [
+            (group, target, [pool.submit(_attempt, unit, target) for unit in group])
+            for group in groups.values()
+            for target in dict.fromkeys(targets)
+        ]
+        for group, target, futures in jobs:
+            outcomes = [future.result() for future in futures]
+            for stem, unit, outcome in _named(group, outcomes):
+                yield _deliver(folder, stem, unit, target, outcome, check)
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
+
+
+def _attempt(unit: Unit, target: Target) -> _Outcome:
+    entries = None if unit.entries is None else frozenset(unit.entries)
+    as_defaults = entries is None and bool(unit.constants)
+    request = Request(target, None, unit.constants, unit.array_lengths, entries, as_defaults)
+    try:
+        return fulfil(unit.source, request)
+    except ShaderkitError as error:
+        return error
+
+
+def _named(group: list[Unit], outcomes: list[_Outcome]) -> Iterator[tuple[str, Unit, _Outcome]]:
+    distinct: dict[tuple[Path, str], tuple[Unit, _Outcome]] = {}
+    for unit, outcome in zip(group, outcomes, strict=True):
+        identity = outcome.key if isinstance(outcome, Artifact) else str(outcome)
+        distinct.setdefault((unit.source.path, identity), (unit, outcome))
+    paths = list(dict.fromkeys(unit.source.path for unit in group))
+    for path in paths:
+        own = [pair for (source, _), pair in distinct.items() if source == path]
+        settings = [
+            {**unit.source.defines, **(naming.fixed_settings(o) if isinstance(o, Artifact) else {})}
+            for unit, o in own
+        ]
+        first = own[0][0]
+        stem = naming.labelled(naming.among(first.name, path, paths), first.variant)
+        for name, (unit, outcome) in zip(naming.distinct_stems(stem, settings), own, strict=True):
+            yield name, unit, outcome
+
+
+def _deliver(
+    folder: OutputFolder, stem: str, unit: Unit, target: Target, outcome: _Outcome, check: bool
+) -> Result:
+    result = Result(unit.name, "pass", unit.variant, target=target, source=shown(unit.source.path))
+    if isinstance(outcome, CompileError):
+        file = shown(outcome.file or unit.source.path)
+        finding = Finding("compile", outcome.message, file=file, line=outcome.line)
+        return replace(result, status="fail", findings=(finding,))
+    if isinstance(outcome, UnsupportedError):
+        if check and (leftovers := folder.leftovers(stem, target)):
+            return replace(result, status="fail", reason=f"{_stale(leftovers)}, since {outcome}")
+        return replace(result, status="skip", reason=str(outcome))
+    if not isinstance(outcome, Artifact):
+        return replace(result, status="error", reason=str(outcome))
+    result = replace(result, warnings=outcome.warnings + _ignored_constants(unit, outcome))
+    files = tuple(map(shown, folder.paths(stem, outcome)[:-1]))
+    if check:
+        if stale := folder.stale(stem, outcome):
+            return replace(
+                result, status="fail", files=files, reason=f"{_stale(stale)}; run without --check"
+            )
+        return replace(result, files=files)
+    try:
+        folder.write(stem, outcome, unit.source.path, unit.variant)
+    except OSError as error:
+        return replace(
+            result, status="error", reason=f"{files[0]} cannot be written: {error.strerror}"
+        )
+    except ShaderkitError as error:
+        return replace(result, status="error", reason=str(error))
+    return replace(result, files=files)
+
+
+def _stale(paths: list[Path]) -> str:
+    return ", ".join(
+        f"{shown(path)} is {'stale' if path.exists() else 'missing'}" for path in paths
+    )
+
+
+def _ignored_constants(unit: Unit, artifact: Artifact) -> tuple[str, ...]:
+    declared = {str(key) for constant in artifact.constants for key in (constant.name, constant.id)}
+    unknown = [key for key in unit.constants if str(key) not in declared and unit.entries is None]
+    return tuple(f"it declares no constant {key}" for key in unknown)

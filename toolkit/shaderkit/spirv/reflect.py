@@ -1,0 +1,161 @@
+"""What a module declares: buffers, workgroup sizes and memory, and the features that it needs."""
+
+from dataclasses import dataclass
+
+from shaderkit.model.artifact import Feature, ResourceKind
+from shaderkit.spirv import graph
+from shaderkit.spirv.constants import count, evaluate, known
+from shaderkit.spirv.editor import Editor
+from shaderkit.spirv.layout import ARRAYS, footprint, layout_of, round_up
+from shaderkit.spirv.module import Id, Instruction, Location
+
+DEVICE_SCOPE, WORKGROUP_SCOPE, SUBGROUP_SCOPE = 1, 2, 3
+ACQUIRE_RELEASE, BUFFER_MEMORY, WORKGROUP_MEMORY = 0x8, 0x40, 0x100
+
+_CAPABILITIES: dict[Feature, tuple[str, ...]] = {
+    "cooperative-matrix": ("CooperativeMatrix",),
+    "subgroups": ("GroupNonUniform", "Subgroup"),
+    "f16": ("Float16",),
+    "f64": ("Float64",),
+    "int64-atomics": ("Int64Atomics",),
+    "int64": ("Int64",),
+    "int8": ("Int8",),
+    "int16": ("Int16",),
+    "storage8": ("StorageBuffer8", "UniformAndStorageBuffer8", "StoragePushConstant8"),
+    "storage16": ("StorageBuffer16", "UniformAndStorageBuffer16", "StoragePushConstant16"),
+    "float-atomics": ("AtomicFloat",),
+    "integer-dot": ("DotProduct",),
+    "buffer-arrays": ("RuntimeDescriptorArray", "StorageBufferArray", "UniformBufferArray"),
+}
+"""How the names of each feature's capabilities start."""
+_TYPE_FEATURES: dict[tuple[bool, int], tuple[Feature, ...]] = {
+    (True, 16): ("f16", "storage16"),
+    (True, 64): ("f64",),
+    (False, 8): ("int8", "storage8"),
+    (False, 16): ("int16", "storage16"),
+    (False, 64): ("int64",),
+}
+"""By whether a scalar is a float, and its bits."""
+_OP_FEATURES: dict[Feature, tuple[str, ...]] = {
+    "cooperative-matrix": ("CooperativeMatrix", "TypeCooperativeMatrix"),
+    "subgroups": ("GroupNonUniform", "Subgroup"),
+    "float-atomics": ("AtomicF",),
+    "integer-dot": ("SDot", "UDot", "SUDot"),
+}
+
+
+@dataclass(frozen=True)
+class Buffer:
+    """A variable that the host binds."""
+
+    variable: Id
+    kind: ResourceKind
+    block: Id
+    """The struct type, inside any array of buffers."""
+    address: tuple[int, int] | None
+    writable: bool
+    length: int | None
+    """Set for an array of buffers; 0 when it is unsized."""
+
+
+def buffers(editor: Editor) -> list[Buffer]:
+    variables = editor.variables("StorageBuffer", "Uniform", "PushConstant")
+    return [_buffer(editor, variable) for variable in variables]
+
+
+def _buffer(editor: Editor, variable: Instruction) -> Buffer:
+    block, length = editor.pointee(variable.id), None
+    while editor[block].op in ARRAYS:
+        length = count(editor, block) if editor[block].op == "TypeArray" else 0
+        block = editor.part(block)
+    if variable.args[0] == "PushConstant":
+        return Buffer(variable.id, "push", block, None, False, None)
+    group, binding = (editor.decoration(d, variable.id) or 0 for d in ("DescriptorSet", "Binding"))
+    if variable.args[0] == "Uniform" and "BufferBlock" not in editor.decorations(block):
+        return Buffer(variable.id, "uniform", block, (group, binding), False, length)
+    writable = not has_qualifier(editor, variable.id, block, "NonWritable")
+    return Buffer(variable.id, "storage", block, (group, binding), writable, length)
+
+
+def has_qualifier(editor: Editor, variable: Id, block: Id, decoration: str) -> bool:
+    """Compilers put a buffer's qualifiers either on its variable or on every member."""
+    members = range(len(editor[block].args))
+    return decoration in editor.decorations(variable) or all(
+        decoration in editor.decorations(block, member) for member in members
+    )
+
+
+def workgroup_size_ids(editor: Editor, function: Id) -> list[Id]:
+    """The constants that set it, if literals do not."""
+    for inst in editor.module.globals:
+        if inst.op != "Variable" and editor.decoration("BuiltIn", inst.id) == "WorkgroupSize":
+            return list(inst.args)
+    modes = editor.module.execution_modes
+    return next((mode.args[2:] for mode in modes if mode.args[:2] == [function, "LocalSizeId"]), [])
+
+
+def workgroup_size(editor: Editor, function: Id) -> tuple[int, int, int]:
+    sizes = [evaluate(editor, size) for size in workgroup_size_ids(editor, function)]
+    modes = editor.module.execution_modes
+    literals = (mode.args[2:] for mode in modes if mode.args[:2] == [function, "LocalSize"])
+    x, y, z = sizes or next(literals, (1, 1, 1))
+    return x, y, z
+
+
+def workgroup_bytes(editor: Editor, used: set[Id]) -> int:
+    """As WebGPU counts it: each variable rounded up to 16 bytes."""
+    variables = [inst.id for inst in editor.variables("Workgroup") if inst.id in used]
+    return sum(round_up(footprint(layout_of(editor, editor.pointee(v))), 16) for v in variables)
+
+
+def feature_of(capability: object) -> Feature | None:
+    starts = _CAPABILITIES.items()
+    return next((feature for feature, names in starts if str(capability).startswith(names)), None)
+
+
+def needs(editor: Editor) -> set[Feature]:
+    """By the capabilities that the module declares."""
+    found = {
+        feature for inst in editor.module.capabilities if (feature := feature_of(inst.args[0]))
+    }
+    if any(buffer.length is not None for buffer in buffers(editor)):
+        found.add("buffer-arrays")
+    return found
+
+
+def uses(editor: Editor) -> dict[Feature, Location | None]:
+    """The features that the module's instructions and types can call for, with the first use."""
+    found: dict[Feature, Location | None] = {}
+    for inst in (*graph.body(editor.module), *editor.module.globals):
+        for feature in _features(editor, inst):
+            if found.get(feature) is None:
+                found[feature] = inst.location
+    return found
+
+
+def _features(editor: Editor, inst: Instruction) -> list[Feature]:
+    found = [feature for feature, starts in _OP_FEATURES.items() if inst.op.startswith(starts)]
+    if scalar := editor.scalar(inst.type or inst.id):
+        found += _TYPE_FEATURES.get((scalar.kind == "float", scalar.bits), ())
+    if inst.op.startswith("Atomic") and (target := editor.scalar(editor.pointee(inst.args[0]))):
+        found += ["int64-atomics"] if target.bits == 64 else []
+        found += ["float-atomics"] if target.kind == "float" else []
+    if inst.op.endswith("Barrier") and known(editor, inst.args[0]) == SUBGROUP_SCOPE:
+        found.append("subgroups")
+    if inst.op == "Load" and "Subgroup" in str(editor.decoration("BuiltIn", inst.args[0])):
+        found.append("subgroups")
+    if inst.op == "Variable" and "Subgroup" in str(editor.decoration("BuiltIn", inst.id)):
+        found.append("subgroups")
+    return found
+
+
+def drop_unused_capabilities(editor: Editor) -> None:
+    used = {None, *uses(editor)}
+    if any(buffer.length is not None for buffer in buffers(editor)):
+        used.add("buffer-arrays")
+    module = editor.module
+    module.capabilities = [i for i in module.capabilities if feature_of(i.args[0]) in used]
+    if "integer-dot" not in used:
+        module.extensions = [i for i in module.extensions if "integer_dot" not in i.args[0]]
+    if "storage8" not in used:
+        module.extensions = [i for i in module.extensions if "8bit_storage" not in i.args[0]]
