@@ -65,6 +65,7 @@ class MemoryEffect(Effect):
     reads = True
     writes = False
     atomic = False
+    compares = False
 
     def __post_init__(self) -> None:
         self.weight = (1 + len(self.access.offsets)) / 2
@@ -101,6 +102,9 @@ class Forget(Effect):
     """An invocation's own variable comes into being, with nothing in it."""
 
     variable: Variable
+
+    def __post_init__(self) -> None:
+        self.weight = 0.5 + self.variable.type.size / 64
 
     def link(self, machine: Machine) -> Callable[..., Any]:
         region = machine.views(self.variable)[0].region

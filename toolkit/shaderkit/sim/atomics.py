@@ -18,7 +18,19 @@ from shaderkit.sim.ir import Scalar, constant
 from shaderkit.sim.pointers import Pointer
 from shaderkit.sim.ports import Port, connect
 from shaderkit.sim.types import Type
-from shaderkit.sim.values import Indices, Undefined, Value, merge, select, signed, spread, unsigned
+from shaderkit.sim.values import (
+    EXCHANGED,
+    Indices,
+    Undefined,
+    Value,
+    bits_of,
+    identical,
+    merge,
+    select,
+    signed,
+    spread,
+    unsigned,
+)
 
 if TYPE_CHECKING:
     from shaderkit.sim.machine import Machine
@@ -40,6 +52,7 @@ class Atomic(MemoryEffect):
 
     def __post_init__(self) -> None:
         self.weight = 12.0
+        self.compares = self.combine is None
 
     def link(self, machine: Machine) -> Callable[..., Any]:
         return connect(self, machine, self._perform)
@@ -70,6 +83,8 @@ class Atomic(MemoryEffect):
         else:
             new = self.combine(held, turns.scan(self.combine, values[0]))
         found = select(turns.rank == 0, held, new[np.arange(-1, cohort.count - 1)])
+        if self.compares and type(found) is Undefined:
+            found = Undefined(found.value, found.bits, found.origins | EXCHANGED)
         if port.is_input:
             port.note_change(cohort, at, [merge([new], [order], cohort.count)])
         port.windows[0].write(at[order[turns.last]], new[turns.last])
@@ -101,10 +116,10 @@ class _Turns:
         """What the address holds after each turn. A round settles the next success at each."""
         waiting = np.ones(len(self.rank), np.bool_)
         while True:
-            equal = held == expected
-            if type(equal) is Undefined:
-                machine.faults.depends(equal.origins, "decides an atomic exchange")
-                equal = equal.value
+            if type(held) is Undefined:
+                blind = waiting & (bits_of(expected) == 0)
+                machine.faults.depends(held.origins * blind, "decides an atomic exchange")
+            equal = identical(held, expected)
             hits = (equal & waiting).nonzero()[0][::-1]
             if not len(hits):
                 return held

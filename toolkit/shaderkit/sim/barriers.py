@@ -21,7 +21,8 @@ if TYPE_CHECKING:
 
 WORKGROUP_SCOPE, SUBGROUP_SCOPE, _INVOCATION_SCOPE = 2, 3, 4
 _RELEASES = 0x4 | 0x8 | 0x10
-_SPACE_BITS: dict[Space, int] = {"buffer": 0x40, "workgroup": 0x100}
+# naga's subgroup barrier names only "subgroup memory" (0x80), and means all that a subgroup shares.
+_SPACE_BITS: dict[Space, int] = {"buffer": 0x40 | 0x80, "workgroup": 0x100 | 0x80}
 
 
 @dataclass(eq=False)
@@ -78,9 +79,22 @@ class WorkgroupBarrier(Effect):
                 f"{geometry.name(absent)} does not"
             )
 
-        machine.faults.add("divergent-barrier", Site("", self.location), describe)
+        if not _has_diverged(cohort, groups, counts):
+            machine.faults.add("divergent-barrier", Site("", self.location), describe)
+            cohort.memo["diverged"] = True
         machine.ordering.diverge(machine.invocations(cohort))
         machine.excuse_unwritten(groups[split])
+
+
+def _has_diverged(cohort: Cohort, groups: Indices, counts: Indices) -> bool:
+    """Whether the same invocations have been missing since an earlier barrier."""
+    holder: Cohort | None = cohort
+    while holder is not None and "diverged" not in holder.memo:
+        holder = holder.parent
+    if holder is None:
+        return False
+    groups_then, counts_then, _ = holder.memo["attendance"]
+    return np.array_equal(counts_then[groups_then.searchsorted(groups)], counts)
 
 
 def _attendance(machine: Machine, cohort: Cohort) -> tuple[Indices, Indices, bool]:

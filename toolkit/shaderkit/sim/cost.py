@@ -16,6 +16,12 @@ RACE_ROW = 6e-9
 EXACT_RACE_CHECK = 300e-6
 EXACT_RACE_ROW = 150e-9
 
+# Each of these is a fixed cost, and one for each invocation.
+SHADOW = 1.5e-6, 1e-9
+UNDEFINED = 40e-6, 30e-9
+"""A read that gives undefined bits, with the slower arithmetic that follows."""
+BAD_INDEX = 25e-6, 10e-9
+
 _CODE = 0.4e-6
 _STEP, _STEP_LANE = 0.5e-6, 0.25e-9
 _EFFECT, _EFFECT_LANE = 2e-6, 1.5e-9

@@ -10,7 +10,7 @@ from shaderkit.model.result import FindingKind
 from shaderkit.sim.values import Value
 from shaderkit.spirv.module import Location
 
-_ORIGIN_BITS = 64
+_ORIGIN_BITS = 63
 
 
 @dataclass(frozen=True)

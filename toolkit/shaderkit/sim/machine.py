@@ -144,14 +144,16 @@ class Machine:
     def run(self) -> None:
         total = prod(self.launch.groups)
         try:
-            for self.first_group in range(0, total, self._batch_size):
+            for first in range(0, total, self._batch_size):
                 if self.work > self.work_limit:
                     raise cost.OutOfWork
-                self.groups = min(self._batch_size, total - self.first_group)
+                self.first_group, self.groups = first, min(self._batch_size, total - first)
                 self._run_batch()
         finally:
             for log in self._logs.values():
-                log.close()
+                log.finish()
+            # These point back here, and would keep large arrays until the next full collection.
+            del self.linked, self.watchdog, self._logs, self.workgroup_logs
 
     def _run_batch(self) -> None:
         for view, zeroed in self._workgroup_views:

@@ -1,8 +1,9 @@
-"""Passes that cut the number of numpy calls. None drops or moves an access that could be a fault."""
+"""Passes that cut the number of numpy calls. None drops an access that could be a fault."""
 
 import operator
 from collections import Counter
 from collections.abc import Iterable
+from itertools import compress
 
 import numpy as np
 
@@ -113,15 +114,20 @@ class _Propagation:
         if same := folded(step.action, step.operands) or _trivial(step):
             step.action, step.operands = copy, (same,)
         result, source = step.results[0], step.operands[0]
-        if step.action is copy and result.key in self.single:
-            if source.key in self.single or not source.key:
-                self.equal[result.key] = source
-                return False
+        lasting = source.key in self.single or not source.key
+        if step.action is copy and result.key in self.single and lasting:
+            self.equal[result.key] = source
+            return False
         return True
 
 
-_NEUTRAL = {operator.add: 0, operator.or_: 0, operator.mul: 1}
-_NEUTRAL_ON_RIGHT = {operator.rshift: 0, operator.lshift: 0, operator.sub: 0, operator.floordiv: 1}
+_NEUTRAL_ON_LEFT: dict[object, int] = {operator.add: 0, operator.or_: 0, operator.mul: 1}
+_NEUTRAL_ON_RIGHT = _NEUTRAL_ON_LEFT | {
+    operator.rshift: 0,
+    operator.lshift: 0,
+    operator.sub: 0,
+    operator.floordiv: 1,
+}
 
 
 def _trivial(step: Step) -> Scalar | None:
@@ -129,12 +135,10 @@ def _trivial(step: Step) -> Scalar | None:
     first, last = step.operands[0], step.operands[-1]
     if step.action is select and isinstance(first.value, np.bool_):
         return step.operands[1] if first.value else last
-    for constant, other, table in (
-        (last, first, _NEUTRAL | _NEUTRAL_ON_RIGHT),
-        (first, last, _NEUTRAL),
-    ):
-        if isinstance(constant.value, np.integer) and table.get(step.action) == constant.value:
-            return other
+    if isinstance(last.value, np.integer) and _NEUTRAL_ON_RIGHT.get(step.action) == last.value:
+        return first
+    if isinstance(first.value, np.integer) and _NEUTRAL_ON_LEFT.get(step.action) == first.value:
+        return last
     return None
 
 
@@ -184,10 +188,9 @@ def _needed(step: Step, live: set[int]) -> bool:
 def _narrowed(step: Step, live: set[int]) -> Step:
     used = [result.key in live for result in step.results]
     _step_back(step, live)
-    if isinstance(step.action, Effect) and any(used) and not all(used):
-        if action := step.action.narrowed(used):
-            results = [result for result, use in zip(step.results, used, strict=True) if use]
-            return Step(results, action, step.operands)
+    partly = any(used) and not all(used)
+    if partly and isinstance(step.action, Effect) and (action := step.action.narrowed(used)):
+        return Step(list(compress(step.results, used)), action, step.operands)
     return step
 
 

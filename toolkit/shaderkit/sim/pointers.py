@@ -32,7 +32,7 @@ class Pointer:
             path = f"{self.path}.{name}" if name else self.path
             offset = self.offset + field.offset
             return Pointer(variable, field.type, offset, self.axes, self.indices, path)
-        if isinstance(index.value, np.generic) and 0 <= index.value < (type_.count or 0):
+        if isinstance(index.value, np.integer) and 0 <= int(index.value) < (type_.count or 0):
             offset = self.offset + int(index.value) * type_.stride
             path = f"{self.path}[{index.value}]"
             return Pointer(variable, type_.element, offset, self.axes, self.indices, path)
@@ -107,7 +107,8 @@ def _array_length(b: Builder, result: Type, pointer: Pointer, member: int) -> Sc
 
 
 LOWERINGS: dict[str, Lowering] = {
-    **dict.fromkeys(("AccessChain", "InBoundsAccessChain"), _chain),
+    "AccessChain": _chain,
+    "InBoundsAccessChain": _chain,
     "Load": lambda b, result, pointer, *hints: load(b, pointer),
     "Store": lambda b, result, pointer, value, *hints: store(b, pointer, value),
     "CopyMemory": lambda b, result, target, source, *hints: store(b, target, load(b, source)),

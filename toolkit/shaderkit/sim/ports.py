@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from shaderkit.sim import cost
 from shaderkit.sim.cohort import Cohort
 from shaderkit.sim.faults import fault_at
 from shaderkit.sim.memory import Position, Window
@@ -159,7 +160,10 @@ class Port:
     def read(self, cohort: Cohort, at: Position) -> list[Value]:
         self.region.tire(cohort.count)
         blame = partial(self._blame, cohort)
-        return [window.read(at, blame) for window in self.windows]
+        values = [window.read(at, blame) for window in self.windows]
+        fixed, each = cost.UNDEFINED if Undefined in map(type, values) else cost.SHADOW
+        self.machine.work += len(values) * (fixed + each * cohort.count)
+        return values
 
     def store(self, cohort: Cohort, *operands: Value) -> Sequence[Value]:
         at = self.locate(cohort, operands)
@@ -215,6 +219,7 @@ class Port:
         self, operation: Operation, cohort: Cohort, operands: Sequence[Value]
     ) -> Sequence[Value]:
         """Reports the bad indices and carries out the rest. A bad read gives zero."""
+        self.machine.work += cost.BAD_INDEX[0] + cost.BAD_INDEX[1] * cohort.count
         good = self._judge(cohort, operands[: len(self.axes)])
         zeros = _zeros(self.effect)
         if not good.any():

@@ -110,6 +110,11 @@ class Log:
         self._waiter = None
         self._clear()
 
+    def finish(self) -> None:
+        self.close()
+        for ports in (self._ports, self._shifts, self._racy):
+            ports.clear()
+
     def _clear(self) -> None:
         self._entries, self._written, self._summary, self._room = [], False, None, _ROWS_HELD
 
@@ -138,7 +143,8 @@ class Log:
     def _rows(self) -> Rows | None:
         if not self._entries:
             return self._summary
-        cells, invocations, values, sizes = [], [], [], []
+        cells, invocations, sizes = [], [], []
+        values: list[Value] = []
         for entry in self._entries:
             parts = self._cells(entry)
             cells += parts
@@ -228,7 +234,7 @@ class Log:
 
     def _report(self, rows: Rows) -> bool:
         writes, atomic = self._kinds(rows)
-        first, second = _conflicts(rows, writes, atomic)
+        first, second = _conflicts(rows, writes, atomic | self._guesses(rows, writes))
         if not len(first):
             return False
         time, ordering = rows.time.astype(np.intp), self.machine.ordering
@@ -248,6 +254,17 @@ class Log:
                 self._add_fault(rows[first[alike[index]]], rows[second[alike[index]]])
                 found = True
         return found
+
+    def _guesses(self, rows: Rows, writes: Flags) -> Flags:
+        """The reads that the same invocation then puts to the test of a compare-and-exchange."""
+        compares = np.array([port.effect.compares for port in self._ports])[rows.port]
+        if not compares.any():
+            return compares
+        place = rows.cell * (rows.invocation.max() + 1) + rows.invocation
+        places, last = np.unique(place[compares][::-1], return_index=True)
+        match = np.minimum(places.searchsorted(place), len(places) - 1)
+        tested = rows.time[compares][::-1][last][match]
+        return np.asarray(~writes & (places[match] == place) & (rows.time <= tested))
 
     def _add_fault(self, *rows: Rows) -> None:
         ports, geometry = list(self._ports), self.machine.geometry

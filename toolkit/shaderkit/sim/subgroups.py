@@ -53,14 +53,10 @@ class Teams:
         self.team = self.leads.cumsum() - 1
 
     @cached_property
-    def slot(self) -> Indices:
-        return self.team * self.size + self.seat
-
-    @cached_property
     def occupant(self) -> Indices:
-        """For each slot, the invocation's place in the cohort, or -1."""
+        """For each seat of each team, the invocation's place in the cohort, or -1."""
         table = np.full(len(self.starts) * self.size, -1)
-        table[self.slot] = np.arange(self.count)
+        table[self.team * self.size + self.seat] = np.arange(self.count)
         return table
 
     def reduce(self, ufunc: np.ufunc, identity: Value, value: Value) -> Value:

@@ -345,7 +345,7 @@ def _fallthrough_order(bodies: Mapping[Block, list[Node]]) -> list[Block]:
         start: node.target
         for start, body in bodies.items()
         for node in walk(body)
-        if isinstance(node, Jump) and node.target in bodies
+        if isinstance(node, Jump) and node.target and node.target in bodies
     }
     order: list[Block] = []
     for start in following:

@@ -4,6 +4,7 @@ A value is a numpy scalar where all running invocations agree, an array with one
 of them, or an `Undefined` around either. No value is ever changed in place.
 """
 
+import operator
 from collections.abc import Callable, Sequence
 from functools import cache, reduce
 from typing import Any
@@ -19,6 +20,8 @@ Indices = NDArray[np.intp]
 BOOL: Dtype = np.dtype(np.bool_)
 U32: Dtype = np.dtype(np.uint32)
 NO_ORIGIN = np.uint64(0)
+EXCHANGED = np.uint64(1 << 63)
+"""Marks, among the origins, what a compare-and-exchange found. See `identical`."""
 
 
 @cache
@@ -31,6 +34,7 @@ def signed(dtype: Dtype) -> Dtype:
     return np.dtype(f"i{dtype.itemsize}")
 
 
+@cache
 def all_bits(dtype: Dtype) -> Value:
     return ~unsigned(dtype).type(0)
 
@@ -41,16 +45,19 @@ class Undefined(NDArrayOperatorsMixin):
     `origins` has a bit for each read of unwritten memory that the value stems from.
     """
 
-    __slots__ = ("bits", "origins", "value")
+    __slots__ = ("bits", "origins", "value", "whole")
 
-    def __init__(self, value: Value, bits: Value, origins: Value) -> None:
+    def __init__(self, value: Value, bits: Value, origins: Value, whole: bool = False) -> None:
         self.value = value
         self.bits = bits
         self.origins = origins
+        self.whole = whole
+        """Set where each element is known to be undefined in all its bits or in none."""
 
     @property
     def dtype(self) -> Dtype:
-        return np.dtype(self.value.dtype)
+        dtype: Dtype = self.value.dtype
+        return dtype
 
     def __getitem__(self, index: Any) -> Value:
         if not self.value.ndim:
@@ -70,12 +77,17 @@ class Undefined(NDArrayOperatorsMixin):
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Value:
         result = ufunc(*map(known, inputs), **options)
-        origins = reduce(np.bitwise_or, map(origins_of, inputs))
+        carriers = [x for x in inputs if type(x) is Undefined]
+        origins = reduce(operator.or_, [x.origins for x in carriers])
+        if type(result) is np.ndarray and result.dtype.kind == "f" and origins.ndim:
+            return Undefined(result, _any_bit(carriers, result.dtype), origins, whole=True)
+        if ufunc in (np.equal, np.not_equal) and np.count_nonzero(origins & EXCHANGED):
+            return identical(*inputs) == (ufunc is np.equal)
         if isinstance(result, tuple):
-            return tuple(with_undefined(r, _any_bit(inputs, r.dtype), origins) for r in result)
+            return tuple(with_undefined(r, _any_bit(carriers, r.dtype), origins) for r in result)
         rule = _EXACT_RULES.get(ufunc) if result.dtype.kind != "f" else None
         if rule is None:
-            return with_undefined(result, _any_bit(inputs, result.dtype), origins)
+            return with_undefined(result, _any_bit(carriers, result.dtype), origins)
         operands = [x if isinstance(x, Undefined) else result.dtype.type(x) for x in inputs]
         return with_undefined(result, rule(*operands), origins)
 
@@ -106,14 +118,19 @@ def origins_of(value: Value) -> Value:
     return value.origins if isinstance(value, Undefined) else NO_ORIGIN
 
 
+def identical(a: Value, b: Value) -> Value:
+    """A retry loop that fills part of a fresh word compares its unwritten rest with itself."""
+    return (known(a) == known(b)) & (bits_of(a) == bits_of(b))
+
+
 def smear(bits: Value, dtype: Dtype) -> Value:
     """Every bit of `dtype` where any of `bits` is set."""
     return (bits != 0) * all_bits(dtype)
 
 
-def _any_bit(inputs: Sequence[Value], dtype: Dtype) -> Value:
-    flags = (x.bits != 0 for x in inputs if isinstance(x, Undefined))
-    return smear(reduce(np.bitwise_or, flags), dtype)
+def _any_bit(carriers: Sequence[Undefined], dtype: Dtype) -> Value:
+    bits = [x.bits if x.whole and x.dtype == dtype else smear(x.bits, dtype) for x in carriers]
+    return reduce(operator.or_, bits)
 
 
 def _raw(value: Value) -> Value:

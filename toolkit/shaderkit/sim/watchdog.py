@@ -63,39 +63,49 @@ def _memory_of(step: Step) -> Variable | str | None:
 
 
 class _Slice:
+    """A copy of a loop's body with only what leads to its exits, which become returns."""
+
     def __init__(self, loop: Loop) -> None:
-        self.inner = {node for node in walk(loop.body) if isinstance(node, Block)}
         self.needed: set[Any] = set()
-        """Registers, memories and inner blocks."""
+        """Registers, memories and inner loops."""
+        self._twins: dict[Block | None, tuple[Block, int]] = {}
+        """With how much had been kept when the walk, going backward, passed the block's end."""
+        self._kept = 0
         size = -1
         while size < len(self.needed):
             size = len(self.needed)
-            self.body = self._cut(loop.body, {})
+            self.body = self._cut(loop.body)
 
-    def _cut(self, body: list[Node], twins: dict[Block, Block]) -> list[Node]:
-        """A copy with only what is needed, and with a jump out of the loop as a return."""
+    def _cut(self, body: list[Node]) -> list[Node]:
         kept: list[Node] = []
-        for node in body:
-            if isinstance(node, Code):
-                if steps := [step for step in reversed(node.steps) if self._wants(step)]:
-                    kept.append(Code(steps[::-1]))
-            elif isinstance(node, Jump):
-                if node.target not in self.inner or node.target in self.needed:
-                    kept.append(Jump(twins.get(node.target) if node.target else None))
-            elif isinstance(node, If):
-                arms = self._cut(node.then, twins), self._cut(node.otherwise, twins)
-                if any(arms):
-                    self.needed.add(node.condition.key)
-                    kept.append(If(node.condition, *arms))
-            elif isinstance(node, Block):
-                twin = twins[node] = Block()
-                twin.body = self._cut(node.body, twins)
-                if twin.body:
-                    self.needed.add(node)
-                    kept.append(twin)
-            elif inner := self._cut(node.body, twins):
-                kept.append(Loop(inner, node.location))
-        return kept
+        for node in reversed(body):
+            if twin := self._twin(node):
+                kept.append(twin)
+                self._kept += 1
+        return kept[::-1]
+
+    def _twin(self, node: Node) -> Node | None:
+        if isinstance(node, Code):
+            steps = [step for step in reversed(node.steps) if self._wants(step)]
+            return Code(steps[::-1]) if steps else None
+        if isinstance(node, Jump):
+            target, kept = self._twins.get(node.target, (None, -1))
+            return Jump(target) if self._kept > kept else None
+        if isinstance(node, If):
+            otherwise, then = self._cut(node.otherwise), self._cut(node.then)
+            if not then and not otherwise:
+                return None
+            self.needed.add(node.condition.key)
+            return If(node.condition, then, otherwise)
+        if isinstance(node, Block):
+            self._twins[node] = (block := Block()), self._kept
+            block.body = self._cut(node.body)
+            return block if block.body else None
+        self._kept += node in self.needed  # a jump out of it skips its later trips
+        if body := self._cut(node.body):
+            self.needed.add(node)
+            return Loop(body, node.location)
+        return None
 
     def _wants(self, step: Step) -> bool:
         memory = _memory_of(step)
@@ -173,7 +183,7 @@ class Watchdog:
     def _trip(
         self, core: Core, cohort: Cohort, state: list[Value], count: int
     ) -> list[Value] | None:
-        """Takes `count` states of the cohort's first invocation one trip on; `None` if any leaves."""
+        """Takes `count` states of the first invocation one trip on; `None` if any leaves."""
         assert core.counting is not None
         trial = Cohort(np.zeros(count, np.intp), cohort, np.zeros(1, np.intp))
         trial.update(zip(core.registers, state, strict=True))
