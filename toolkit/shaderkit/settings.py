@@ -100,14 +100,23 @@ def load_settings(start: Path | None = None) -> Settings:
     )
 
 
+def settings_file_in(folder: Path) -> Path | None:
+    if (file := folder / "shaderkit.toml").is_file():
+        return file
+    file = folder / "pyproject.toml"
+    # Another tool's pyproject.toml is not ours to find fault with.
+    is_ours = (
+        file.is_file()
+        and "shaderkit" in _read(file)
+        and "shaderkit" in _parse(file).get("tool", {})
+    )
+    return file if is_ours else None
+
+
 def _find(start: Path) -> tuple[Path | None, Mapping[str, Any]]:
-    for folder in (start, *start.parents):
-        if (file := folder / "shaderkit.toml").is_file():
-            return file, _parse(file)
-        if (file := folder / "pyproject.toml").is_file() and "shaderkit" in _read(file):
-            table = _parse(file).get("tool", {}).get("shaderkit")
-            if isinstance(table, dict):
-                return file, table
+    for file in filter(None, map(settings_file_in, (start, *start.parents))):
+        table = _parse(file)
+        return file, table["tool"]["shaderkit"] if file.name == "pyproject.toml" else table
     return None, {}
 
 

@@ -85,7 +85,7 @@ class _Reader:
         is_templated = any(source.preprocess for source in kernel.sources.values())
         if is_templated and stray.suffix.lower() in _SHADER_TEXT:
             return f"{shown(stray)} changed, and its `preprocess` may read it"
-        folders = {kernel.spec.parent.resolve()} - {kernel.scope.folders[-1].resolve()}
+        folders = {kernel.spec.parent.resolve()} - {kernel.scope.root.resolve()}
         if folders & set(stray.parents):
             return f"{shown(stray)}, beside its spec, changed"
         return None

@@ -6,12 +6,17 @@ from contextlib import contextmanager
 from pathlib import Path
 from types import ModuleType
 
+from shaderkit.settings import settings_file_in
+
 
 class ImportScope:
     """Keeps one folder's modules apart, so that two folders may each have a `helpers.py`."""
 
     def __init__(self, root: Path, folder: Path) -> None:
-        self.folders = tuple(dict.fromkeys((folder, root)))
+        # A spec named from outside its project still sees that project.
+        own = (each for each in (folder, *folder.parents) if settings_file_in(each))
+        self.root = root
+        self.folders = tuple(dict.fromkeys((folder, root, next(own, root))))
         self._modules: dict[str, ModuleType] = {}
 
     @contextmanager

@@ -84,7 +84,9 @@ class Explainer:
             case = self._smallest[signature] = self._shrink(track, signature, case)
         finding = (self._verdict(track, case) or {}).get(signature, first)
         if kind != "timeout" and shrink:
-            finding = self._with_sizes(finding, track, signature, [case, seen.case])
+            finding = self._with_sizes(
+                finding, track, signature, [case, track.largest[signature].case]
+            )
             finding = self._with_opinions(finding, track, case)
         return self.named(finding, case, track)
 
@@ -118,13 +120,18 @@ class Explainer:
         failing = tuple(
             size
             for size in claimed
-            if any(
+            if size in track.subgroup_sizes[signature]
+            or any(
                 signature in (self._verdict(track, replace(case, subgroup_size=size)) or {})
                 for case in cases
             )
         )
         listed = ", ".join(map(str, failing))
-        sizes = "every subgroup size" if failing == claimed else f"subgroup size {listed}"
+        sizes = (
+            "every subgroup size"
+            if failing == claimed
+            else f"subgroup size{'s' * (len(failing) > 1)} {listed}"
+        )
         return replace(finding, message=f"{finding.message} (at {sizes})", subgroup_sizes=failing)
 
     def _with_opinions(self, finding: Finding, track: Track, case: CaseId) -> Finding:
@@ -134,9 +141,11 @@ class Explainer:
             if other is track:
                 fails.append(other.tester.name)
             elif other.is_open:
-                size = case.subgroup_size if other.tester.lane.is_simulator else None
+                simulates = other.tester.lane.is_simulator
+                size = track.tester.subgroup_size() if simulates else None
                 verdict = self._verdict(other, replace(case, subgroup_size=size))
-                if verdict is not None:
+                # A simulator that has faults to show does not vouch for the source.
+                if verdict or (verdict is not None and not (simulates and other.sightings)):
                     (fails if verdict else passes).append(other.tester.name)
         return replace(finding, fails_on=tuple(fails), passes_on=tuple(passes))
 

@@ -50,6 +50,9 @@ class Judge:
 
     @cached_property
     def _repoisoned(self) -> Outcome:
+        return self._repoison()
+
+    def _repoison(self) -> Outcome:
         again = self.lane.prepare(self.oracle.plan, second_poison=True)
         return self.lane.run(again.simulated(self.prepared.job.subgroup_size, None))
 
@@ -156,8 +159,11 @@ class Judge:
             return [self.prepared.read(outcome, buffer).tobytes() for buffer in results]
 
         ours = contents(self.outcome)
-        follows = ours != contents(self._repoisoned) and all(
-            ours == contents(self.lane.run(self.prepared)) for _ in range(2)
+        other = contents(self._repoisoned)
+        # Unless each poison gives its own result again, a race is the likelier cause.
+        follows = ours != other and all(
+            ours == contents(self.lane.run(self.prepared)) and other == contents(self._repoison())
+            for _ in range(2)
         )
         for (kind, identity), finding in found.items():
             if follows:

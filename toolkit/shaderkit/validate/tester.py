@@ -11,7 +11,7 @@ from shaderkit.model.job import Outcome
 from shaderkit.model.result import Finding
 from shaderkit.run import probes
 from shaderkit.run.lane import Lane, Prepared
-from shaderkit.spec.kernel import Variant
+from shaderkit.spec.kernel import SUBGROUP_SIZES, Variant
 from shaderkit.validate.judge import Failures, Judge
 from shaderkit.validate.oracle import Oracle
 
@@ -81,12 +81,17 @@ class Tester:
             if not self.lane.is_simulator and attempt.failures:
                 self._rule_out_loop_cap(attempt)
 
+    def subgroup_size(self) -> int | None:
+        """The device's, for the simulator to match it."""
+        if "subgroups" not in self.lane.device.features:
+            return None
+        return probes.subgroup_size(self.lane.worker)
+
     @cached_property
     def _unclaimed_size(self) -> int | None:
         claimed = self.variant.kernel.subgroup_sizes
-        if len(claimed) == 6 or probes.subgroup_size(self.lane.worker) in claimed:
-            return None
-        return probes.subgroup_size(self.lane.worker)
+        size = None if claimed == SUBGROUP_SIZES else self.subgroup_size()
+        return None if size in claimed else size
 
     def failed(self, error: CompileError | CrashError | HangError) -> Failures:
         file = shown(next(iter(self.lane.sources.values())).path)
@@ -108,7 +113,7 @@ class Tester:
             return
         try:
             lane = Lane(self.lane.sources, self._pool["sim"], self.lane.timeout)
-            size = probes.subgroup_size(self.lane.worker) if _has_subgroups(attempt) else 8
+            size = self.subgroup_size() or 8
             outcome = lane.run(lane.prepare(attempt.oracle.plan).simulated(size, _LOOP_COUNT_WORK))
             # The driver also counts each loop's last test, and loops that a translation added.
             if outcome.finished and outcome.loop_trips < cap // 3:
@@ -118,7 +123,3 @@ class Tester:
         raise UnsupportedError(
             f"this driver ends loops after {cap:,} trips; `shaderkit setup` gets a newer Mesa"
         )
-
-
-def _has_subgroups(attempt: Attempt) -> bool:
-    return bool(attempt.prepared and attempt.prepared.uses_subgroups)

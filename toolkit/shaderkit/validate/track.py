@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from shaderkit.errors import SpecError, ToolError, UnsupportedError
 from shaderkit.model.result import Finding, Result, Status
@@ -32,6 +32,9 @@ class Track:
     crashes: int = 0
     sightings: dict[Signature, Sighting] = field(default_factory=dict)
     """The smallest failing case of each fault."""
+    largest: dict[Signature, Sighting] = field(default_factory=dict)
+    """A fault that needs a larger shape at a larger subgroup size shows at most sizes here."""
+    subgroup_sizes: dict[Signature, set[int | None]] = field(default_factory=dict)
     warnings: dict[str, None] = field(default_factory=dict)
 
     @property
@@ -57,11 +60,16 @@ class Track:
         size = Size.of(attempt.oracle.plan).bytes
         for signature, finding in attempt.failures.items():
             self.crashes += finding.kind == "crash"
+            here = Sighting(
+                replace(case, subgroup_size=attempt.subgroup_size), size, attempt.failures
+            )
+            if size > self.largest.setdefault(signature, here).size:
+                self.largest[signature] = here
+            self.subgroup_sizes.setdefault(signature, set()).add(attempt.subgroup_size)
             seen = self.sightings.get(signature)
             # A saved failure is shrunk already; keeping to it keeps the file from growing.
             if seen is None or (size < seen.size and seen.case.origin != "saved"):
-                here = CaseId(case.shape, case.seed, attempt.subgroup_size, case.origin, case.batch)
-                self.sightings[signature] = Sighting(here, size, attempt.failures)
+                self.sightings[signature] = here
         finished = bool(attempt.outcome and attempt.outcome.finished)
         self.cases += count and bool(attempt.prepared) and (finished or bool(attempt.failures))
         self.compared += finished and attempt.oracle.compares_anything()

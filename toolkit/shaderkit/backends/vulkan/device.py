@@ -33,6 +33,7 @@ _FEATURES: dict[str, Feature] = {
     "runtimeDescriptorArray": "buffer-arrays",
     "cooperativeMatrix": "cooperative-matrix",
 }
+_MATRIX_SHAPES = "VK_NV_cooperative_matrix2"
 _VULKAN_1_2 = 1 << 22 | 2 << 12
 _VULKAN_1_3 = 1 << 22 | 3 << 12
 
@@ -56,7 +57,9 @@ def open_device(wanted: Wanted) -> OpenDevice:
         instance = vk.vkCreateInstance(
             structs.new("InstanceCreateInfo", pApplicationInfo=application)[0], None
         )
-        devices = [(each, _properties(structs, each)) for each in _physical_devices(instance)]
+        devices = [
+            (each, _properties(structs, each)) for each in vk.vkEnumeratePhysicalDevices(instance)
+        ]
     except vk.VkError as error:
         raise ToolError(f"no Vulkan driver was found ({type(error).__name__})") from None
     physical, (properties, more) = choose(
@@ -99,10 +102,6 @@ class _MoreProperties:
     driver: Any
 
 
-def _physical_devices(instance: Any) -> list[Any]:
-    return list(vk.vkEnumeratePhysicalDevices(instance))
-
-
 def _properties(structs: Structs, physical: Any) -> tuple[Any, _MoreProperties]:
     subgroups = structs.new("PhysicalDeviceSubgroupProperties")
     driver = structs.new("PhysicalDeviceDriverProperties", pNext=subgroups)
@@ -113,11 +112,15 @@ def _properties(structs: Structs, physical: Any) -> tuple[Any, _MoreProperties]:
 
 def _create(structs: Structs, physical: Any, family: int, version: int) -> tuple[Any, set[Feature]]:
     offered = vk.vkEnumerateDeviceExtensionProperties(physical, None)
-    extensions = sorted(_EXTENSION_FEATURES.keys() & {text_of(e.extensionName) for e in offered})
+    available = {text_of(each.extensionName) for each in offered}
+    extensions = sorted(_EXTENSION_FEATURES.keys() & available)
     names = ["Vulkan11Features", "Vulkan12Features", *map(_EXTENSION_FEATURES.get, extensions)]
     if version >= _VULKAN_1_3:
         names.append("Vulkan13Features")
     chain = [ffi.NULL]
+    if _MATRIX_SHAPES in available:
+        extensions.append(_MATRIX_SHAPES)
+        chain = [_matrix_shape_features(structs)]
     for name in (*names, "Features2"):
         chain.append(structs.new(f"PhysicalDevice{name}", pNext=chain[-1]))
     vk.lib.vkGetPhysicalDeviceFeatures2(physical, chain[-1])
@@ -145,6 +148,12 @@ def _create(structs: Structs, physical: Any, family: int, version: int) -> tuple
         ppEnabledExtensionNames=structs.array("char *", list(map(structs.text, extensions))),
     )
     return vk.vkCreateDevice(physical, info[0], None), features
+
+
+def _matrix_shape_features(structs: Structs) -> Any:
+    """VkPhysicalDeviceCooperativeMatrix2FeaturesNV, which the `vulkan` package predates: a type,
+    a pointer and seven flags. It allows matrix shapes besides those that the device lists."""
+    return structs.array("uint32_t", [1000593000] + [0] * 11)
 
 
 def _limits(limits: Any) -> Limits:

@@ -26,10 +26,10 @@ def _ask(worker: Worker, shader: str, question: int) -> int:
 @lru_cache(maxsize=16)
 def loop_cap(worker: Worker) -> int | None:
     """After how many trips the driver silently ends loops, as older Mesa does."""
-    trips = _ask(worker, "loop_cap.comp", _TRIPS) if worker.device.software else _TRIPS
+    trips = _ask(worker, "loop_cap.wgsl", _TRIPS) if worker.device.software else _TRIPS
     return None if trips == _TRIPS else trips
 
 
 @lru_cache(maxsize=16)
 def subgroup_size(worker: Worker) -> int:
-    return _ask(worker, "subgroup_size.comp", 0)
+    return _ask(worker, "subgroup_size.wgsl", 0)

@@ -1,12 +1,11 @@
-#version 450
 // Counts the trips of a loop that no compiler can solve in closed form.
-layout(local_size_x = 1) in;
-layout(std430, binding = 0) buffer Number { uint number[]; };
+@group(0) @binding(0) var<storage, read_write> number: array<u32>;
 
-void main() {
-    uint wanted = number[0];
-    uint mixed = number[1];
-    uint trips = 0u;
+@compute @workgroup_size(1)
+fn main() {
+    let wanted = number[0];
+    var mixed = number[1];
+    var trips = 0u;
     while (trips < wanted) {
         mixed = mixed * 1664525u + (mixed >> 7u);
         trips++;
