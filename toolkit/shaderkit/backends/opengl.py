@@ -124,8 +124,9 @@ _BUFFER_BARRIERS = (
 def _context(index: int) -> Any:
     if sys.platform != "linux":
         return moderngl.create_context(430, standalone=True)
-    egl: dict[str, Any] = {"backend": "egl", "libegl": "libEGL.so.1", "libgl": "libOpenGL.so.0"}
-    return moderngl.create_context(430, standalone=True, **egl | {"device_index": index})
+    egl: dict[str, Any] = {"backend": "egl", "device_index": index}
+    egl |= {"libegl": "libEGL.so.1", "libgl": "libOpenGL.so.0"}
+    return moderngl.create_context(430, standalone=True, **egl)
 
 
 def _candidates() -> Iterator[tuple[int, str, int]]:

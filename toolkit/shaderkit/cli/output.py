@@ -53,7 +53,11 @@ def _keep_hypothesis_out_of_the_project() -> None:
     os.environ.setdefault("HYPOTHESIS_STORAGE_DIRECTORY", str(cache_folder() / "hypothesis"))
 
 
-def terminal_on(stream: TextIO) -> Terminal:
+def say(text: str) -> None:
+    click.echo(printable(text))
+
+
+def _terminal_on(stream: TextIO) -> Terminal:
     is_terminal = stream.isatty() and os.environ.get("TERM") != "dumb"
     colour = not os.environ.get("NO_COLOR") and (is_terminal or bool(os.environ.get("FORCE_COLOR")))
     return Terminal(stream, colour, live=is_terminal)
@@ -63,7 +67,7 @@ def run(command: Callable[[Terminal], Report], files: Mapping[str, Path | None])
     """Runs a command that gives a report; `files` says where to write it, by format."""
     wanted = {name: path for name, path in files.items() if path}
     stream = sys.stderr if Path("-") in wanted.values() else sys.stdout
-    terminal = terminal_on(stream)
+    terminal = _terminal_on(stream)
     with guarded():
         if len({path.resolve() for path in wanted.values()}) < len(wanted):
             raise UsageError("two reports are to be written to one file")

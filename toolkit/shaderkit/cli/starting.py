@@ -1,1 +1,141 @@
-COMMANDS = ()
+"""The commands for starting out and looking around."""
+
+import sys
+from collections.abc import Mapping, Sequence
+from itertools import groupby
+from pathlib import Path
+
+import click
+
+from shaderkit.cli import options
+from shaderkit.model.names import BACKENDS
+
+
+@click.command()
+@click.argument(
+    "folder", default=".", type=click.Path(file_okay=False, path_type=Path), metavar="[DIR]"
+)
+def init(folder: Path) -> None:
+    """Write a small working project; overwrite nothing.
+
+    \b
+    Example:
+      shaderkit init && shaderkit validate
+    """
+    from shaderkit.cli.output import guarded, say
+    from shaderkit.files import shown
+    from shaderkit.scaffold.project import write_project
+
+    with guarded():
+        for path, written in write_project(folder):
+            say(f"{'wrote' if written else 'kept '} {shown(path)}")
+        say("\nNext: `shaderkit validate`, then `shaderkit new SHADER` for a shader of your own.")
+
+
+@click.command()
+@click.argument("shader", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@options.defines
+@options.include
+def new(shader: Path, defines: Mapping[str, str], include: Sequence[Path]) -> None:
+    """Write a spec beside SHADER, with every binding and field filled in.
+
+    \b
+    Example:
+      shaderkit new shaders/rope.comp -D DIM=128
+    """
+    from shaderkit.cli.output import guarded, say
+    from shaderkit.files import shown
+    from shaderkit.model.source import Source
+    from shaderkit.paths import absolute
+    from shaderkit.scaffold.spec import write_spec
+
+    with guarded():
+        path = shown(write_spec(Source(absolute(shader), defines, tuple(map(absolute, include)))))
+        say(
+            f"wrote {path}\n\nNext: fill in its reference and TODOs, then run `shaderkit validate`."
+        )
+
+
+@click.command("list")
+@options.paths
+@options.keyword
+def list_(paths: Sequence[Path], keyword: str | None) -> None:
+    """Show which backends can run each kernel.
+
+    \b
+    Example:
+      shaderkit list -k attention
+    """
+    from shaderkit.cli.output import guarded, say
+    from shaderkit.commands import listing
+    from shaderkit.settings import load_settings
+
+    with guarded():
+        rows = list(listing.rows(paths, keyword, load_settings()))
+        width = max(6, *(len(row.title) for row in rows))
+        say(f"{'kernel':{width}}  {''.join(f'{name:8}' for name in BACKENDS)}spec")
+        for row in rows:
+            say(f"{row.title:{width}}  {''.join(f'{c:8}' for c in row.cells.values())}{row.spec}")
+            for reason, group in groupby(row.reasons, row.reasons.get):
+                say(f"  {', '.join(group)}: {reason}")
+    sys.exit(2 if any("error" in row.cells.values() for row in rows) else 0)
+
+
+@click.command()
+def doctor() -> None:
+    """List tools, devices and features, and how to get what is missing.
+
+    \b
+    Example:
+      shaderkit doctor
+    """
+    from shaderkit.cli.output import guarded, say
+    from shaderkit.commands.doctor import examine
+
+    healthy = True
+    with guarded():
+        for topic, items in groupby(examine(), lambda item: item.topic):
+            say(topic)
+            for item in items:
+                healthy &= not item.is_needed
+                say(f"  {' ' if item.present else '!'} {item.name:11}{item.text}")
+    sys.exit(0 if healthy else 1)
+
+
+@click.command()
+@click.option("--dry-run", is_flag=True, help="Only say what would be installed.")
+@click.option("--validation-layers", is_flag=True, help="Also the Khronos Vulkan layers.")
+def setup(dry_run: bool, validation_layers: bool) -> None:
+    """Install the compilers and software drivers that this machine lacks.
+
+    They come from conda-forge where micromamba, mamba or conda exists, else from the system's
+    packages; cargo builds naga. A real GPU stays in use.
+
+    \b
+    Example:
+      shaderkit setup --dry-run
+    """
+    from shaderkit.cli.output import guarded, say
+    from shaderkit.commands import setup
+
+    with guarded():
+        setup.setup(say, dry_run=dry_run, validation_layers=validation_layers)
+
+
+@click.command()
+@click.argument("shell", type=click.Choice(["bash", "zsh", "fish"]))
+@click.pass_context
+def completion(context: click.Context, shell: str) -> None:
+    """Print the script that completes commands and options in a shell.
+
+    \b
+    Example:
+      eval "$(shaderkit completion bash)"
+    """
+    from click.shell_completion import shell_complete
+
+    root = context.find_root().command
+    shell_complete(root, {}, "shaderkit", "_SHADERKIT_COMPLETE", f"{shell}_source")
+
+
+COMMANDS = (init, new, list_, doctor, setup, completion)

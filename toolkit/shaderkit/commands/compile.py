@@ -16,7 +16,7 @@ from shaderkit.files import read_text, shown
 from shaderkit.model.artifact import Target
 from shaderkit.model.names import SOURCE_SUFFIXES, SPEC_SUFFIX
 from shaderkit.model.result import Report, Result
-from shaderkit.model.source import Number, Source
+from shaderkit.model.source import BindKey, Number, Source
 from shaderkit.paths import absolute, files_under
 from shaderkit.settings import Settings
 
@@ -29,7 +29,7 @@ class Request:
     defines: Mapping[str, str]
     include: Sequence[Path]
     constants: Mapping[str, Number]
-    array_lengths: Mapping[str, int]
+    array_lengths: Mapping[BindKey, int]
     check: bool
 
 

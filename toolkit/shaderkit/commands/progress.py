@@ -1,6 +1,6 @@
 """How a command tells what it is doing, and ends tidily when it is interrupted."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
@@ -61,3 +61,7 @@ class Tally:
             tuple(self.notes),
             shard,
         )
+
+
+def status_of(subject: str, listener: Listener) -> Callable[[str], None]:
+    return lambda text: listener.status(f"{subject}: {text}")

@@ -58,10 +58,4 @@ def choose_backends(
 
 
 def describe_devices(pool: Pool, backends: Sequence[str]) -> dict[str, str]:
-    devices = {name: pool[name].device for name in backends}
-    return {
-        name: device.name
-        if name == "sim"
-        else f"{device.name}, {device.driver}{' (software)' * device.software}"
-        for name, device in devices.items()
-    }
+    return {name: pool[name].device.description for name in backends}

@@ -1,13 +1,13 @@
 """What to compile for a spec: its plans tell which constants and array lengths it runs with."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 from pathlib import Path
 
 from shaderkit.commands.selection import broken_specs
 from shaderkit.compile import Unit
 from shaderkit.errors import SpecError
-from shaderkit.model.plan import Pass
+from shaderkit.model.plan import Pass, Plan
 from shaderkit.model.result import Result
 from shaderkit.run.lane import array_lengths, split_entry
 from shaderkit.settings import Settings
@@ -56,9 +56,7 @@ def _units(variant: Variant) -> Iterator[Unit]:
 def _passes(variant: Variant) -> list[Pass]:
     """Of the simplest shape; if that sets constants, of the named shapes and each choice too."""
     kernel = variant.kernel
-    simplest = _first_plan(
-        variant, chain(_drawn(variant, 1), kernel.examples, _drawn(variant, _DRAWS))
-    )
+    simplest = plan.passes if (plan := simplest_plan(variant)) else []
     if not any(step.constants or array_lengths(step) for step in simplest):
         return simplest
     lows = {name: each.sizes[0] for name, s in kernel.shapes.items() if (each := range_of(s))}
@@ -67,17 +65,23 @@ def _passes(variant: Variant) -> list[Pass]:
     }
     few = choices.values() if len(choices) <= MOST_CONSTANT_SETS else ()
     shapes = (*kernel.examples, *kernel.bench.values(), *few)
-    return simplest + [step for shape in shapes for step in _first_plan(variant, iter([shape]))]
+    plans = filter(None, (_first_plan(variant, [shape]) for shape in shapes))
+    return simplest + [step for plan in plans for step in plan.passes]
+
+
+def simplest_plan(variant: Variant) -> Plan | None:
+    shapes = chain(_drawn(variant, 1), variant.kernel.examples, _drawn(variant, _DRAWS))
+    return _first_plan(variant, shapes)
 
 
 def _drawn(variant: Variant, count: int) -> Iterator[Shape]:
     yield from Batch(variant.kernel, 0, count).shapes()
 
 
-def _first_plan(variant: Variant, shapes: Iterator[Shape]) -> list[Pass]:
+def _first_plan(variant: Variant, shapes: Iterable[Shape]) -> Plan | None:
     for shape in shapes:
         try:
-            return variant.plan(shape, 0, sketch=True).passes
+            return variant.plan(shape, 0, sketch=True)
         except Discard:
             continue
-    return []
+    return None

@@ -8,7 +8,7 @@ from pathlib import Path
 from shaderkit import compile as compiler
 from shaderkit.backends.pool import Pool
 from shaderkit.commands import selection
-from shaderkit.commands.progress import Listener, Tally
+from shaderkit.commands.progress import Listener, Tally, status_of
 from shaderkit.errors import UsageError
 from shaderkit.gate import changed, git, verdict
 from shaderkit.model.result import Report, Result
@@ -51,10 +51,7 @@ def validate(request: Request, settings: Settings, pool: Pool, listener: Listene
     def steps() -> Iterator[list[Result]]:
         yield from selection.broken_specs(found)
         for variant, options in work:
-
-            def show(text: str, title: str = variant.title) -> None:
-                listener.status(f"{title}: {text}")
-
+            show = status_of(variant.title, listener)
             results = validate_variant(variant, backends, pool, replace(options, on_progress=show))
             yield [verdict.with_known_failures(each, settings.known_failures) for each in results]
 

@@ -130,6 +130,10 @@ class Device:
     limits: Limits
     timestamps: bool = False
 
+    @property
+    def description(self) -> str:
+        return f"{self.name}, {self.driver}{' (software)' if self.software else ''}"
+
 
 @dataclass(frozen=True)
 class Samples:

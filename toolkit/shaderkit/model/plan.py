@@ -9,9 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shaderkit.model.job import Role
-from shaderkit.model.source import Constants
-
-BindKey = str | tuple[int, int]
+from shaderkit.model.source import BindKey, Constants
 
 
 @dataclass(frozen=True, eq=False, repr=False)

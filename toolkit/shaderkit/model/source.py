@@ -7,6 +7,8 @@ from typing import Any
 
 Scalar = bool | int | float | str | None
 Number = bool | int | float
+BindKey = str | tuple[int, int]
+"""A resource's name, or its (set, binding)."""
 Constants = Mapping[str | int, Number]
 """Overrides or specialization constants, by name or id."""
 

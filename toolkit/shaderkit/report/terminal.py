@@ -155,24 +155,21 @@ class Terminal:
             )
 
     def _explain(self, results: Sequence[Result]) -> None:
-        remarks: dict[tuple[str, str], list[str]] = {}
         for result in results:
-            said = [(result.status, result.reason), ("known", result.known_failure)]
-            for kind, text in said + [("warning", warning) for warning in result.warnings]:
-                if text:
-                    remarks.setdefault((kind, text), []).append(wording.column(result))
             for mutant in result.mutation.survived if result.mutation else ():
                 survivor = f"survived {mutant.file}:{mutant.line}: {mutant.change}"
                 self._indented(
                     self._style(survivor, fg="yellow") + self._style(f"  | {mutant.text}", dim=True)
                 )
-        for (kind, text), columns in remarks.items():
+        for (_, kind, text), columns in wording.remarks(results).items():
             head = self._style(
                 f"{kind} ({', '.join(dict.fromkeys(columns))}):", fg=_COLOURS.get(kind, "yellow")
             )
             self._indented(f"{head} {self._style(text)}")
         for shared in wording.distinct_findings(results):
             self._finding(shared)
+        if any(result.findings for result in results):
+            self.line("")
 
     def _finding(self, shared: wording.Shared) -> None:
         finding = shared.finding
@@ -184,8 +181,8 @@ class Terminal:
         for line in wording.excerpt(finding):
             self._indented(self._style(line, dim=not line.startswith(">")), 4)
         for name, text in wording.facts(finding):
-            self._indented(f"{self._style(f'{name:9}', dim=True)}{self._style(text)}", 4)
-        self.line("")
+            label = f"{name}:"
+            self._indented(f"{self._style(f'{label:10}', dim=True)}{self._style(text)}", 4)
 
     def _indented(self, text: str, depth: int = 2) -> None:
         self.line("\n".join(" " * depth + line for line in text.split("\n")))

@@ -89,6 +89,17 @@ def distinct_findings(results: Sequence[Result]) -> Iterator[Shared]:
     return iter(shared.values())
 
 
+def remarks(results: Sequence[Result]) -> dict[tuple[str, str, str], list[str]]:
+    """Each kernel's reasons and warnings, as (title, kind, text), with where they apply."""
+    found: dict[tuple[str, str, str], list[str]] = {}
+    for result in results:
+        said = [(result.status, result.reason), ("known", result.known_failure)]
+        for kind, text in said + [("warning", warning) for warning in result.warnings]:
+            if text:
+                found.setdefault((result.title, kind, text), []).append(column(result))
+    return found
+
+
 def outcome(result: Result) -> str:
     return "known" if result.known_failure else result.status
 

@@ -9,8 +9,8 @@ import numpy as np
 from shaderkit.errors import SpecError, UnsupportedError
 from shaderkit.model.artifact import Artifact, EntryPoint, Resource
 from shaderkit.model.job import Binding, Bytes, Job, Launch, Role, Snapshot, View
-from shaderkit.model.plan import BindKey, Buffer, Pass
-from shaderkit.model.source import Number
+from shaderkit.model.plan import Buffer, Pass
+from shaderkit.model.source import BindKey, Number
 from shaderkit.run import guards, layouts, packing
 
 Mentions = Callable[[str], bool]

@@ -15,8 +15,8 @@ from shaderkit.errors import CompileError, LocatedError, SpecError
 from shaderkit.files import read_text, shown
 from shaderkit.model.artifact import Artifact, EntryPoint
 from shaderkit.model.job import Job, Outcome
-from shaderkit.model.plan import BindKey, Buffer, Pass, Plan
-from shaderkit.model.source import Source
+from shaderkit.model.plan import Buffer, Pass, Plan
+from shaderkit.model.source import BindKey, Source
 from shaderkit.run import fit, guards
 from shaderkit.run.binding import JobBuilder
 from shaderkit.spec import origin

@@ -10,8 +10,8 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from shaderkit.errors import SpecError
 from shaderkit.model.job import Role
-from shaderkit.model.plan import BindKey, Buffer, Check, Expectation, Pass, Plan
-from shaderkit.model.source import Constants, Number, Scalar
+from shaderkit.model.plan import Buffer, Check, Expectation, Pass, Plan
+from shaderkit.model.source import BindKey, Constants, Number, Scalar
 from shaderkit.spec import arguments, origin, values
 
 MEMORY_LIMIT = 1 << 30

@@ -1,14 +1,12 @@
 """The file of earlier failures, which later runs try first."""
 
-import fcntl
 import json
-import os
 import zlib
 from pathlib import Path
 from typing import Any
 
 from shaderkit.errors import UsageError
-from shaderkit.files import read_text, shown, write_atomically
+from shaderkit.files import locked, read_text, shown, write_atomically
 from shaderkit.model.result import Finding
 from shaderkit.spec.dimension import range_of
 from shaderkit.spec.kernel import Kernel, Variant
@@ -53,18 +51,13 @@ class SavedFailures:
         ]
         if not entries:
             return
-        self.path.parent.mkdir(parents=True, exist_ok=True)
-        folder = os.open(self.path.parent, os.O_RDONLY)
-        try:
-            fcntl.flock(folder, fcntl.LOCK_EX)  # another run may be adding its own
+        with locked(self.path.parent):
             earlier = self._read()
             lines = {json.dumps(entry, ensure_ascii=False) for entry in (*earlier, *entries)}
             if len(lines) > len(earlier):
                 rows = ",\n  ".join(sorted(lines))
                 text = f'{{"version": {FORMAT_VERSION}, "failures": [\n  {rows}\n]}}\n'
                 write_atomically(self.path, text.encode())
-        finally:
-            os.close(folder)
 
     def _read(self) -> list[dict[str, Any]]:
         try:

@@ -36,6 +36,7 @@ class Options:
     replay: CaseId | None = None
     saved: SavedFailures | None = None
     on_progress: Callable[[str], None] = lambda _: None
+    on_simulated: Callable[[Attempt], None] = lambda _: None
 
 
 def validate_variant(
@@ -162,6 +163,7 @@ class _Search:
             track.record(case, attempt, count=case.origin != "saved")
             if track.tester.lane.is_simulator:
                 self._schedule.record(case, attempt)
+                self._options.on_simulated(attempt)
                 if case.origin == "example" and not attempt.failures and not _finished(attempt):
                     track.leave_out(f"the example {written(case.shape)} is too large to simulate")
 
@@ -176,6 +178,7 @@ class _Search:
                     if track.is_open:
                         attempt = track.tester.test(oracle, case.subgroup_size)
                         track.record(case, attempt, count=is_new)
+                        self._options.on_simulated(attempt)
                 except Discard:
                     continue
 

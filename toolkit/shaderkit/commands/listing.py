@@ -1,0 +1,57 @@
+"""`shaderkit list`: which backends can run which kernels. Compiles, and runs nothing."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from shaderkit.backends.pool import Pool
+from shaderkit.commands import selection
+from shaderkit.commands.units import simplest_plan
+from shaderkit.errors import CompileError, SpecError, ToolError, UnsupportedError
+from shaderkit.files import shown
+from shaderkit.model.names import BACKENDS
+from shaderkit.run.lane import Lane
+from shaderkit.settings import Settings
+from shaderkit.spec.kernel import Variant
+
+
+@dataclass(frozen=True)
+class Row:
+    title: str
+    spec: str
+    cells: dict[str, str]
+    """By backend: yes, skip, fail, error, missing, or - where the kernel is not meant for it."""
+    reasons: dict[str, str]
+
+
+def rows(paths: Sequence[Path], keyword: str | None, settings: Settings) -> Iterator[Row]:
+    with Pool() as pool:
+        pool.start(BACKENDS)
+        found = selection.find_kernels(paths, keyword, settings)
+        for path, reason in found.broken.items():
+            yield Row(path.name, shown(path), dict.fromkeys(BACKENDS, "error"), {"spec": reason})
+        _, missing = pool.sort_out(BACKENDS)
+        for kernel in found.kernels:
+            for variant in kernel.variants():
+                with kernel.scope.active():
+                    states = {
+                        name: ("missing", None) if name in missing else _state(variant, pool, name)
+                        for name in filter(kernel.is_meant_for, BACKENDS)
+                    }
+                cells = {name: states[name][0] if name in states else "-" for name in BACKENDS}
+                reasons = {name: why for name, (_, why) in states.items() if why}
+                yield Row(variant.title, shown(kernel.spec), cells, reasons)
+
+
+def _state(variant: Variant, pool: Pool, backend: str) -> tuple[str, str | None]:
+    try:
+        if (plan := simplest_plan(variant)) is None:
+            return "error", "every shape was discarded"
+        Lane(variant.sources, pool[backend], timeout=0).prepare(plan)
+    except UnsupportedError as error:
+        return "skip", str(error)
+    except CompileError as error:
+        return "fail", str(error)
+    except (SpecError, ToolError) as error:
+        return "error", str(error)
+    return "yes", None

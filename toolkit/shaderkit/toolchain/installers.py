@@ -1,0 +1,138 @@
+"""The commands that install each part, for whatever package manager this machine has."""
+
+import os
+import re
+import shutil
+import subprocess
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from shaderkit.errors import ToolError
+from shaderkit.toolchain.folders import conda_prefix, naga_prefix, tools_folder
+from shaderkit.toolchain.programs import NAGA_VERSION, version_parts
+
+Part = Literal["glslang", "SPIRV-Tools", "Vulkan", "OpenGL", "validation layers", "Rust"]
+OLDEST_RUST = (1, 87)
+
+_CONDA: dict[Part, str] = {
+    "glslang": "glslang",
+    "SPIRV-Tools": "spirv-tools",
+    "Vulkan": "mesa-lavapipe libvulkan-loader",
+    "OpenGL": "mesalib libegl libopengl",
+    "validation layers": "vulkan-validation-layers libvulkan-loader",
+    "Rust": "rust>=1.87 c-compiler",
+}
+_SYSTEM: dict[str, tuple[str, dict[Part, str]]] = {
+    "apt-get": (
+        "install -y --no-install-recommends",
+        {
+            "glslang": "glslang-tools",
+            "SPIRV-Tools": "spirv-tools",
+            "Vulkan": "mesa-vulkan-drivers libvulkan1",
+            "OpenGL": "libegl1 libegl-mesa0 libgl1-mesa-dri libopengl0",
+            "validation layers": "vulkan-validationlayers",
+            "Rust": "cargo gcc libc6-dev ca-certificates",
+        },
+    ),
+    "dnf": (
+        "install -y",
+        {
+            "glslang": "glslang",
+            "SPIRV-Tools": "spirv-tools",
+            "Vulkan": "mesa-vulkan-drivers vulkan-loader",
+            "OpenGL": "mesa-libEGL mesa-dri-drivers libglvnd-opengl",
+            "validation layers": "vulkan-validation-layers",
+            "Rust": "cargo",
+        },
+    ),
+    "pacman": (
+        "-S --needed --noconfirm",
+        {
+            "glslang": "glslang",
+            "SPIRV-Tools": "spirv-tools",
+            "Vulkan": "vulkan-swrast vulkan-icd-loader",
+            "OpenGL": "mesa",
+            "validation layers": "vulkan-validation-layers",
+            "Rust": "rust",
+        },
+    ),
+    "brew": ("install", {"glslang": "glslang", "SPIRV-Tools": "spirv-tools", "Rust": "rust"}),
+}
+
+
+@dataclass(frozen=True)
+class Step:
+    purpose: str
+    command: Sequence[str]
+    variables: Mapping[str, str] = field(default_factory=dict)
+
+
+def conda() -> str | None:
+    found = filter(None, map(shutil.which, ("micromamba", "mamba", "conda")))
+    return next(found, None) or os.environ.get("MAMBA_EXE") or os.environ.get("CONDA_EXE")
+
+
+def package_steps(parts: Sequence[Part]) -> list[Step]:
+    if not parts:
+        return []
+    return [_from_conda(parts, conda_prefix())] if conda() else _from_system(parts)
+
+
+def naga_steps() -> list[Step]:
+    install = ["install", "naga-cli", "--version", NAGA_VERSION, "--locked", "--force"]
+    install += ["--root", str(naga_prefix())]
+    purpose = f"naga-cli {NAGA_VERSION}, built by cargo (a few minutes)"
+    if cargo := _recent_cargo():
+        return [Step(purpose, [cargo, *install])]
+    if manager := conda():
+        prefix = tools_folder() / "rust"
+        run = [manager, "run", "-p", str(prefix), "cargo", *install]
+        return [_from_conda(["Rust"], prefix), Step(purpose, run)]
+    # The system's cargo goes first on the path, ahead of any older one.
+    path = os.pathsep.join(["/usr/bin", *os.get_exec_path()])
+    return [*_from_system(["Rust"]), Step(purpose, ["cargo", *install], {"PATH": path})]
+
+
+def _recent_cargo() -> str | None:
+    for folder in (*os.get_exec_path(), str(Path.home() / ".cargo" / "bin")):
+        if cargo := shutil.which("cargo", path=folder):
+            answer = subprocess.run([cargo, "--version"], capture_output=True, text=True)
+            if version_parts(answer.stdout)[:2] >= OLDEST_RUST:
+                return cargo
+    return None
+
+
+def _from_conda(parts: Sequence[Part], prefix: Path) -> Step:
+    verb = "install" if (prefix / "conda-meta").is_dir() else "create"
+    packages = dict.fromkeys(name for part in parts for name in _CONDA[part].split())
+    options = ["-y", "-q", "-p", str(prefix), "--override-channels", "-c", "conda-forge"]
+    return Step(f"{', '.join(parts)}, from conda-forge", [str(conda()), verb, *options, *packages])
+
+
+def _from_system(parts: Sequence[Part]) -> list[Step]:
+    manager = next((name for name in _SYSTEM if shutil.which(name)), None)
+    if manager is None or not set(parts) <= _SYSTEM[manager][1].keys():
+        raise ToolError(
+            f"no package manager here offers {', '.join(parts)}. "
+            "Install micromamba, then run `shaderkit setup` again."
+        )
+    options, table = _SYSTEM[manager]
+    packages = [name for part in parts for name in table[part].split()]
+    if _is_debian_before_14():
+        packages = ["cargo-web" if name == "cargo" else name for name in packages]
+    elevate = ["sudo"] if manager != "brew" and os.geteuid() != 0 else []
+    install = Step(
+        f"{', '.join(parts)}, from the system's packages",
+        [*elevate, manager, *options.split(), *packages],
+        {"DEBIAN_FRONTEND": "noninteractive"},
+    )
+    refresh = Step("the list of the system's packages", [*elevate, manager, "update", "-qq"])
+    return [refresh, install] if manager == "apt-get" else [install]
+
+
+def _is_debian_before_14() -> bool:
+    """Their own cargo is too old for naga; the one that they keep for browsers is not."""
+    release = Path("/etc/os-release")
+    return release.is_file() and bool(re.search(r"Debian GNU/Linux 1[123]\b", release.read_text()))
