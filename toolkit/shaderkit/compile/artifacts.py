@@ -1,18 +1,19 @@
 """`build`: the cache in front of the compiler, and the author's paths behind it."""
 
-import re
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 
 from shaderkit.compile import cache, serial
-from shaderkit.compile.bundle import Bundle, gather
+from shaderkit.compile.bundle import Bundle, gather, language_of
 from shaderkit.compile.request import EXPRESSIBLE, Request
-from shaderkit.compile.tools.versions import TOOLS
+from shaderkit.compile.tools.versions import TOOLS, version_of
 from shaderkit.errors import CompileError, LocatedError, SpecError, UnsupportedError, UsageError
 from shaderkit.files import shown
 from shaderkit.model.artifact import Artifact, Feature, Target
 from shaderkit.model.source import Constants, Source
+from shaderkit.toolchain.programs import version_parts
 
+_COOPERATIVE_GLSLANG = (12, 3)
 _VERDICTS = {error.__name__: error for error in (CompileError, UnsupportedError)}
 
 
@@ -39,7 +40,7 @@ def build(
 def fulfil(source: Source, request: Request) -> Artifact:
     if request.target not in EXPRESSIBLE:
         raise UsageError(f"unknown target {request.target!r}; choose from {', '.join(EXPRESSIBLE)}")
-    bundle = gather(source, request.macros())
+    bundle = gather(source, _macros(source, request))
     try:
         artifact = _cached(bundle, request)
     except LocatedError as error:
@@ -47,6 +48,16 @@ def fulfil(source: Source, request: Request) -> Artifact:
     except SpecError as error:
         raise SpecError(f"{shown(source.path)}: {error}") from None
     return _relocated(artifact, bundle)
+
+
+def _macros(source: Source, request: Request) -> dict[str, bool]:
+    macros = request.macros()
+    if macros["SK_COOPERATIVE_MATRIX"] and language_of(source.path) == "glsl":
+        version = version_of("glslang")
+        macros["SK_COOPERATIVE_MATRIX"] = (
+            version is None or version_parts(version) >= _COOPERATIVE_GLSLANG
+        )
+    return macros
 
 
 def _cached(bundle: Bundle, request: Request) -> Artifact:
@@ -78,18 +89,11 @@ def _for_author(error: LocatedError, bundle: Bundle) -> LocatedError:
 
 
 def _relocated(artifact: Artifact, bundle: Bundle) -> Artifact:
-    def placed(match: re.Match[str]) -> str:
-        file, line = bundle.locate(match[1], int(match[2]))
-        return f"{shown(file)}:{line}: " if line else ""
-
-    artifact = replace(
-        artifact,
-        warnings=tuple(re.sub(r"^(\S+):(\d+): ", placed, text) for text in artifact.warnings),
-        entry_points=tuple(
-            replace(entry, line=bundle.locate(bundle.main, entry.line)[1])
-            for entry in artifact.entry_points
-        ),
+    entry_points = tuple(
+        replace(entry, line=bundle.locate(bundle.main, entry.line)[1])
+        for entry in artifact.entry_points
     )
+    artifact = replace(artifact, entry_points=entry_points)
     if artifact.target != "sim" or bundle.language == "spirv":
         return artifact
 

@@ -235,5 +235,5 @@ def _macro_texts(defines: Mapping[str, Scalar]) -> dict[str, str]:
             raise SpecError(f"the define {name!r} is not an identifier")
         if value is not None:
             text = str(int(value) if isinstance(value, bool) else value)
-            texts[name] = " ".join(scan.masked(text, nested=False).split("\n")).strip()
+            texts[name] = scan.masked(text, nested=False).strip(" ")
     return texts

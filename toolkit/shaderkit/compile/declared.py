@@ -35,6 +35,7 @@ def resource_of(program: Program, aliases: list[Buffer]) -> Resource:
         writable=any(buffer.writable for buffer in aliases),
         length=first.length,
         loose=loose,
+        min_size=program.min_sizes.get(first.variable, 0),
     )
 
 

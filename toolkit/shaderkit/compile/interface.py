@@ -102,6 +102,16 @@ class Interface:
             line=place.line if place and place.file == self.program.bundle.main else None,
         )
 
+    def add(self, binding: Binding, users: Collection[str]) -> None:
+        """A resource that the source does not have, for the entry points with these names."""
+        self.entry_points = [
+            replace(entry, resources=(*entry.resources, len(self.bindings)))
+            if entry.name in users
+            else entry
+            for entry in self.entry_points
+        ]
+        self.bindings.append(binding)
+
     def prune(self, *, keep_unused: bool = False) -> None:
         """Keeps each slot of a used resource, also if lowering removed its last access."""
         mentioned = {used for inst in graph.body(self.editor.module) for used in inst.used_ids()}

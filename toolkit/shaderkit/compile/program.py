@@ -1,7 +1,7 @@
 """What every front end hands to every back end: the source as SPIR-V, with lines and names."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from numbers import Real
 
 from shaderkit.compile.bundle import Bundle
@@ -9,6 +9,7 @@ from shaderkit.compile.text.preprocessor import Expanded
 from shaderkit.errors import CompileError, SpecError, UnsupportedError
 from shaderkit.model.artifact import Constant
 from shaderkit.model.source import Constants, Number
+from shaderkit.spirv import graph
 from shaderkit.spirv.editor import Editor, ScalarType
 from shaderkit.spirv.module import Id, Location
 
@@ -24,7 +25,13 @@ class Program:
     static_uses: dict[str, set[Id]] = field(default_factory=dict)
     """By entry point, variables that count as used though no instruction may touch them."""
     entry_places: dict[str, Location | None] = field(default_factory=dict)
+    min_sizes: dict[Id, int] = field(default_factory=dict)
+    """By variable, the size of a type whose padding SPIR-V does not record."""
     warnings: list[str] = field(default_factory=list)
+
+    def copy(self) -> "Program":
+        editor = Editor(graph.clone(self.editor.module), self.editor.specialization)
+        return replace(self, editor=editor, warnings=list(self.warnings))
 
 
 def rejected(message: str, place: Location | None) -> CompileError:
@@ -33,10 +40,6 @@ def rejected(message: str, place: Location | None) -> CompileError:
 
 def unsupported(message: str, place: Location | None) -> UnsupportedError:
     return UnsupportedError(message, place.file, place.line) if place else UnsupportedError(message)
-
-
-def warning(message: str, place: Location | None) -> str:
-    return f"{place.file}:{place.line}: {message}" if place else message
 
 
 def chosen_value(

@@ -12,8 +12,9 @@ EXPRESSIBLE: dict[Target, frozenset[Feature]] = {
     "spirv": _EVERYTHING,
     "sim": _EVERYTHING,
     "wgsl": frozenset({"subgroups", "f16"}),
-    "wgsl-naga": frozenset({"subgroups", "f16", "f64", "int64", "int64-atomics", "immediates"})
-    | {"float-atomics"},
+    "wgsl-naga": frozenset(
+        {"subgroups", "f16", "f64", "int64", "int64-atomics", "immediates", "float-atomics"}
+    ),
     "glsl": frozenset({"subgroups", "f64", "int64"}),
     "msl": frozenset({"subgroups", "f16", "int64"}),
     "hlsl": frozenset({"subgroups", "f16", "f64", "int64"}),

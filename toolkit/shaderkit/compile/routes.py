@@ -12,7 +12,8 @@ from shaderkit.compile.interface import Interface
 from shaderkit.compile.program import Program
 from shaderkit.compile.request import Request
 from shaderkit.compile.text import scan
-from shaderkit.errors import CompileError
+from shaderkit.errors import CompileError, ShaderkitError, ToolError
+from shaderkit.files import shown
 from shaderkit.model.artifact import Artifact, Target
 
 FRONT_ENDS: dict[Language, Callable[[Bundle, Request], Program]] = {
@@ -35,8 +36,15 @@ BACK_ENDS: dict[Target, Callable[[Interface], Artifact]] = {
 def translate(bundle: Bundle, request: Request) -> Artifact:
     """Errors name staged files."""
     _check_contents(bundle)
-    program = FRONT_ENDS[bundle.language](bundle, request)
-    return BACK_ENDS[request.target](Interface(program, request))
+    try:
+        program = FRONT_ENDS[bundle.language](bundle, request)
+        return BACK_ENDS[request.target](Interface(program, request))
+    except ShaderkitError:
+        raise
+    except Exception as error:
+        # A module can hold anything; one that defeats a pass must not end the whole run.
+        where = f"{shown(bundle.paths[bundle.main])} to {request.target}"
+        raise ToolError(f"shaderkit failed to translate {where}: {error!r}") from error
 
 
 def _check_contents(bundle: Bundle) -> None:

@@ -27,19 +27,20 @@ def from_json(fields: dict[str, Any], files: dict[str, bytes]) -> Artifact:
 
 
 def _entry_point(fields: dict[str, Any]) -> EntryPoint:
-    return EntryPoint(**_frozen(fields) | {"needs": frozenset(fields["needs"])})
+    return EntryPoint(**_frozen(fields, needs=frozenset(fields["needs"])))
 
 
 def _resource(fields: dict[str, Any]) -> Resource:
     slots = tuple(Slot(**slot) for slot in fields["slots"])
-    return Resource(**_frozen(fields) | {"layout": _layout(fields["layout"]), "slots": slots})
+    return Resource(**_frozen(fields, layout=_layout(fields["layout"]), slots=slots))
 
 
 def _layout(fields: dict[str, Any]) -> Layout:
     members = tuple(Member(m["name"], m["offset"], _layout(m["layout"])) for m in fields["members"])
     element = fields["element"] and _layout(fields["element"])
-    return Layout(**fields | {"element": element, "members": members})
+    return Layout(**_frozen(fields, element=element, members=members))
 
 
-def _frozen(fields: dict[str, Any]) -> dict[str, Any]:
-    return {key: tuple(item) if isinstance(item, list) else item for key, item in fields.items()}
+def _frozen(fields: dict[str, Any], **decoded: Any) -> dict[str, Any]:
+    items = (fields | decoded).items()
+    return {key: tuple(item) if isinstance(item, list) else item for key, item in items}

@@ -98,7 +98,7 @@ def workgroup_size(editor: Editor, function: Id) -> tuple[int, int, int]:
     sizes = [evaluate(editor, size) for size in workgroup_size_ids(editor, function)]
     modes = editor.module.execution_modes
     literals = (mode.args[2:] for mode in modes if mode.args[:2] == [function, "LocalSize"])
-    x, y, z = sizes or next(literals, (1, 1, 1))
+    x, y, z = sizes or next(literals, [1, 1, 1])
     return x, y, z
 
 

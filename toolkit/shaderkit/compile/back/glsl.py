@@ -2,9 +2,9 @@
 
 import re
 
-from shaderkit.compile.back import common
+from shaderkit.compile.back import common, glsl_source
 from shaderkit.compile.interface import Interface
-from shaderkit.compile.lower import bindings, control, portable
+from shaderkit.compile.lower import bindings, control, portable, specialization
 from shaderkit.compile.tools.run import run
 from shaderkit.model.artifact import Artifact
 from shaderkit.spirv import graph, reflect
@@ -15,8 +15,8 @@ _BLOCK = re.compile(
 )
 _RESOURCE = re.compile(r"\b_group_(\d)_binding_(\d+)_cs\b")
 _NAGA_ZEROING = re.compile(
-    r"(?<=^void main\(\) \{\n)    if \(gl_LocalInvocationID == uvec3\(0u\)\) \{\n(?: {8}.*\n)*    \}\n"
-    r"    memoryBarrierShared\(\);\n    barrier\(\);\n",
+    r"(?<=^void main\(\) \{\n)    if \(gl_LocalInvocationID == uvec3\(0u\)\) \{\n(?: {8}.*\n)*"
+    r"    \}\n    memoryBarrierShared\(\);\n    barrier\(\);\n",
     re.MULTILINE,
 )
 _CORE_EXTENSIONS = re.compile(
@@ -25,6 +25,16 @@ _CORE_EXTENSIONS = re.compile(
 
 
 def emit(interface: Interface) -> Artifact:
+    if glsl_source.is_candidate(interface) and not specialization.bad_array_size(interface.editor):
+        # On a copy, since a failure must leave the module as it was.
+        attempt = Interface(interface.program.copy(), interface.request)
+        needs = attempt.require(set(reflect.uses(attempt.editor)))
+        if objection(text := glsl_source.edit(attempt)) is None:
+            return attempt.artifact({".main.glsl": text.encode()}, needs)
+    return _translate(interface)
+
+
+def _translate(interface: Interface) -> Artifact:
     portable.lower(interface, fences=True)
     common.tidy_names(interface)
     needs = portable.finish(interface)

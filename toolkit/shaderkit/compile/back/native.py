@@ -4,10 +4,9 @@ import re
 
 from shaderkit.compile.back import common
 from shaderkit.compile.interface import Interface
-from shaderkit.compile.lower import bindings, portable, uniformity
-from shaderkit.compile.program import unsupported
+from shaderkit.compile.lower import bindings, builtins, portable, uniformity
 from shaderkit.model.artifact import Artifact, Feature
-from shaderkit.spirv import graph, reflect
+from shaderkit.spirv import reflect
 
 NOT_VALIDATED = "not validated: no compiler for this language has checked it, and it has not run"
 _UNBOUND = re.compile(r"(\w+) \[\[user\(fake0\)\]\]")
@@ -52,11 +51,7 @@ def emit_msl(interface: Interface) -> Artifact:
 
 def emit_hlsl(interface: Interface) -> Artifact:
     needs, editor = _lowered(interface), interface.editor
-    for inst in graph.body(editor.module):
-        root = graph.trace(editor, inst.args[0]).root if inst.op == "Load" else 0
-        if editor.decoration("BuiltIn", root) == "NumWorkgroups":
-            message = "it reads the number of workgroups, for which HLSL has no built-in"
-            raise unsupported(message, inst.location)
+    builtins.pass_workgroup_count(interface)
     bindings.assign_descriptors(interface)
     text = common.through_naga(interface, editor.module, "out.hlsl", ["--shader-model", "62"])
     return _artifact(interface, ".hlsl", text, needs, r"\[numthreads\(.*\)\]\s*void (\w+)")

@@ -13,7 +13,7 @@ from shaderkit.compile.lower import (
     zeroing,
 )
 from shaderkit.compile.tools import spirv_tools
-from shaderkit.errors import CompileError
+from shaderkit.errors import CompileError, SpecError
 from shaderkit.model.artifact import Artifact, Feature
 from shaderkit.spirv import binary, graph, reflect
 from shaderkit.spirv.code import rewrite
@@ -45,7 +45,10 @@ def emit(interface: Interface) -> Artifact:
 
 
 def _keep_constants(interface: Interface) -> None:
-    specialization.check_array_sizes(interface.editor)
+    if problem := specialization.bad_array_size(interface.editor):
+        if interface.request.entries is not None:
+            raise SpecError(problem)
+        interface.program.warnings.append(problem)  # the host may yet set them
     if interface.request.as_defaults:
         specialization.set_defaults(interface.editor)
     if interface.program.wgsl is None:

@@ -93,9 +93,10 @@ def _repaired(text: str) -> str:
         indent, result, exchange = call[1], call[2], call[3]
         expected = scan.split_arguments(call[4][1:-1])[1]
         spurious = f"!{result}.exchanged && {result}.old_value == {expected}"
-        return f"{indent}var {result} = {exchange};\n{indent}while {spurious} {{ {result} = {exchange}; }}"
+        retry = f"while {spurious} {{ {result} = {exchange}; }}"
+        return f"{indent}var {result} = {exchange};\n{indent}{retry}"
 
-    text = _WEAK_EXCHANGE.sub(retried, text)
+    text = _WEAK_EXCHANGE.sub(retried, text).replace("subgroupBallot()", "subgroupBallot(true)")
     # naga's shortest decimal for the largest float is above it, which Chrome rejects.
     text = _LARGEST_FLOAT.sub("0x1.fffffep+127f", text)
     return text.replace(f"= {uniformity.AGREED};", f"= workgroupUniformLoad(&{uniformity.AGREED});")

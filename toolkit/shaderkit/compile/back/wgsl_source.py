@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from shaderkit.compile.interface import Interface
-from shaderkit.compile.lower import bindings, narrow, portable
+from shaderkit.compile.lower import bindings, builtins, narrow, portable
 from shaderkit.compile.lower.zeroing import Region, regions_to_zero
 from shaderkit.compile.text import dialects, scan
 from shaderkit.compile.text.wgsl import Declaration, Wgsl
@@ -21,6 +21,8 @@ def suffices(interface: Interface) -> bool:
     """Whether edits can do it. Otherwise the source is translated like any other."""
     expanded = interface.program.wgsl
     if expanded is None or any(b.resource.length is not None for b in interface.bindings):
+        return False
+    if interface.request.target == "wgsl-naga" and builtins.needs_one_dimension(interface.editor):
         return False
     if "f16" in interface.request.features or not dialects.uses_f16(Wgsl(expanded.text)):
         return True

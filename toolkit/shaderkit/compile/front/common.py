@@ -6,7 +6,7 @@ from shaderkit.compile.request import Request
 from shaderkit.errors import CompileError
 from shaderkit.model.artifact import Constant
 from shaderkit.model.source import Number
-from shaderkit.spirv import graph
+from shaderkit.spirv import graph, reflect
 from shaderkit.spirv.constants import default
 from shaderkit.spirv.editor import Editor
 from shaderkit.spirv.module import Location, Module
@@ -76,6 +76,13 @@ def program_of(bundle: Bundle, module: Module, request: Request) -> Program:
         Constant(c.name, number, c.dtype, c.default, None, specialization.get(number, c.default))
         for number, c in sorted(constants.items())
     ]
+    warnings = [
+        f"unless it is set, {constants[number].name} is {constants[number].default} in the code "
+        f"but {default(editor, editor[size])} as the workgroup size"
+        for size in reflect.workgroup_size_ids(editor, module.entry_points[0].args[1])
+        if (number := editor.decoration("SpecId", size)) in constants.keys() - specialization.keys()
+        and constants[number].default != default(editor, editor[size])
+    ]
     places = {
         entry.args[2]: next((inst.location for inst in function.instructions()), None)
         for entry in module.entry_points
@@ -83,7 +90,7 @@ def program_of(bundle: Bundle, module: Module, request: Request) -> Program:
     }
     for entry in module.entry_points:
         places[entry.args[2]] = editor[entry.args[1]].location or places[entry.args[2]]
-    return Program(bundle, editor, listed, entry_places=places)
+    return Program(bundle, editor, listed, entry_places=places, warnings=warnings)
 
 
 def staged_name(path: str) -> str:

@@ -5,7 +5,7 @@ import re
 from shaderkit.compile import limits
 from shaderkit.compile.bundle import Bundle
 from shaderkit.compile.front.common import not_compute, program_of, staged_name, use_staged_names
-from shaderkit.compile.program import Program, unsupported, warning
+from shaderkit.compile.program import Program, unsupported
 from shaderkit.compile.request import Request
 from shaderkit.compile.text import scan
 from shaderkit.compile.text.preprocessor import not_found
@@ -40,8 +40,13 @@ def load(bundle: Bundle, request: Request) -> Program:
     use_staged_names(module)
     program = program_of(bundle, module, request)
     if "ignoring initializer for uniform" in answer.log.lower():
-        program.warnings.append(warning("the initializers of loose uniforms are ignored", None))
+        program.warnings.append("the initializers of loose uniforms are ignored")
     return program
+
+
+def preprocessed(bundle: Bundle) -> str:
+    """Of a source that compiles."""
+    return run("glslang", ["-E", "-DVULKAN=100", "root.comp"], staged(bundle)).log
 
 
 def _glslang(options: list[str], inputs: dict[str, bytes]) -> Answer:
@@ -56,7 +61,7 @@ def staged(bundle: Bundle) -> dict[str, bytes]:
     root = [
         next(versions, "#version 450"),
         "#extension GL_GOOGLE_include_directive : enable",
-        *(f"#define {name} {value}" for name, value in bundle.defines.items()),
+        *(f"#define {name} {' '.join(value.split())}" for name, value in bundle.defines.items()),
         f'#include "{bundle.preamble}"',
         f'#include "{bundle.main}"',
     ]

@@ -35,7 +35,7 @@ def _slang(bundle: Bundle, *options: str) -> Answer:
     if inputs[bundle.preamble]:
         opening = f'#include "{bundle.preamble}"\n#line 1\n'
         inputs[bundle.main] = opening.encode() + inputs[bundle.main]
-    defines = [f"-D{name}={value}" for name, value in bundle.defines.items()]
+    defines = [f"-D{name}={' '.join(value.split())}" for name, value in bundle.defines.items()]
     return run(
         "slang", [bundle.main, *_OPTIONS, *options, *defines, "-o", "out.spv"], inputs, "out.spv"
     )

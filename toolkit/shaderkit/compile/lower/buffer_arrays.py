@@ -35,7 +35,7 @@ def _length(interface: Interface, binding: Binding) -> int:
     length = resource.length or chosen
     if length is None:
         raise SpecError(
-            f"`{binding.label}` is an unsized array of buffers, and {interface.request.target} needs "
+            f"`{binding.label}` is an unsized array of buffers, and this target needs "
             f"its length: bind a list in a spec, or pass --array-length {binding.label}=N"
         )
     if length < 1:

@@ -71,6 +71,13 @@ def _orders_buffers(editor: Editor, inst: Instruction) -> bool:
     return inst.op == "ControlBarrier" and bool(known(editor, inst.args[2]) & reflect.BUFFER_MEMORY)
 
 
+def order_subgroup_barriers(code: Code, inst: Instruction) -> None:
+    """naga has them order "subgroup memory", which Vulkan does not know."""
+    if inst.op == "ControlBarrier" and known(code.editor, inst.args[0]) == reflect.SUBGROUP_SCOPE:
+        memory = reflect.BUFFER_MEMORY | reflect.WORKGROUP_MEMORY
+        inst.args[1:] = [inst.args[0], code.editor.uint(reflect.ACQUIRE_RELEASE | memory)]
+
+
 def strip_workgroup_layouts(editor: Editor) -> None:
     """Vulkan forbids offsets and strides in workgroup memory, but naga has them on every type."""
     twins: dict[Id, Id] = {}

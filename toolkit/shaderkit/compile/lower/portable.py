@@ -9,6 +9,7 @@ from shaderkit.compile.lower import (
     barriers,
     bindings,
     buffer_arrays,
+    builtins,
     calls,
     constant_errors,
     control,
@@ -19,7 +20,8 @@ from shaderkit.compile.lower import (
     words,
     zeroing,
 )
-from shaderkit.compile.program import unsupported, warning
+from shaderkit.compile.program import unsupported
+from shaderkit.errors import SpecError
 from shaderkit.model.artifact import Feature
 from shaderkit.spirv import graph, reflect
 from shaderkit.spirv.code import Code, Rule, Value, rewrite
@@ -41,7 +43,8 @@ def lower(interface: Interface, *, overrides: bool = False, fences: bool = False
     """With `overrides`, constants stay settable where they can. `fences`: the target has them."""
     editor, program = interface.editor, interface.program
     _refuse_early(interface)
-    specialization.check_array_sizes(editor)
+    if problem := specialization.bad_array_size(editor):
+        raise SpecError(problem)
     if interface.request.as_defaults:
         specialization.set_defaults(editor)
     kept = specialization.overridable(editor) if overrides else set()
@@ -66,6 +69,8 @@ def lower(interface: Interface, *, overrides: bool = False, fences: bool = False
     _apply(editor, arithmetic.float_parts, arithmetic.composites)
     widen(interface, widened)
     _strip_declarations(interface, fences)
+    builtins.resolve_flat_axes(editor)
+    builtins.flatten_workgroup(editor)
     interface.prune()
     _refuse_late(interface)
 
@@ -110,7 +115,7 @@ def widen(interface: Interface, types: Collection[ScalarType]) -> None:
 def lay_out_buffers(
     interface: Interface, lacking: Collection[ScalarType], *, natural: bool
 ) -> None:
-    """Falls back to words for buffers of lacking types; with `natural`, for all that needs offsets."""
+    """Takes words for buffers of lacking types; with `natural`, for all that needs offsets."""
     editor = interface.editor
     odd_atomics = {
         graph.trace(editor, inst.args[0]).root
@@ -197,7 +202,7 @@ def _strip_declarations(interface: Interface, fences: bool) -> None:
     if any("NoContraction" in inst.args for inst in module.decorations):
         dropped.append("`precise`")
     target = interface.request.target
-    interface.program.warnings += [warning(f"{target} cannot express {x}", None) for x in dropped]
+    interface.program.warnings += [f"{target} cannot express {x}" for x in dropped]
     qualifiers = ("NonWritable", "Coherent", "Volatile") if fences else ("NonWritable",)
     wanted = [
         (buffer.variable, qualifier)

@@ -3,7 +3,6 @@
 from collections.abc import Collection
 from typing import Any
 
-from shaderkit.errors import SpecError
 from shaderkit.spirv import graph, reflect
 from shaderkit.spirv.code import Code, Value, rewrite
 from shaderkit.spirv.constants import count, evaluate
@@ -105,11 +104,15 @@ def set_defaults(editor: Editor) -> None:
             inst.op = f"Spec{op}"
 
 
-def check_array_sizes(editor: Editor) -> None:
+def bad_array_size(editor: Editor) -> str | None:
     """No validator sees a specialized size, and a driver may crash on a bad one."""
     sources = _sources(editor)
+    names = {editor.decoration("SpecId", c): editor.name(c) for c in sources if editor.name(c)}
     for inst in editor.module.globals:
         if inst.op == "TypeArray" and inst.args[1] in sources and count(editor, inst.id) < 1:
-            ids = ", ".join(map(str, sorted(sources[inst.args[1]])))
-            size = count(editor, inst.id)
-            raise SpecError(f"the constants with ids {ids} give an array {size} elements")
+            listed = ", ".join(names.get(n, f"id {n}") for n in sorted(sources[inst.args[1]]))
+            return (
+                f"an array has {count(editor, inst.id)} elements with these values of {listed}; "
+                "give others in `constants`, or with --constant"
+            )
+    return None

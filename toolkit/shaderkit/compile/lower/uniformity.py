@@ -13,9 +13,9 @@ from shaderkit.compile.lower.calls import adopt
 from shaderkit.compile.program import Program
 from shaderkit.compile.tools import spirv_tools
 from shaderkit.spirv import graph, reflect
-from shaderkit.spirv.code import Code, Routine, Value, rewrite
+from shaderkit.spirv.code import Code, Routine, Value, rewrite, substitute
 from shaderkit.spirv.editor import BOOL, U32, Editor
-from shaderkit.spirv.module import Block, Function, Id, Instruction
+from shaderkit.spirv.module import Block, Function, Id, Instruction, Module
 
 AGREED = "sk_agreed"
 """The workgroup variable whose load the back end turns into `workgroupUniformLoad`."""
@@ -54,7 +54,7 @@ class Analysis:
             else Level.UNIFORM
         )
 
-    def barriers(self) -> list[tuple[Id, Instruction]]:
+    def barriers(self) -> list[tuple[Id, Instruction, Module]]:
         blocks = self.blocks.items()
         return [
             (label, i) for label, b in blocks for i in b.instructions if i.op == "ControlBarrier"
@@ -115,7 +115,7 @@ def _regions(blocks: dict[Id, Block]) -> dict[Id, set[Id]]:
                 common &= certain[successor]
             changed |= certain[label] != common | bits[label]
             certain[label] = common | bits[label]
-    regions = {}
+    regions: dict[Id, set[Id]] = {}
     for label in (label for label in blocks if len(following[label]) > 1):
         meeting = certain[label] & ~bits[label]
         found = regions[label] = set()
@@ -125,6 +125,34 @@ def _regions(blocks: dict[Id, Block]) -> dict[Id, set[Id]]:
                 found.add(reached)
                 pending += following[reached]
     return regions
+
+
+def flattened(module: Module) -> Module:
+    """With no calls, and with values in place of local variables."""
+    return _without_idle_phis(spirv_tools.inlined(module, *_TO_SSA))
+
+
+def _without_idle_phis(module: Module) -> Module:
+    """A phi of one value would seem to vary with the branch before it."""
+    for function in module.functions:
+        while idle := _idle_phis(function):
+            for block in function.blocks:
+                block.instructions = [inst for inst in block.instructions if inst.id not in idle]
+            for inst in function.instructions():
+                substitute(inst, idle)
+    return module
+
+
+def _idle_phis(function: Function) -> dict[Id, Id]:
+    """With the value of each, which is none of the others."""
+    idle: dict[Id, Id] = {}
+    for inst in function.instructions():
+        values = {idle.get(v, v) for v in inst.args[::2]} - {inst.id} if inst.op == "Phi" else set()
+        if len(values) == 1:
+            value = values.pop()
+            idle = {phi: value if same == inst.id else same for phi, same in idle.items()}
+            idle[inst.id] = value
+    return idle
 
 
 def _analyses(editor: Editor) -> list[Analysis]:
@@ -143,12 +171,12 @@ def settle(program: Program, *, for_browser: bool) -> list[Instruction]:
     has_subgroup_barriers = any(barriers.is_subgroup_barrier(editor, inst) for inst in found)
     if not (has_subgroup_barriers or (found and for_browser)):
         return []
-    flat = spirv_tools.inlined(editor.module, *_TO_SSA)
+    flat = flattened(editor.module)
     if not has_subgroup_barriers:
         analyses = _analyses(Editor(flat))
         if not any(a.control[label] for a in analyses for label, _ in a.barriers()):
             return []
-    adopt(program, spirv_tools.optimized(flat, "--private-to-local", *_TO_SSA))
+    adopt(program, _without_idle_phis(spirv_tools.optimized(flat, "--private-to-local", *_TO_SSA)))
     divergent, agreeing = [], set()
     for analysis in _analyses(editor):
         reached = {

@@ -44,7 +44,7 @@ def preprocess(
     files: Mapping[str, str], roots: Sequence[str], defines: Mapping[str, str]
 ) -> Expanded:
     """Expands the roots one after the other. Includes are looked up in `files`."""
-    run = _Preprocessor(files)
+    run = _Preprocessor(files, {name: text for name, text in defines.items() if "\n" in text})
     for name, value in defines.items():
         run.macros.define(f"{name} {value}")
     for root in roots:
@@ -70,11 +70,12 @@ def _comments_on_directives(text: str, code: str) -> Iterator[scan.Edit]:
 
 
 class _Preprocessor:
-    def __init__(self, files: Mapping[str, str]) -> None:
+    def __init__(self, files: Mapping[str, str], snippets: Mapping[str, str]) -> None:
         self.macros = Macros()
         self.lines: list[str] = []
         self.origins: list[Location] = []
         self._files = files
+        self._snippets = snippets
         self._split: dict[str, list[_Line]] = {}
         self._open: list[str] = []
         self._once: set[str] = set()
@@ -92,8 +93,9 @@ class _Preprocessor:
                 if code.lstrip().startswith("#"):
                     self._directive(_continued(code, lines), number, conditionals)
                 elif not conditionals or conditionals[-1].active:
-                    self.lines.append(self._expanded(code, text, lines))
-                    self.origins.append(Location(name, number))
+                    rows = self._expanded(code, text, lines).split("\n")
+                    self.lines += rows
+                    self.origins += [Location(name, number)] * len(rows)
             except DirectiveError as error:
                 raise CompileError(f"preprocessor: {error}", name, number) from None
         if conditionals:
@@ -101,6 +103,11 @@ class _Preprocessor:
         self._open.pop()
 
     def _expanded(self, code: str, text: str, following: Iterator[_Line]) -> str:
+        # A comment that only names a define of several lines is a slot for it, as with gpp.
+        if self._snippets and (
+            snippet := self._snippets.get(text.strip().removeprefix("//").strip())
+        ):
+            return self.macros.expand(snippet.strip("\n"))
         for _ in range(_CALL_LINES):
             try:
                 return self.macros.expand(code, text)
