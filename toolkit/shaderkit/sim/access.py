@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import compress
 from typing import TYPE_CHECKING, Any
@@ -14,6 +14,7 @@ from shaderkit.sim.cohort import Cohort
 from shaderkit.sim.faults import Site
 from shaderkit.sim.ir import Effect
 from shaderkit.sim.ports import Port, connect
+from shaderkit.sim.races import Phase
 from shaderkit.sim.types import Variable
 from shaderkit.sim.values import NO_ORIGIN, Dtype, Undefined, Value, known
 from shaderkit.spirv.module import Location
@@ -66,6 +67,7 @@ class MemoryEffect(Effect):
     writes = False
     atomic = False
     compares = False
+    phase: Phase | None = field(default=None, init=False)
 
     def __post_init__(self) -> None:
         self.weight = (1 + len(self.access.offsets)) / 2

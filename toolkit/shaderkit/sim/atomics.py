@@ -38,7 +38,7 @@ if TYPE_CHECKING:
 Combine = Callable[[Value, Value], Value]
 
 
-def _replace(old: Value, new: Value) -> Value:
+def overwrite(old: Value, new: Value) -> Value:
     return new
 
 
@@ -66,8 +66,6 @@ class Atomic(MemoryEffect):
         if self.writes:
             values = [spread(x, cohort.count) for x in operands[len(port.axes) :]]
             old = self._update(port, cohort, at, values[0] if old is None else old, values)
-        if port.log is not None:
-            port.log.record(port, cohort, at, ())
         port.machine.note_atomic(port, cohort, at)
         return (old,) if self.reads else ()
 
@@ -153,7 +151,7 @@ def _update(combine: Combine, operand: Callable[..., Scalar] | None = None) -> L
 
 
 def _load(b: Builder, result: Type, pointer: Pointer, *ordering: Scalar) -> Scalar | None:
-    return _emit(b, Atomic(_access(b, pointer), _replace, writes=False), pointer)
+    return _emit(b, Atomic(_access(b, pointer), overwrite, writes=False), pointer)
 
 
 def _compare_exchange(b: Builder, result: Type, pointer: Pointer, *rest: Scalar) -> Scalar | None:
@@ -171,7 +169,7 @@ def _step(amount: int) -> Callable[..., Scalar]:
 
 LOWERINGS: dict[str, Lowering] = {
     **dict.fromkeys(("AtomicIAdd", "AtomicFAddEXT"), _update(operator.add)),
-    **dict.fromkeys(("AtomicExchange", "AtomicStore"), _update(_replace)),
+    **dict.fromkeys(("AtomicExchange", "AtomicStore"), _update(overwrite)),
     **dict.fromkeys(("AtomicCompareExchange", "AtomicCompareExchangeWeak"), _compare_exchange),
     "AtomicLoad": _load,
     "AtomicISub": _update(operator.add, lambda b, dtype, x: b.apply(operator.neg, x.dtype, x)),

@@ -1,7 +1,8 @@
 """One launch: its memory, and its workgroups, run a batch at a time."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from math import prod
 from typing import Any
@@ -19,8 +20,8 @@ from shaderkit.sim.ir import Block, Effect
 from shaderkit.sim.memory import Region
 from shaderkit.sim.ordering import Ordering
 from shaderkit.sim.ports import Port
-from shaderkit.sim.program import Program
-from shaderkit.sim.races import Log
+from shaderkit.sim.program import Aliasing, Program
+from shaderkit.sim.races import Log, may_conflict
 from shaderkit.sim.types import Space, Variable, round_up
 from shaderkit.sim.values import Indices, Value
 from shaderkit.sim.watchdog import Watchdog
@@ -81,7 +82,8 @@ class Machine:
         self._views: dict[Variable | None, list[View]] = {}
         self._workgroup_views: list[tuple[View, bool]] = []
         self._logs = self._make_logs()
-        self._numbers: dict[Region, int] = {}
+        regions = dict.fromkeys(view.region for v in program.effects for view in self.views(v))
+        self._numbers = {region: number for number, region in enumerate(regions)}
         self.workgroup_logs = [log for log in self._logs.values() if log.space == "workgroup"]
 
     def _fitting_groups(self) -> int:
@@ -123,7 +125,6 @@ class Machine:
         return [view]
 
     def _make_logs(self) -> dict[Region, Log]:
-        """Only a memory that is written, and not by atomics alone, can have a race."""
         effects: dict[Region, list[MemoryEffect]] = defaultdict(list)
         for variable, accesses in self.program.effects.items():
             if variable.space in ("buffer", "uniform", "workgroup"):
@@ -131,12 +132,32 @@ class Machine:
                     effects[view.region] += accesses
         logs = {}
         for region, accesses in effects.items():
-            if any(e.writes for e in accesses) and not all(e.atomic for e in accesses):
+            if may_conflict(accesses):
                 space: Space = "buffer" if region.role else "workgroup"
                 logs[region] = Log(
                     self, region, space, min(e.access.dtype.itemsize for e in accesses)
                 )
         return logs
+
+    def aliasing(self) -> Aliasing:
+        return tuple(
+            frozenset(self._numbers[view.region] for view in self.views(variable))
+            for variable in self.program.effects
+        )
+
+    @contextmanager
+    def rehearsal(self) -> Iterator[None]:
+        """Reads leave no trace meanwhile."""
+        faults, self.faults = self.faults, Faults()
+        dormant = {log: log.dormant for log in self._logs.values()}
+        for log in dormant:
+            log.dormant = True
+        try:
+            yield
+        finally:
+            self.faults = faults
+            for log, was in dormant.items():
+                log.dormant = was
 
     def log_of(self, region: Region) -> Log | None:
         return self._logs.get(region)
@@ -196,8 +217,10 @@ class Machine:
     def note_atomic(self, port: Port, cohort: Cohort, at: Indices) -> None:
         if not self._logs:
             return
-        number = self._numbers.setdefault(port.region, len(self._numbers))
-        start = (number << 40) + port.access.offsets[0]
+        self.ordering.clock += 1
+        if port.log is not None:
+            port.log.record(port, cohort, at, ())
+        start = (self._numbers[port.region] << 40) + port.access.offsets[0]
         addresses, effect = at * port.access.dtype.itemsize + start, port.effect
         self.ordering.atomic(addresses, self.invocations(cohort), effect.reads, effect.writes)
 

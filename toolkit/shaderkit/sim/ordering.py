@@ -75,7 +75,7 @@ class Pairs:
 
     first: Indices
     first_time: Indices
-    first_writes: Flags
+    needs_fence: Flags
     second: Indices
     second_time: Indices
 
@@ -144,7 +144,7 @@ class Ordering:
         joint = (
             self._group_fences[key].since(start).next(self._group(pairs.first), pairs.first_time)
         )
-        return np.where(pairs.first_writes, np.minimum(own, joint), pairs.first_time)
+        return np.where(pairs.needs_fence, np.minimum(own, joint), pairs.first_time)
 
     def by_barriers(self, pairs: Pairs, space: Space) -> Flags:
         start, subgroup_of = int(pairs.first_time.min()), self.geometry.subgroup_of
@@ -188,7 +188,8 @@ class Ordering:
 
     def _linked(self, pair: Pairs, own: int, joint: int, informed: int) -> bool:
         address, invocation, group, time, reads, writes = self._table()
-        mine = (invocation == pair.first) & (time >= own)
+        # An atomic needs no fence to hand on itself, and no other access shares its time.
+        mine = (invocation == pair.first) & ((time >= own) | (time == pair.first_time))
         sent = (writes & (mine | (group == self._group(pair.first)) & (time >= joint))).nonzero()[0]
         theirs = (invocation == pair.second) & (time < pair.second_time)
         got = (

@@ -8,10 +8,14 @@ from shaderkit.sim.control import runner
 from shaderkit.sim.ir import Loop, steps_in
 from shaderkit.sim.optimize import optimize
 from shaderkit.sim.promote import promote
+from shaderkit.sim.slicing import Core, core_of
+from shaderkit.sim.tallies import mark_tallies
 from shaderkit.sim.translate import translate
 from shaderkit.sim.types import Variable
-from shaderkit.sim.watchdog import Core, core_of
 from shaderkit.spirv.module import Module
+
+Aliasing = tuple[frozenset[int], ...]
+"""For each variable of `Program.effects`, the numbers of the memories behind it."""
 
 
 class Program:
@@ -19,6 +23,7 @@ class Program:
         translation = translate(module, symbol, constants)
         promote(translation.body, translation.builder)
         body = optimize(translation.body)
+        mark_tallies(body)
         self.workgroup_size = translation.workgroup_size
         self.run = runner(body)
         self.effects: dict[Variable, list[MemoryEffect]] = {}
@@ -28,9 +33,10 @@ class Program:
                 self.effects.setdefault(step.action.access.variable, []).append(step.action)
             elif isinstance(step.action, Forget):
                 self.effects.setdefault(step.action.variable, [])
-        self._cores: dict[Loop, Core] = {}
+        self._cores: dict[tuple[Loop, Aliasing], Core] = {}
 
-    def core(self, loop: Loop) -> Core:
-        if loop not in self._cores:
-            self._cores[loop] = core_of(loop)
-        return self._cores[loop]
+    def core(self, loop: Loop, aliasing: Aliasing) -> Core:
+        if (loop, aliasing) not in self._cores:
+            memories = dict(zip(self.effects, aliasing, strict=True))
+            self._cores[loop, aliasing] = core_of(loop, memories)
+        return self._cores[loop, aliasing]

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,12 +22,26 @@ from shaderkit.sim.types import Space
 from shaderkit.sim.values import Indices, Value, known, spread, unsigned
 
 if TYPE_CHECKING:
+    from shaderkit.sim.access import MemoryEffect
     from shaderkit.sim.machine import Machine
 
 _ROWS_HELD = 1 << 21
 _ENTRY_ROWS = 16
 """An entry takes about as much memory as this many rows."""
 _ATOMIC_SAMPLES = 64
+
+Comparison = tuple[Flags, Value]
+"""Which rows take part, and a label for each row. Two that differ in it conflict."""
+Phase = Literal["clear", "add", "fold", "read off"]
+"""The part that an atomic plays in a tally; see `tallies`."""
+_CLASHING_PHASES = (({"clear"}, {"add"}), ({"read off"}, {"add", "fold"}))
+
+
+def may_conflict(effects: Sequence[MemoryEffect]) -> bool:
+    if not all(effect.atomic for effect in effects):
+        return any(effect.writes for effect in effects)
+    phases = {effect.phase for effect in effects}
+    return any(phases & one and phases & other for one, other in _CLASHING_PHASES)
 
 
 class Entry(NamedTuple):
@@ -63,7 +77,7 @@ class Log:
         self.machine, self.region, self.space, self.grain = machine, region, space, grain
         self._entries: list[Entry] = []
         self._written = False
-        self._dormant = region.role == "input"
+        self.dormant = region.role == "input"
         """An input that is written is a fault as it is, so its reads are not kept until then."""
         self._room = _ROWS_HELD
         self._summary: Rows | None = None
@@ -78,8 +92,8 @@ class Log:
 
     def record(self, port: Port, cohort: Cohort, at: Position, values: Sequence[Value]) -> None:
         if port.effect.writes:
-            self._written, self._dormant = True, False
-        elif self._dormant:
+            self._written, self.dormant = True, False
+        elif self.dormant:
             return
         machine = self.machine
         invocations = machine.invocations(cohort)
@@ -220,7 +234,9 @@ class Log:
         if not self._written or not len(contested := self._contested()):
             return
         ports = frozenset(entry.port for entry in self._entries)
-        if ports in self._racy or (self._summary is None and all(p.effect.atomic for p in ports)):
+        if ports in self._racy or (
+            self._summary is None and not may_conflict([p.effect for p in ports])
+        ):
             return
         rows, table = self._rows(), self._table()
         assert rows is not None
@@ -234,14 +250,14 @@ class Log:
 
     def _report(self, rows: Rows) -> bool:
         writes, atomic = self._kinds(rows)
-        first, second = _conflicts(rows, writes, atomic | self._guesses(rows, writes))
+        first, second = _conflicts(rows, self._comparisons(rows, writes, atomic))
         if not len(first):
             return False
         time, ordering = rows.time.astype(np.intp), self.machine.ordering
         pairs = Pairs(
             rows.invocation[first],
             time[first],
-            writes[first],
+            writes[first] & ~(atomic[first] & atomic[second]),
             rows.invocation[second],
             time[second],
         )
@@ -254,6 +270,17 @@ class Log:
                 self._add_fault(rows[first[alike[index]]], rows[second[alike[index]]])
                 found = True
         return found
+
+    def _comparisons(self, rows: Rows, writes: Flags, atomic: Flags) -> Iterator[Comparison]:
+        atomic = atomic | self._guesses(rows, writes)
+        yield writes & ~atomic, rows.value
+        yield ~(writes & atomic), writes
+        if atomic.any():
+            yield writes | ~atomic, atomic
+            phases = [port.effect.phase for port in self._ports]
+            for one, other in _CLASHING_PHASES:
+                among, label = np.array([(p in one | other, p in one) for p in phases]).T
+                yield among[rows.port], label[rows.port]
 
     def _guesses(self, rows: Rows, writes: Flags) -> Flags:
         """The reads that the same invocation then puts to the test of a compare-and-exchange."""
@@ -280,8 +307,9 @@ class Log:
                 cause = "and nothing orders the two workgroups"
             else:
                 memory = "storage" if self.space == "buffer" else "workgroup"
-                earlier_writes = ports[int(rows[0].port)].effect.writes
-                barrier = f"barrier for {memory} memory" if earlier_writes else "barrier"
+                earlier, later = (ports[int(each.port)].effect for each in rows)
+                needs_fence = earlier.writes and not (earlier.atomic and later.atomic)
+                barrier = f"barrier for {memory} memory" if needs_fence else "barrier"
                 cause = f"with no {barrier} between them"
             return (
                 f"{geometry.name(int(row.invocation))} {verb(port.effect)} `{element}` and "
@@ -292,12 +320,8 @@ class Log:
         self.machine.faults.add("race", port.access.site, describe, other_port.access.site)
 
 
-def _conflicts(rows: Rows, writes: Flags, atomic: Flags) -> tuple[Indices, Indices]:
+def _conflicts(rows: Rows, comparisons: Iterator[Comparison]) -> tuple[Indices, Indices]:
     """Pairs of rows that need an order. If these have one, all have. Rows are sorted by cell."""
-    plain_write = writes & ~atomic
-    comparisons = [(plain_write, rows.value), (~(writes & atomic), writes)]
-    if atomic.any():
-        comparisons.append((writes | ~atomic, atomic))
     firsts, seconds = [], []
     for among, label in comparisons:
         numbers = among.nonzero()[0]

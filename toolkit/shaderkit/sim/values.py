@@ -198,7 +198,9 @@ def spread(value: Value, count: int) -> Value:
         return value
     if isinstance(value, Undefined):
         return Undefined(*(spread(x, count) for x in (value.value, value.bits, value.origins)))
-    return np.full(count, value)
+    array = np.empty(count, np.intp if type(value) is int else value.dtype)
+    array.fill(value)  # a third of the time of `np.full`
+    return array
 
 
 def merge(parts: Sequence[Value], places: Sequence[Any], count: int) -> Value:
