@@ -1,0 +1,89 @@
+"""Fused attention over a KV cache: one token (decode), or every position (encode)."""
+
+import numpy as np
+from hypothesis import strategies as st
+
+import shaderkit as sk
+from reference.arrays import ceil_div
+from reference.attention import cached_attention
+
+SHAPES = {
+    "kv_heads": sk.dim(1, 3),
+    "spare": sk.dim(0, 5),
+    "mask": st.sampled_from(["none", "random", "prefix", "suffix", "all"]),
+}
+LLAMA = {"kv_heads": 8, "ratio": 4, "dim": 128, "spare": 0, "mask": "none"}
+
+
+def visible_keys(case, length, mask):
+    """Padding at random, at either end, or everywhere."""
+    cut = np.arange(length) < case.rng.integers(length + 1)
+    choices = {"random": case.rng.random(length) < 0.6, "prefix": ~cut, "suffix": cut}
+    return choices.get(mask, np.zeros(length, bool))
+
+
+def plan_cache(case, queries, kv_heads, ratio, dim, length, spare, mask):
+    """Records what is expected, and returns the bindings that both kernels have."""
+    dtype = "float16" if case.variant["KV_F16"] else "float32"
+    heads, scale = kv_heads * ratio, dim**-0.5
+    q = case.random((heads, *queries, dim))
+    k = case.random((kv_heads, length + spare, ceil_div(dim, 8) * 8), dtype)
+    v = case.random(k.shape, dtype)
+    visible = None if mask == "none" else visible_keys(case, length, mask)
+    flags = np.zeros(0) if visible is None else visible * case.rng.integers(1, 256, length)
+    output = case.output(q.shape)
+    case.expect(output, cached_attention, q, k, v, length, scale, visible)
+    cached = 2 * kv_heads * length * dim * k.itemsize
+    case.cost(flops=4 * q.size * length, bytes=2 * q.nbytes + cached)
+    params = {
+        "heads": heads,
+        "kv_heads": kv_heads,
+        "dim": dim,
+        "length": length,
+        "capacity": length + spare,
+        "masked": int(visible is not None),
+        "scale": scale,
+    }
+    mask_bytes = flags.astype(np.uint8)
+    return {"params": params, "q": q, "k": k, "v": v, "mask": mask_bytes, "output": output}
+
+
+def decode(case: sk.Case, kv_heads, ratio, dim, length, spare, mask, splits) -> None:
+    bind = plan_cache(case, (), kv_heads, ratio, dim, length, spare, mask)
+    teams = kv_heads * ceil_div(ratio, 4)
+    bind |= {"splits": splits, "partial": case.scratch((teams, splits, dim + 2, 4))}
+    case.dispatch("split", groups=(teams, splits), bind=bind)
+    case.dispatch("merge", groups=(teams, ceil_div(dim, 4)), bind=bind)
+
+
+def encode(case: sk.Case, kv_heads, ratio, dim, length, spare, mask) -> None:
+    bind = plan_cache(case, (length,), kv_heads, ratio, dim, length, spare, mask)
+    case.dispatch(groups=(ceil_div(length, 64), kv_heads * ratio, ceil_div(dim, 128)), bind=bind)
+
+
+for kind in ("f32", "f16"):
+    defines = {"KV_F16": int(kind == "f16")}
+    sk.kernel(
+        "decode.wgsl",
+        name=f"attention_decode_{kind}",
+        defines=defines,
+        shapes={
+            **SHAPES,
+            "ratio": sk.dim(1, 9),
+            "dim": sk.dim(1, 256),
+            "length": sk.dim(0, 700),
+            "splits": sk.dim(1, 5),
+        },
+        examples=[
+            {**LLAMA, "kv_heads": 2, "length": 333, "splits": 2},
+            {**LLAMA, "kv_heads": 1, "dim": 70, "length": 3000, "splits": 35},
+        ],
+        bench={f"{n} keys": {**LLAMA, "length": n, "splits": 64} for n in (8192, 32768)},
+    )(decode)
+    sk.kernel(
+        "encode.wgsl",
+        name=f"attention_encode_{kind}",
+        defines=defines,
+        shapes={**SHAPES, "ratio": sk.dim(1, 3), "dim": sk.dim(1, 140), "length": sk.dim(1, 140)},
+        bench={"2048 tokens": {**LLAMA, "length": 2048}},
+    )(encode)

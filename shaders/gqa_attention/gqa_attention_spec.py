@@ -1,0 +1,80 @@
+"""Grouped-query attention for prefill: f32 with every mask, and causal f16 on matrix units."""
+
+import numpy as np
+from hypothesis import strategies as st
+
+import shaderkit as sk
+from reference.arrays import ceil_div
+from reference.attention import attention, causal_mask
+
+MASKS = ["none", "causal", "window", "explicit"]
+SHAPES = {"kv_heads": sk.dim(1, 2), "ratio": sk.dim(1, 3)}
+LLAMA = {"kv_heads": 8, "ratio": 4, "seq": 2048, "kv_len": 2048, "dim": 128}
+
+
+def plan(case, dtype, kv_heads, ratio, seq, kv_len, dim, visible, **fields):
+    """Records what is expected, and returns the bindings that both kernels have."""
+    heads, scale = kv_heads * ratio, dim**-0.5
+    q = case.random((heads, seq, dim), dtype)
+    k = case.random((kv_heads, kv_len, dim), dtype)
+    v = case.random(k.shape, dtype)
+    result = case.output(q.shape, dtype)
+    case.expect(result, attention, q, k, v, scale, visible)
+    case.cost(flops=4 * heads * dim * int(visible.sum()), bytes=2 * (q.nbytes + k.nbytes))
+    sizes = {"heads": heads, "kv_heads": kv_heads, "seq": seq, "kv_len": kv_len, "dim": dim}
+    return {"q": q, "k": k, "v": v, "result": result, "params": {**sizes, "scale": scale, **fields}}
+
+
+def visible_keys(case, seq, kv_len, mask, window):
+    if mask == "none":
+        return np.ones((seq, kv_len), bool)
+    if mask == "explicit":  # rows run from empty to full
+        return case.rng.random((seq, kv_len)) < case.rng.uniform(-0.2, 1.2, (seq, 1))
+    return causal_mask(seq, kv_len, window if mask == "window" else None)
+
+
+@sk.kernel(
+    "gqa_attention.comp",
+    shapes={
+        **SHAPES,
+        "seq": sk.dim(1, 140),
+        "kv_len": sk.dim(1, 200),
+        "dim": sk.dim(1, 256),
+        "mask": st.sampled_from(MASKS),
+        "window": sk.dim(1, 100),
+    },
+    examples=[
+        {"kv_heads": 2, "ratio": 2, "seq": 70, "kv_len": 150, "dim": 21, "mask": m, "window": 9}
+        for m in MASKS
+    ],
+    bench={"2048 tokens": {**LLAMA, "mask": "causal", "window": 0}},
+)
+def gqa_attention(case: sk.Case, kv_heads, ratio, seq, kv_len, dim, mask, window) -> None:
+    visible = visible_keys(case, seq, kv_len, mask, window)
+    fields = {"mask_kind": MASKS.index(mask), "window": window}
+    bind = plan(case, "float32", kv_heads, ratio, seq, kv_len, dim, visible, **fields)
+    flags = visible * case.rng.integers(1, 256, visible.shape) if mask == "explicit" else []
+    case.dispatch(
+        groups=(kv_heads * ratio, ceil_div(seq, 64), ceil_div(dim, 128)),
+        bind={**bind, "mask": np.array(flags, np.uint8)},
+    )
+
+
+@sk.kernel(
+    "gqa_attention_f16.comp",
+    backends=["vulkan"],
+    shapes={
+        **SHAPES,
+        "seq": sk.dim(1, 280),
+        "kv_len": sk.dim(1, 300),
+        "dim": sk.dim(16, 128, multiple_of=16),
+        # Mesa's software driver needs minutes to compile the unrolled code of a large fixed dim.
+        "fixed": st.just(False),
+    },
+    examples=[{"kv_heads": 2, "ratio": 2, "seq": 150, "kv_len": 170, "dim": 16, "fixed": True}],
+    bench={"2048 tokens": {**LLAMA, "fixed": True}},
+)
+def gqa_attention_f16(case: sk.Case, kv_heads, ratio, seq, kv_len, dim, fixed) -> None:
+    bind = plan(case, "float16", kv_heads, ratio, seq, kv_len, dim, causal_mask(seq, kv_len))
+    constants = {"FIXED_DIM": dim if fixed else 0}
+    case.dispatch(groups=(kv_heads * ratio, ceil_div(seq, 128)), bind=bind, constants=constants)

@@ -1,0 +1,103 @@
+"""k4: quantize, dequantize, the matrix-vector product and both matrix products."""
+
+from functools import partial
+
+import numpy as np
+from hypothesis import strategies as st
+
+import shaderkit as sk
+from reference import k4
+from reference.arrays import ceil_div, pad_columns
+
+BUCKETS = {"BUCKET": [512, 256]}
+LARGE = {"rows": 14_336, "cols": 4096}
+CONVERSION = {"variants": BUCKETS, "bench": {"14336 x 4096": {**LARGE, "row_groups": 14_336}}}
+
+
+def layout(case, rows, cols):
+    """The shapes of the codes, in bytes, and of the tables."""
+    return (rows, ceil_div(cols, 64) * 32), (rows, ceil_div(cols, case.variant["BUCKET"]), 16)
+
+
+def draw_quantized(case, rows, cols):
+    codes, tables = layout(case, rows, cols)
+    return case.random(codes, "uint8"), case.random(tables, "float16")
+
+
+@sk.kernel(
+    "quantize.wgsl",
+    shapes={"rows": sk.dim(1, 4), "cols": sk.dim(1, 1100), "row_groups": sk.dim(1, 3)},
+    examples=[{"rows": 3, "cols": cols, "row_groups": 2} for cols in (5, 527, 1024)],
+    **CONVERSION,
+)
+def k4_quantize(case: sk.Case, rows: int, cols: int, row_groups: int) -> None:
+    bucket = case.variant["BUCKET"]
+    x = case.random((rows, cols))
+    codes, tables = map(case.output, layout(case, rows, cols), ("uint8", "float16"))
+    bind = {"params": {"rows": rows, "cols": cols}, "x": x, "codes": codes, "tables": tables}
+    case.dispatch(groups=(ceil_div(cols, bucket), row_groups), bind=bind)
+    case.check(partial(k4.check_quantized, x, bucket=bucket), codes, tables)
+    case.cost(bytes=x.nbytes + x.size // 2 + x.size // bucket * 32)
+
+
+@sk.kernel(
+    "dequantize.wgsl",
+    shapes={"rows": sk.dim(1, 4), "cols": sk.dim(1, 4500), "row_groups": sk.dim(1, 3)},
+    **CONVERSION,
+)
+def k4_dequantize(case: sk.Case, rows: int, cols: int, row_groups: int) -> None:
+    codes, tables = draw_quantized(case, rows, cols)
+    y = case.output((rows, cols))
+    bind = {"params": {"rows": rows, "cols": cols}, "codes": codes, "tables": tables, "y": y}
+    case.dispatch(groups=(ceil_div(cols, 2048), row_groups), bind=bind)
+    case.expect(y, k4.dequantize, codes, tables, cols, case.variant["BUCKET"], atol=0)
+    case.cost(bytes=codes.nbytes + tables.nbytes + 4 * rows * cols)
+
+
+def product(case: sk.Case, rows: int, cols: int, vectors: int = 1, k4_side: str = "left") -> None:
+    """W·xᵀ with k4 on the left, x·Wᵀ with k4 on the right."""
+    bucket, at_once = case.variant["BUCKET"], case.variant["VECTORS"]
+    codes, tables = draw_quantized(case, rows, cols)
+    x = case.random((vectors, cols))
+    left = k4_side == "left"
+    y = case.output((rows, vectors) if left else (vectors, rows))
+    params = {
+        "rows": rows,
+        "cols": cols,
+        "vectors": vectors,
+        "row_stride": vectors if left else 1,
+        "vector_stride": 1 if left else rows,
+    }
+    padded = pad_columns(x.ravel(), 4, 1e9)  # what follows the last value must not count
+    case.dispatch(
+        groups=(ceil_div(rows, 16 if at_once == 1 else 32), ceil_div(vectors, at_once)),
+        bind={"params": params, "codes": codes, "tables": tables, "x": padded, "y": y},
+    )
+    transposed = partial(np.transpose, axes=(0, 1) if left else (1, 0))
+    case.expect(y, lambda *args: transposed(k4.matmul(*args)), codes, tables, x, bucket)
+    moved = codes.nbytes + tables.nbytes + x.nbytes + 4 * rows * vectors
+    case.cost(flops=2 * rows * cols * vectors, bytes=moved)
+
+
+sk.kernel(
+    "product.wgsl",
+    name="k4_matvec",
+    defines={"VECTORS": 1},
+    variants=BUCKETS,
+    shapes={"rows": sk.dim(1, 50), "cols": sk.dim(1, 2200)},
+    bench={"14336 x 4096": LARGE},
+)(product)
+
+sk.kernel(
+    "product.wgsl",
+    name="k4_matmul",
+    defines={"VECTORS": 8},
+    variants=BUCKETS,
+    shapes={
+        "rows": sk.dim(1, 70),
+        "cols": sk.dim(1, 1100),
+        "vectors": sk.dim(1, 18),
+        "k4_side": st.sampled_from(["left", "right"]),
+    },
+    bench={"14336 x 4096, 8 vectors": {**LARGE, "vectors": 8, "k4_side": "right"}},
+)(product)

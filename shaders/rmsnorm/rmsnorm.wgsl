@@ -1,0 +1,45 @@
+// y = x / sqrt(mean(x²) + epsilon) · weight along each row. Dispatch one workgroup a row.
+
+#if SK_SUBGROUPS
+enable subgroups;
+#endif
+
+struct Params { cols: u32, epsilon: f32 }
+
+@group(0) @binding(0) var<storage, read> x: array<f32>;
+@group(0) @binding(1) var<storage, read> weight: array<f32>;
+@group(0) @binding(2) var<storage, read_write> y: array<f32>;
+@group(0) @binding(3) var<uniform> params: Params;
+
+const THREADS = 256u;
+
+var<workgroup> partial: array<f32, THREADS>;
+
+fn workgroup_sum(value: f32, thread: u32) -> f32 {
+#if SK_SUBGROUPS
+    let width = subgroupAdd(1u);
+    partial[thread] = subgroupAdd(value);
+#else
+    let width = 1u;
+    partial[thread] = value;
+#endif
+    workgroupBarrier();
+    var sum = 0.0;
+    for (var i = 0u; i < THREADS; i += width) {
+        sum += partial[i];
+    }
+    return sum;
+}
+
+@compute @workgroup_size(THREADS)
+fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) thread: u32) {
+    let row = group.x * params.cols;
+    var squares = 0.0;
+    for (var col = thread; col < params.cols; col += THREADS) {
+        squares += x[row + col] * x[row + col];
+    }
+    let scale = inverseSqrt(workgroup_sum(squares, thread) / f32(params.cols) + params.epsilon);
+    for (var col = thread; col < params.cols; col += THREADS) {
+        y[row + col] = x[row + col] * scale * weight[col];
+    }
+}
