@@ -18,10 +18,8 @@ _FOLDER = tempfile.TemporaryDirectory(prefix="shaderkit-sim-")
 _EXTENSIONS = [
     "EXT_shader_explicit_arithmetic_types",
     "EXT_nonuniform_qualifier",
-    *(
-        f"KHR_shader_subgroup_{name}"
-        for name in "basic vote arithmetic ballot shuffle shuffle_relative clustered quad".split()
-    ),
+    *(f"KHR_shader_subgroup_{name}" for name in ("basic", "vote", "arithmetic", "ballot", "quad")),
+    *(f"KHR_shader_subgroup_{name}" for name in ("shuffle", "shuffle_relative", "clustered")),
 ]
 
 
@@ -140,7 +138,11 @@ def _memory(name, value):
 def _launch(path, groups, views, constants):
     lengths = {name: len(bound) for name, bound in views.items() if len(bound) > 1}
     artifact = build(
-        Source(path), "sim", features=SIMULATOR.device.features, constants=constants, array_lengths=lengths
+        Source(path),
+        "sim",
+        features=SIMULATOR.device.features,
+        constants=constants,
+        array_lengths=lengths,
     )
     SIMULATOR.load(artifact)
     bindings = tuple(

@@ -1,4 +1,5 @@
 import pytest
+
 from sim.harness import glsl, output, simulate, state, uints, wgsl
 
 SHARED = "shared uint s[64];"

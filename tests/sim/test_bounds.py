@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+
 from sim.harness import glsl, output, simulate, state, uints, wgsl, write
 
 
@@ -34,7 +35,11 @@ def test_every_access_to_an_empty_buffer_is_out_of_bounds():
         ("", "y[t] = x[0x40000000u];", "`x[1073741824]`"),
         ("", "y[t] = x[t - 1];", "`x[4294967295]`"),
         ("", "atomicAdd(y[t + 1], 0);", "atomically updates `y[64]`"),
-        ("layout(binding = 0) buffer F { uint fixed_[99]; };", "y[t] = fixed_[t + 9];", "256 bytes"),
+        (
+            "layout(binding = 0) buffer F { uint fixed_[99]; };",
+            "y[t] = fixed_[t + 9];",
+            "256 bytes",
+        ),
     ],
 )
 def test_each_kind_of_array(declarations, body, said):
@@ -85,7 +90,9 @@ def test_slang_names_and_lines():
     )
     run = simulate(shader, y=output(6, "float32"))
     assert run.faults == ["out-of-bounds: write"]
-    assert run.message == "invocation (2, 1, 0) of workgroup 0 writes `y[6]`, but `y` has 6 elements"
+    assert (
+        run.message == "invocation (2, 1, 0) of workgroup 0 writes `y[6]`, but `y` has 6 elements"
+    )
 
 
 def test_a_fault_keeps_its_identity_across_shapes():

@@ -4,12 +4,12 @@ import random
 
 import numpy as np
 import pytest
-from sim.harness import glsl, output, simulate, write
 
 import shaderkit as sk
 from shaderkit.compile import build
 from shaderkit.model.source import Source
 from shaderkit.toolchain import programs
+from sim.harness import glsl, output, simulate, write
 
 GROUPS, SIZE = 3, 20
 
@@ -22,9 +22,17 @@ class Author:
 
     def expression(self, depth=2):
         if depth == 0:
-            return self.random.choice(["a", "b", "v.x", "v.y", "g", "3u", "x[1]", "gl_WorkGroupID.x"])
+            return self.random.choice(
+                ["a", "b", "v.x", "v.y", "g", "3u", "x[1]", "gl_WorkGroupID.x"]
+            )
         left, right = self.expression(depth - 1), self.expression(self.random.randrange(depth))
-        forms = ["({} + {})", "({} * 5u ^ {})", "({} - {} / 3u)", "r[({} + {}) % 3u]", "x[({} ^ {}) % 8u]"]
+        forms = [
+            "({} + {})",
+            "({} * 5u ^ {})",
+            "({} - {} / 3u)",
+            "r[({} + {}) % 3u]",
+            "x[({} ^ {}) % 8u]",
+        ]
         return self.random.choice([*forms, "({0} % 2u == 0u ? {1} : {0})"]).format(left, right)
 
     def condition(self):
@@ -53,7 +61,7 @@ class Author:
     def switch(self, depth, exits):
         labels = self.random.sample(["case 0u:", "case 1u: case 4u:", "case 2u:", "default:"], 3)
         cases = (
-            f"{label} {self.block(depth - 1, [*exits, 'break;'])} {self.random.choice(['', 'break;'])}"
+            label + self.block(depth - 1, [*exits, "break;"]) + self.random.choice(["", "break;"])
             for label in labels
         )
         return f"switch ({self.expression(1)} % 5u) {{ {' '.join(cases)} }}"
@@ -72,7 +80,8 @@ class Author:
             body = "".join(self.block(depth, ["return a ^ v.x;"]) for _ in range(2))
             functions.append(
                 f"uint f{number}(uint a, inout uint b) {{ uvec2 v = uvec2(a, 1); "
-                f"uint r[3] = {{a, b, 2}}; {body} return a + v.x * 3 + v.y + r[0] + r[1] * 7 + r[2]; }}"
+                f"uint r[3] = {{a, b, 2}}; {body} "
+                "return a + v.x * 3 + v.y + r[0] + r[1] * 7 + r[2]; }"
             )
             self.functions, self.calls_left = number + 1, 2
         main = "uint b = x[i % 8]; y[3 * i] = f2(i, b); y[3 * i + 1] = b; y[3 * i + 2] = g;"

@@ -1,12 +1,12 @@
 import pytest
-from sim.harness import glsl, output, simulate, state, uints, wgsl
 
 from shaderkit.sim import watchdog
+from sim.harness import glsl, output, simulate, state, uints, wgsl
 
 ENDLESS = {
     "no step": "for (uint k = t; k < 9; k += x[0]) sum += k + 1;",
     "wraps below zero": "for (uint k = 9; k >= x[0]; k--) sum += k;",
-    "steps over its end": "for (uint k = 0; k != 9; k += 2) { if (x[k % 2] > sum) continue; sum++; }",
+    "steps over its end": "for (uint k = 0; k != 9; k += 2) { if (x[1] > sum) continue; sum++; }",
     "halves to zero": "for (uint k = 32; k >= x[0]; k /= 2) { barrier(); sum += k; }",
     "doubles zero": "for (uint k = t; k < 99; k *= 2) sum++;",
     "cycles": "for (uint k = 0; k != 7; k = (k + 1) % 3) sum++;",

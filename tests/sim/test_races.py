@@ -2,9 +2,9 @@ import itertools
 
 import numpy as np
 import pytest
-from sim.harness import glsl, output, scratch, simulate, state, uints, wgsl
 
 from shaderkit.sim import machine, races
+from sim.harness import glsl, output, scratch, simulate, state, uints, wgsl
 
 SHARED = "shared uint s[64];"
 
@@ -186,7 +186,8 @@ BINS = "var<workgroup> bins: array<atomic<u32>, 64>;"
 
 
 @pytest.mark.parametrize(
-    ("barriers", "faults"), [((1, 1), []), ((0, 1), ["race: clear add"]), ((1, 0), ["race: add read"])]
+    ("barriers", "faults"),
+    [((1, 1), []), ((0, 1), ["race: clear add"]), ((1, 0), ["race: add read"])],
 )
 def test_the_phases_of_a_tally_need_barriers(barriers, faults):
     shader = wgsl(TALLY.format(*("workgroupBarrier();" * n for n in barriers)), BINS)
@@ -308,8 +309,13 @@ def has_race_by_definition(script):
         and (writes or other_writes)
         and not (writes and other_writes and value == other_value)
         and not ordered(start, first, not writes, end, second)
-        for (start, first, writes, cell, value), (end, second, other_writes, other_cell, other_value)
-        in itertools.combinations(accesses, 2)
+        for (start, first, writes, cell, value), (
+            end,
+            second,
+            other_writes,
+            other_cell,
+            other_value,
+        ) in itertools.combinations(accesses, 2)
     )
 
 

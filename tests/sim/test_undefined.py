@@ -1,4 +1,5 @@
 import pytest
+
 from sim.harness import glsl, output, scratch, simulate, state, uints, wgsl, write
 
 HALF_WRITTEN = "if (t < 32) s[t] = t; barrier();\nuint v = s[t]; // read\n"
@@ -101,7 +102,9 @@ def test_slang_locals():
 
 
 def test_two_reads_that_meet_are_two_faults():
-    shader = glsl("uint v = a[t]; // one\nv += b[t]; // two\ny[t] = v;", "shared uint a[64], b[64];")
+    shader = glsl(
+        "uint v = a[t]; // one\nv += b[t]; // two\ny[t] = v;", "shared uint a[64], b[64];"
+    )
     assert simulate(shader, y=output(64)).faults == ["uninitialized: one", "uninitialized: two"]
 
 
@@ -139,7 +142,8 @@ FILLS = {
     "insert": "if (t % 4 == 0) for (int k = 0; k < {n}; k++) "
     "y[t / 4] = bitfieldInsert(y[t / 4], t + k, 8 * k, 8); // fill",
     "atomics": "uint at = t % 4 * 8; "
-    "if (t % 4 < {n}) {{ atomicAnd(y[t / 4], ~(255u << at)); atomicOr(y[t / 4], t << at); }} // fill",
+    "if (t % 4 < {n}) {{ atomicAnd(y[t / 4], ~(255u << at)); "
+    "atomicOr(y[t / 4], t << at); }} // fill",
     "retry": "if (t % 4 >= {n}) return; uint at = t % 4 * 8, old = y[t / 4]; while (true) {{ "
     "uint seen = atomicCompSwap(y[t / 4], old, old & ~(255u << at) | t << at); "
     "if (seen == old) break; old = seen; }} // fill",

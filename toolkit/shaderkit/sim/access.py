@@ -11,13 +11,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from shaderkit.sim.cohort import Cohort
-from shaderkit.sim.faults import Site
+from shaderkit.sim.faults import Line, Site
 from shaderkit.sim.ir import Effect
 from shaderkit.sim.ports import Port, connect
 from shaderkit.sim.races import Phase
 from shaderkit.sim.types import Variable
 from shaderkit.sim.values import NO_ORIGIN, Dtype, Undefined, Value, known
-from shaderkit.spirv.module import Location
 
 if TYPE_CHECKING:
     from shaderkit.sim.machine import Machine
@@ -46,7 +45,7 @@ class Access:
     offsets: tuple[int, ...]
     axes: tuple[Axis, ...]
     path: str
-    location: Location | None
+    location: Line | None
 
     @cached_property
     def name(self) -> str:
@@ -119,7 +118,7 @@ class Blame(Effect):
     """The read of a variable that is kept in a register, and that may not have been set."""
 
     what: str
-    location: Location | None
+    location: Line | None
     name: str = ""
     removable = True
     weight = 0.0

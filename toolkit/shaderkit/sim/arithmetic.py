@@ -17,6 +17,7 @@ from shaderkit.sim.values import BOOL, Dtype, Value, all_bits, select, signed, u
 
 Reading = Callable[[Dtype], Dtype]
 """How an instruction reads its integer operands: `signed` or `unsigned`."""
+_DOUBLE = np.dtype(np.float64)
 
 
 def componentwise(function: Callable[..., Value], reading: Reading | None = None) -> Lowering:
@@ -51,7 +52,12 @@ def _modulo_float(a: Value, b: Value) -> Value:
 
 
 def fused_multiply_add(a: Value, b: Value, c: Value) -> Value:
-    return (np.multiply(a, b, dtype=np.float64) + c).astype(a.dtype)
+    wide = a.astype(_DOUBLE)  # a fresh copy, in which a product of two f32 is exact
+    if type(a) is type(b) is type(c) is np.ndarray:
+        wide *= b.astype(_DOUBLE)
+        wide += c.astype(_DOUBLE)
+        return wide.astype(a.dtype)
+    return (wide * b + c).astype(a.dtype)
 
 
 def _quantize_to_half(x: Value) -> Value:

@@ -10,11 +10,10 @@ import numpy as np
 
 from shaderkit.sim.builder import Builder, Lowering
 from shaderkit.sim.cohort import Cohort
-from shaderkit.sim.faults import Site
+from shaderkit.sim.faults import Line, Site
 from shaderkit.sim.ir import Effect, Scalar
 from shaderkit.sim.types import Space
 from shaderkit.sim.values import Indices
-from shaderkit.spirv.module import Location
 
 if TYPE_CHECKING:
     from shaderkit.sim.machine import Machine
@@ -50,7 +49,7 @@ class SubgroupBarrier(Effect):
 @dataclass(eq=False)
 class WorkgroupBarrier(Effect):
     fence: Fence
-    location: Location | None
+    location: Line | None
 
     def link(self, machine: Machine) -> Callable[..., Any]:
         def wait(cohort: Cohort) -> None:

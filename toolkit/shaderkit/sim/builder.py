@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from shaderkit.errors import UnsupportedError
+from shaderkit.sim.faults import Line
 from shaderkit.sim.ir import Code, Effect, Node, Scalar, Step, constant, copy
 from shaderkit.sim.types import Type
 from shaderkit.sim.values import BOOL, Dtype, Value, converter, unsigned, viewer
-from shaderkit.spirv.module import Location
 
 Tree = Any
 """A `Scalar`, or a tuple of trees."""
@@ -51,7 +51,7 @@ def folded(function: Callable[..., Value], operands: Sequence[Scalar]) -> Scalar
 class Builder:
     def __init__(self) -> None:
         self.body: list[Node] = []
-        self.location: Location | None = None
+        self.location: Line | None = None
         self._keys = count(1)
 
     def unsupported(self, what: str) -> UnsupportedError:

@@ -4,9 +4,9 @@ from collections.abc import Iterable
 
 from shaderkit.sim.ir import Effect
 
-LAUNCH = 150e-6
+LAUNCH = 200e-6
 BATCH = 50e-6
-LINK = 12e-6
+LINK = 16e-6
 TRIP = 0.5e-6
 TEST = 0.6e-6
 BYTE = 0.3e-9
@@ -23,7 +23,7 @@ UNDEFINED = 40e-6, 30e-9
 BAD_INDEX = 25e-6, 10e-9
 
 _CODE = 0.4e-6
-_STEP, _STEP_LANE = 0.5e-6, 0.25e-9
+_STEP, _STEP_LANE = 0.7e-6, 0.3e-9
 _EFFECT, _EFFECT_LANE = 2e-6, 1.5e-9
 _SPLIT, _SPLIT_LANE = 5e-6, 2e-9
 

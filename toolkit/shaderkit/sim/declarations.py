@@ -79,7 +79,7 @@ class Declarations:
             return Type(kind, count * element.size, element.dtype, element, count, element.size)
         if inst.op in ("TypeArray", "TypeRuntimeArray"):
             element = self.type(inst.args[0])
-            count = int(self.constant(inst.args[1]).value) if inst.args[1:] else None
+            count = max(0, int(self.constant(inst.args[1]).value)) if inst.args[1:] else None
             stride = self.decoration(inst.id, "ArrayStride") or element.size
             return Type("array", (count or 0) * stride, element.dtype, element, count, stride)
         if inst.op == "TypePointer":

@@ -1,7 +1,8 @@
 """Collects a job's faults: one for each kind, variable and line."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from pathlib import PurePath
 
 import numpy as np
 
@@ -14,11 +15,24 @@ _ORIGIN_BITS = 63
 
 
 @dataclass(frozen=True)
+class Line(Location):
+    caller: "Line | None" = field(default=None, compare=False)
+    """The call that led here. A faulty helper is one fault, however often it is called."""
+
+    def calls(self) -> str:
+        lines, caller = [], self.caller
+        while caller:
+            lines.append(f"{PurePath(caller.file).name}:{caller.line}")
+            caller = caller.caller
+        return " from ".join(lines)
+
+
+@dataclass(frozen=True)
 class Site:
     """A variable on a line. Without lines, the variable alone tells faults apart."""
 
     name: str
-    location: Location | None
+    location: Line | None
 
     def __str__(self) -> str:
         place = f"{self.location.file}:{self.location.line}" if self.location else ""
@@ -35,6 +49,8 @@ class Site:
 
 def fault_at(kind: FindingKind, message: str, site: Site, other: Site | None = None) -> Fault:
     here, there = site.location, other.location if other else None
+    if calls := dict.fromkeys(line.calls() for line in (here, there) if line and line.caller):
+        message += f" (called from {' and from '.join(calls)})"
     return Fault(
         kind,
         message,

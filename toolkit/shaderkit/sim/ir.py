@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
+from shaderkit.sim.faults import Line
 from shaderkit.sim.values import Dtype, Value
-from shaderkit.spirv.module import Location
 
 if TYPE_CHECKING:
     from shaderkit.sim.machine import Machine
@@ -92,7 +92,7 @@ class Loop:
     """Repeats until every invocation has jumped out."""
 
     body: list[Node]
-    location: Location | None
+    location: Line | None
     live: frozenset[int] = frozenset()
     """The registers that are read after the start of a trip."""
 

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cache
 from math import prod
 from typing import Any
 
@@ -17,7 +18,7 @@ from shaderkit.sim.cohort import Cohort
 from shaderkit.sim.faults import Faults
 from shaderkit.sim.geometry import Geometry
 from shaderkit.sim.ir import Block, Effect
-from shaderkit.sim.memory import Region
+from shaderkit.sim.memory import Region, Window
 from shaderkit.sim.ordering import Ordering
 from shaderkit.sim.ports import Port
 from shaderkit.sim.program import Aliasing, Program
@@ -78,6 +79,7 @@ class Machine:
         self.groups = self._batch_size = 1 if setting.one_by_one else self._fitting_groups()
         self.batched = self.groups > 1
         self.width = self.groups * self.geometry.group_size
+        self.window = cache(Window)
         self._buffers = setting.buffers
         self._views: dict[Variable | None, list[View]] = {}
         self._workgroup_views: list[tuple[View, bool]] = []
@@ -117,7 +119,7 @@ class Machine:
         sharing = (
             [v for v in self.program.effects if v.overlaid] if variable.overlaid else [variable]
         )
-        size = round_up(max(v.type.size for v in sharing), 8)
+        size = round_up(max(1, *(v.type.size for v in sharing)), 8)
         copies = self.width if variable.space == "private" else self._batch_size
         view = View(Region(np.zeros(size * copies, np.uint8)), size)
         if variable.space == "workgroup":

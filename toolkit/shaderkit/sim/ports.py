@@ -90,7 +90,9 @@ class Port:
         size, space = access.dtype.itemsize, access.variable.space
         self.private = space == "private"
         scale = machine.width if self.private else 1
-        self.windows = [Window(self.region, access.dtype, o * scale) for o in access.offsets]
+        self.windows = [
+            machine.window(self.region, access.dtype, o * scale) for o in access.offsets
+        ]
         self.axes = access.axes[buffer is not None :]
         self.bounds = [
             max(0, view.size - axis.start) // axis.stride if axis.count is None else axis.count
@@ -153,6 +155,8 @@ class Port:
             self.log.record(self, cohort, at, ())
         if not self.region.clean:
             return self.read(cohort, at)
+        if type(at) is np.ndarray:
+            return [window.data.take(at) for window in self.windows]
         if type(at) is slice:
             return [window.data[at].copy() for window in self.windows]
         return [window.data[at] for window in self.windows]

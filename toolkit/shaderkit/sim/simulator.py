@@ -8,7 +8,7 @@ from typing import Any, get_args
 import numpy as np
 
 from shaderkit import __version__
-from shaderkit.errors import ToolError
+from shaderkit.errors import ToolError, UnsupportedError
 from shaderkit.model.artifact import Artifact, Feature
 from shaderkit.model.job import (
     GUARD,
@@ -92,7 +92,12 @@ class Simulator:
         if key not in self._programs:
             entry = next(entry for entry in artifact.entry_points if entry.name == launch.entry)
             module = binary.read(artifact.files[entry.file])
-            self._programs[key] = Program(module, entry.symbol, launch.constants)
+            try:
+                self._programs[key] = Program(module, entry.symbol, launch.constants)
+            except RecursionError:
+                raise UnsupportedError(
+                    "its control flow nests too deep for the simulator"
+                ) from None
             if len(self._programs) > _PROGRAMS_KEPT:
                 self._programs.popitem(last=False)
         self._programs.move_to_end(key)

@@ -5,10 +5,11 @@ order, and WGSL has no plain access with which a missing barrier between them wo
 """
 
 import operator
+from collections.abc import Sequence
 
 from shaderkit.sim.access import MemoryEffect, Store
 from shaderkit.sim.atomics import Atomic, overwrite
-from shaderkit.sim.ir import If, Loop, Node, Step, escapes, steps_in, walk
+from shaderkit.sim.ir import If, Loop, Node, Scalar, Step, escapes, steps_in, walk
 
 
 def mark_tallies(body: list[Node]) -> None:
@@ -39,11 +40,13 @@ def _is_final(load: Step, steps: list[Step], body: list[Node]) -> bool:
     tests = (n for loop in loops for n in walk(loop.body) if isinstance(n, If) and escapes([n]))
     if any(test.condition.key in derived for test in tests):
         return False
-    return any(
-        operand.key in derived
-        for step in steps
-        if isinstance(action := step.action, MemoryEffect)
-        and action.access.variable.space == "buffer"
-        if isinstance(action, Store) or getattr(action, "combine", None) is operator.add
-        for operand in step.operands[len(action.access.axes) :]
-    )
+    return any(operand.key in derived for step in steps for operand in _results_stored(step))
+
+
+def _results_stored(step: Step) -> Sequence[Scalar]:
+    action = step.action
+    adds = isinstance(action, Atomic) and action.combine is operator.add
+    if isinstance(action, MemoryEffect) and (adds or isinstance(action, Store)):
+        in_buffer = action.access.variable.space == "buffer"
+        return step.operands[len(action.access.axes) :] if in_buffer else ()
+    return ()

@@ -13,6 +13,7 @@ from shaderkit.sim.access import Blame
 from shaderkit.sim.builder import Builder, Tree, each, shaped
 from shaderkit.sim.builtins import BUILTINS, Builtin
 from shaderkit.sim.declarations import Declarations
+from shaderkit.sim.faults import Line
 from shaderkit.sim.ir import Block, If, Jump, Loop, Node, Scalar, walk
 from shaderkit.sim.values import Undefined, unsigned
 from shaderkit.spirv import module as spirv
@@ -29,7 +30,6 @@ _LOWERINGS = (
 )
 _IGNORED = {"Nop", "AssumeTrueKHR", "LifetimeStart", "LifetimeStop", "SelectionMerge", "LoopMerge"}
 _ENDINGS = {"Unreachable", "Kill", "TerminateInvocation"}
-_DEEPEST_CALL = 64
 
 Exits = Mapping[Id, Block]
 """The labels at which a walk through the graph stops, with the block to jump to."""
@@ -48,7 +48,7 @@ def translate(module: spirv.Module, symbol: str, constants: Mapping[str, Number]
     if (entry := next(entries, None)) is None:
         raise shared.builder.unsupported(f"`{symbol}`, which is no compute entry point")
     size = shared.declarations.workgroup_size(module, entry)
-    _Call(shared, shared.functions[entry], (), None, 0).translate()
+    _Call(shared, shared.functions[entry], (), None).translate()
     return Translation(shared.prologue + shared.builder.body, size, shared.builder)
 
 
@@ -104,14 +104,13 @@ class _Call:
         function: spirv.Function,
         arguments: tuple[Tree, ...],
         end: Block | None,
-        depth: int,
     ) -> None:
         self.shared = shared
         self.b = shared.builder
         self.declarations = shared.declarations
         self.function = function
         self.end = end
-        self.depth = depth
+        self.caller = self.b.location if end else None
         self.blocks = {block.label: block for block in function.blocks}
         parameters = [p.id for p in function.parameters if p.op == "FunctionParameter"]
         self.values: dict[Id, Tree] = dict(zip(parameters, arguments, strict=True))
@@ -167,7 +166,8 @@ class _Call:
     def _loop(self, header: spirv.Block, merge: Instruction, exits: Exits) -> Id | None:
         after, continuing = merge.args[:2]
         whole, trip, main = Block(), Block(), Block()
-        loop = Loop([], merge.location or self.b.location)
+        self._locate(merge)
+        loop = Loop([], self.b.location)
         whole.body.append(loop)
         self.b.body.append(whole)
         exits = {**exits, after: whole, header.label: trip}
@@ -259,8 +259,13 @@ class _Call:
             self.incoming[phi.id] = self._registers(phi.type)
         return self.incoming[phi.id]
 
+    def _locate(self, inst: Instruction) -> None:
+        """Code that a compiler added has no line, and counts as part of what came before."""
+        if inst.location:
+            self.b.location = Line(inst.location.file, inst.location.line, self.caller)
+
     def _count(self, inst: Instruction) -> None:
-        self.b.location = inst.location or self.b.location
+        self._locate(inst)
         self.b.code().instructions += 1
 
     def _instruction(self, inst: Instruction) -> None:
@@ -306,13 +311,9 @@ class _Call:
         return extended.LOWERINGS[entry.name]
 
     def _call(self, inst: Instruction) -> Tree:
-        if self.depth >= _DEEPEST_CALL:
-            raise self.b.unsupported("a recursive OpFunctionCall")
         arguments = tuple(map(self._operand, inst.args[1:]))
         end, location = Block(), self.b.location
-        callee = _Call(
-            self.shared, self.shared.functions[inst.args[0]], arguments, end, self.depth + 1
-        )
+        callee = _Call(self.shared, self.shared.functions[inst.args[0]], arguments, end)
         with self._inside(end):
             result = callee.translate()
         self.b.location = location
