@@ -48,7 +48,7 @@ def among(name: str, path: Path, rivals: Sequence[Path]) -> str:
     if len(rivals) == 1:
         return name
     common = Path(os.path.commonpath([rival.parent for rival in rivals]))
-    words = [*map(_word, path.parent.relative_to(common).parts), name]
+    words = [name, *map(_word, path.parent.relative_to(common).parts)]
     if sum(rival.parent == path.parent for rival in rivals) > 1:
-        words.append(_word(path.name.removeprefix(name).replace(".", " ")))
+        words.append(_word(".".join(path.suffixes).replace(".", " ")))
     return "-".join(words)

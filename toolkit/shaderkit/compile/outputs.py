@@ -56,9 +56,9 @@ class OutputFolder:
     def leftovers(self, stem: str, target: str) -> list[Path]:
         """What an earlier run wrote for a target, as far as it is still there."""
         names = self._sections(stem).get(target, {}).get("files", ())
-        paths = [
-            self._path / name for name in names if name.startswith(stem) and Path(name).name == name
-        ]
+        base = self._path / stem
+        own = [name for name in names if name.startswith(base.name) and Path(name).name == name]
+        paths = [base.with_name(name) for name in own]
         return [path for path in paths if path.is_file() and not self._is_source(path)]
 
     def write(
@@ -89,7 +89,7 @@ class OutputFolder:
             raise UsageError(
                 f"{shown(path)} is a source and would be overwritten; choose another -o"
             )
-        if not is_ours and any(source.parent.samefile(self._path) for source in self._sources):
+        if not is_ours and any(source.parent.samefile(path.parent) for source in self._sources):
             raise UsageError(
                 f"{shown(path)} lies among the sources and would be overwritten, but `compile` "
                 "did not write it; choose another -o"

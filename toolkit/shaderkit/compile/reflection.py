@@ -20,7 +20,8 @@ _OF_THIS_MACHINE = ("checked_by", "validated")
 
 
 def section(artifact: Artifact, stem: str) -> dict[str, Any]:
-    """For one target."""
+    """For one target. Files are named as seen from the reflection's own folder."""
+    stem = stem.rpartition("/")[2]
     checkers = _CHECKERS.get(artifact.target, [])
     unchecked = UNCHECKED in artifact.warnings
     return {

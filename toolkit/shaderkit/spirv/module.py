@@ -49,6 +49,10 @@ class Block:
     instructions: list[Instruction] = field(default_factory=list)
     """Ends with the terminator, after any merge instruction."""
 
+    @property
+    def merge(self) -> Instruction | None:
+        return next((inst for inst in self.instructions[-2:] if inst.op.endswith("Merge")), None)
+
 
 @dataclass(eq=False)
 class Function:

@@ -4,7 +4,7 @@ import re
 
 from shaderkit.compile.back import common, glsl_source
 from shaderkit.compile.interface import Interface
-from shaderkit.compile.lower import bindings, control, portable, specialization
+from shaderkit.compile.lower import bindings, portable, specialization
 from shaderkit.compile.tools.run import run
 from shaderkit.model.artifact import Artifact
 from shaderkit.spirv import graph, reflect
@@ -38,7 +38,6 @@ def _translate(interface: Interface) -> Artifact:
     portable.lower(interface, fences=True)
     common.tidy_names(interface)
     needs = portable.finish(interface)
-    control.empty_continuing_blocks(interface.editor)
     bindings.assign_indices(interface, apart=True)
     files = {
         f".{entry.name}.glsl": _entry_point(interface, entry.name).encode()
@@ -61,7 +60,7 @@ def _entry_point(interface: Interface, name: str) -> str:
         bindings.place(editor, [buffer], *address)
         names[address] = editor.name(buffer.variable)
     text = common.through_naga(interface, editor.module, "out.comp", ["--profile", "core450"])
-    text = _repaired(text, uses=set(reflect.uses(editor)))
+    text = _with_constant_tables(_repaired(text, uses=set(reflect.uses(editor))))
     # A source's name may be a keyword in GLSL.
     for suffix in ("", "_buffer"):
         named = _with_names(text, names, suffix)
@@ -88,6 +87,17 @@ def _repaired(text: str, uses: set[str]) -> str:
     text = re.sub(r"subgroupMemoryBarrier\(\);\s*barrier\(\);", "subgroupBarrier();", text)
     # barrier() orders shared memory by itself, and the fence is not free.
     return re.sub(r"(memoryBarrierShared\(\);\s*)+barrier\(\);", "barrier();", text)
+
+
+def _with_constant_tables(text: str) -> str:
+    """Declares `const` each global array that is only ever indexed for a value."""
+
+    def declaration(found: re.Match[str]) -> str:
+        mentions = re.findall(rf"^.*(?<![.\w]){found[1]}\b.*", text, re.MULTILINE)[1:]
+        is_read = all(re.match(rf" +\w+ _e\d+(\[\d+\])* = {found[1]}\[", line) for line in mentions)
+        return f"const {found[0]}" if is_read else found[0]
+
+    return re.sub(r"^\w+ (\w+)(?:\[\d+\])+ = ", declaration, text, flags=re.MULTILINE)
 
 
 def _with_names(text: str, names: dict[tuple[int, int], str], suffix: str) -> str:

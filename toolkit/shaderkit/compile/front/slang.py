@@ -6,6 +6,7 @@ from shaderkit.compile.bundle import Bundle
 from shaderkit.compile.front.common import program_of, staged_name, use_staged_names
 from shaderkit.compile.program import Program
 from shaderkit.compile.request import Request
+from shaderkit.compile.tools import spirv_tools
 from shaderkit.compile.tools.run import Answer, run
 from shaderkit.errors import CompileError, LocatedError, ToolError
 from shaderkit.spirv import binary
@@ -27,6 +28,8 @@ def load(bundle: Bundle, request: Request) -> Program:
         raise _failure(answer.log, bundle)
     module = binary.read(answer.output)
     use_staged_names(module)
+    if objection := spirv_tools.objection(binary.write(module)):
+        raise CompileError(f"slang wrote invalid SPIR-V for it: {objection}")
     return program_of(bundle, module, request)
 
 

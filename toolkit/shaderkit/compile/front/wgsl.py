@@ -43,6 +43,7 @@ def load(bundle: Bundle, request: Request) -> Program:
     editor = _without_probe(module)
     naga_output.strip_loop_bounds(editor)
     naga_output.strip_serial_zeroing(editor)
+    naga_output.copy_tables_once(editor)
     naga_output.share_builtins(editor)
     naga_output.make_buffers_coherent(editor)
     rewrite(editor, naga_output.order_subgroup_barriers)

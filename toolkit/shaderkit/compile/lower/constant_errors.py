@@ -20,7 +20,7 @@ _HARMLESS = (
 )
 _DIVISIONS = ("UDiv", "SDiv", "UMod", "SRem", "SMod")
 _RANGES = ("FClamp", "UClamp", "SClamp", "NClamp", "SmoothStep", "Ldexp", "BitField")
-_NOT_EXPRESSIONS = ("Variable", "Phi", "FunctionCall", "Load", "ArrayLength", "Atomic", "Group")
+_NOT_EXPRESSIONS = ("Variable", "FunctionCall", "Load", "ArrayLength", "Atomic", "Group")
 
 
 def _flat(value: Any) -> list[Any]:
@@ -60,7 +60,7 @@ class _Shield:
 
     def rule(self, code: Code, inst: Instruction) -> Value | None:
         editor = self._editor
-        if inst.op in ("Variable", "Phi"):
+        if inst.op == "Variable":
             return None
         inst.args = [self.written(code, arg) for arg in inst.args]
         if not inst.id or inst.op.startswith(_NOT_EXPRESSIONS):
@@ -139,12 +139,9 @@ def shield(editor: Editor) -> None:
     functions = list(module.functions)
     rewrite(editor, guard.rule)
     for function in functions:
-        # A phi's operands and a variable's initializer are needed before any code of their block.
         code = Code(editor)
         for inst in function.instructions():
-            if inst.op == "Phi":
-                inst.args = [guard.written(code, arg) for arg in inst.args]
-            elif inst.op == "Variable" and guard.unwritable.intersection(inst.args[1:]):
+            if inst.op == "Variable" and guard.unwritable.intersection(inst.args[1:]):
                 code.do("Store", inst.id, guard.written(code, inst.args.pop()))
         prepend(function, code)
     private = [v for v in editor.variables("Private") if guard.unwritable.intersection(v.args[1:])]

@@ -3,10 +3,11 @@
 from itertools import pairwise
 
 from shaderkit.compile.lower.arithmetic import copied
+from shaderkit.compile.lower.bindings import move
 from shaderkit.errors import ToolError
 from shaderkit.spirv import graph, reflect
 from shaderkit.spirv.code import Code, Value, rewrite, substitute
-from shaderkit.spirv.constants import known
+from shaderkit.spirv.constants import is_constant, known
 from shaderkit.spirv.editor import Editor
 from shaderkit.spirv.module import Block, Function, Id, Instruction
 
@@ -57,6 +58,56 @@ def _strip_prologue(function: Function) -> None:
         raise ToolError("this naga zeroes workgroup memory in a way that shaderkit does not know")
     test.instructions = barrier.instructions[-1:]
     del function.blocks[2:4]
+
+
+def copy_tables_once(editor: Editor) -> None:
+    """To index a value at run time, naga copies all of it to a variable before every access.
+
+    A constant needs no copy, and any other value needs just one.
+    """
+    tables: dict[Id, Id] = {}
+    for function in editor.module.functions:
+        copies = _copies(function)
+        for block in function.blocks if copies else ():
+            block.instructions = [
+                i for i in block.instructions if i.op != "Store" or i.args[0] not in copies
+            ]
+        for variable, value in copies.items():
+            if not is_constant(editor[value]):
+                _store_after_definition(function, variable, value)
+                continue
+            if value not in tables:
+                tables[value] = editor.variable(
+                    "Private", editor[value].type, editor.name(value) or "table"
+                )
+                editor[tables[value]].args.append(value)
+            move(editor, variable, "Private")
+            function.blocks[0].instructions.remove(editor[variable])
+            for inst in function.instructions():
+                substitute(inst, {variable: tables[value]})
+
+
+def _copies(function: Function) -> dict[Id, Id]:
+    """naga's own variables, which alone lack an initializer, with the one value that each gets."""
+    first = function.blocks[0].instructions
+    stored: dict[Id, set[Id]] = {
+        i.id: set() for i in first if i.op == "Variable" and len(i.args) == 1
+    }
+    for inst in function.instructions() if stored else ():
+        if inst.op == "Store" and inst.args[0] in stored:
+            stored[inst.args[0]].add(inst.args[1])
+    return {variable: values.pop() for variable, values in stored.items() if len(values) == 1}
+
+
+def _store_after_definition(function: Function, variable: Id, value: Id) -> None:
+    home = next(
+        (b for b in function.blocks if any(i.id == value for i in b.instructions)),
+        function.blocks[0],
+    )
+    before = (
+        n for n, i in enumerate(home.instructions) if i.id == value or i.op in ("Variable", "Phi")
+    )
+    home.instructions.insert(max(before, default=-1) + 1, Instruction("Store", [variable, value]))
 
 
 def make_buffers_coherent(editor: Editor) -> None:

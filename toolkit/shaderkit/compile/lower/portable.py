@@ -17,6 +17,7 @@ from shaderkit.compile.lower import (
     narrow,
     specialization,
     subgroups,
+    variables,
     words,
     zeroing,
 )
@@ -72,6 +73,7 @@ def lower(interface: Interface, *, overrides: bool = False, fences: bool = False
     builtins.resolve_flat_axes(editor)
     builtins.flatten_workgroup(editor)
     interface.prune()
+    _strip_unused_layouts(editor)
     _refuse_late(interface)
 
 
@@ -81,8 +83,11 @@ def finish(interface: Interface) -> frozenset[Feature]:
     for inst in editor.module.globals:
         inst.op = "ConstantNull" if inst.op == "Undef" else inst.op
     _apply(editor, _define_undefined)
+    variables.replace_phis(editor)
+    variables.localize_pointers(editor)
     control.simplify_switches(editor)
-    control.localize_pointers(editor)
+    if not interface.request.target.startswith("wgsl"):
+        control.detach_loop_steps(editor)
     constant_errors.shield(editor)
     control.return_from_dead_ends(editor)
     interface.prune()
@@ -137,8 +142,8 @@ def lay_out_buffers(
             if not editor.name(buffer.variable) and binding.resource.names:
                 editor.set_name(binding.label, buffer.variable)
     chosen = [(binding, aliases) for binding, aliases in interface.parts() if needs_words(aliases)]
-    variables = words.redeclare(editor, [aliases for _, aliases in chosen])
-    for (binding, aliases), variable in zip(chosen, variables, strict=True):
+    redeclared = words.redeclare(editor, [aliases for _, aliases in chosen])
+    for (binding, aliases), variable in zip(chosen, redeclared, strict=True):
         binding.parts[binding.parts.index([buffer.variable for buffer in aliases])] = [variable]
     for _, (buffer, *_) in list(interface.parts()) if natural else ():
         if buffer.kind == "push" and not fits_immediates(interface, buffer):
@@ -185,6 +190,20 @@ def _strip_hints(code: Code, inst: Instruction) -> Value | None:
         del inst.args[1 if inst.op == "Load" else 2 :]
     is_debug = inst.op == "ExtInst" and code.editor[inst.args[0]].args[0].startswith("NonSemantic")
     return code.nothing if is_debug or inst.op in ("Nop", "AssumeTrueKHR") else None
+
+
+def _strip_unused_layouts(editor: Editor) -> None:
+    """Of types that left their buffer for words: naga would hold local copies to the offsets."""
+    types = [buffer.block for buffer in reflect.buffers(editor)]
+    for type in types:
+        types += [used for used in editor[type].used_ids() if editor[used].op.startswith("Type")]
+    module = editor.module
+    module.decorations = [
+        inst
+        for inst in module.decorations
+        if inst.args[0] in types or not editor[inst.args[0]].op.startswith("Type")
+    ]
+    editor.index()
 
 
 def _define_undefined(code: Code, inst: Instruction) -> Value | None:

@@ -38,7 +38,7 @@ def overridable(editor: Editor) -> set[int]:
     for inst in graph.body(module):
         if any(part in inst.op for part in _CONSTANT_OPERANDS) or "ClusteredReduce" in inst.args:
             fixed += inst.used_ids()
-        elif inst.op == "Phi":
+        elif inst.op == "Phi":  # which no code may precede
             fixed += [
                 used
                 for used in inst.used_ids()

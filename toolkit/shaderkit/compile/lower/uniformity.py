@@ -21,6 +21,7 @@ AGREED = "sk_agreed"
 """The workgroup variable whose load the back end turns into `workgroupUniformLoad`."""
 UNIFORM_BUILTINS = ("WorkgroupId", "NumWorkgroups", "SubgroupSize", "NumSubgroups")
 _TO_SSA = ("--scalar-replacement=0", "--convert-local-access-chains", "--ssa-rewrite")
+_FOLDING = ("--ccp", "--eliminate-dead-branches")
 
 
 class Level(IntEnum):
@@ -54,7 +55,7 @@ class Analysis:
             else Level.UNIFORM
         )
 
-    def barriers(self) -> list[tuple[Id, Instruction, Module]]:
+    def barriers(self) -> list[tuple[Id, Instruction]]:
         blocks = self.blocks.items()
         return [
             (label, i) for label, b in blocks for i in b.instructions if i.op == "ControlBarrier"
@@ -176,7 +177,10 @@ def settle(program: Program, *, for_browser: bool) -> list[Instruction]:
         analyses = _analyses(Editor(flat))
         if not any(a.control[label] for a in analyses for label, _ in a.barriers()):
             return []
-    adopt(program, _without_idle_phis(spirv_tools.optimized(flat, "--private-to-local", *_TO_SSA)))
+    adopt(
+        program,
+        _without_idle_phis(spirv_tools.optimized(flat, "--private-to-local", *_TO_SSA, *_FOLDING)),
+    )
     divergent, agreeing = [], set()
     for analysis in _analyses(editor):
         reached = {

@@ -41,7 +41,12 @@ def _slang(path: str) -> Compiler:
         call("spDestroyCompileRequest", None, request)
         return status >= 0, log.decode(errors="replace")
 
-    return compile_with
+    def compile_without_optimizer(arguments: list[str]) -> tuple[bool, str]:
+        # A session looks for spirv-opt once, and fails if it is absent, though -O0 never calls it.
+        ok, log = compile_with(arguments)
+        return compile_with(arguments) if "failed to load downstream" in log else (ok, log)
+
+    return compile_without_optimizer
 
 
 def _dawn() -> Compiler:
