@@ -145,6 +145,26 @@ def test_a_varying_loop_before_a_barrier_is_uniform_again(write, run):
     assert run(source, {"y": counts(2), "rounds": 2})["y"].tolist() == [6, 3]
 
 
+def test_some_invocations_continue_between_barriers(glsl, run):
+    source = glsl(
+        """
+        layout(binding = 0) buffer Y { uint y[]; };
+        shared uint turns[4];
+        void main() {
+            uint i = gl_LocalInvocationIndex;
+            for (uint turn = 0; turn < 9; turn++) {
+                if (turn == 4) break;
+                if (i == 0) turns[turn] = turn + 1;
+                barrier();
+                if (i < turn) continue;
+                y[i] += turns[turn];
+            }
+        }""",
+        size=4,
+    )
+    assert run(source, {"y": counts(4)})["y"].tolist() == [1, 3, 6, 10]
+
+
 def test_a_fence_passes_buffer_writes_within_a_workgroup(glsl, run):
     source = glsl(
         """

@@ -2,8 +2,8 @@
 
 import re
 
-from shaderkit.compile import limits
 from shaderkit.compile.bundle import Bundle
+from shaderkit.compile.front import runaway
 from shaderkit.compile.front.common import not_compute, program_of, staged_name, use_staged_names
 from shaderkit.compile.program import Program, unsupported
 from shaderkit.compile.request import Request
@@ -17,7 +17,6 @@ from shaderkit.spirv.module import Location
 
 _VERSION = re.compile(r"^[ \t]*#[ \t]*version\b.*", re.MULTILINE)
 _DROPPED = re.compile(r"^[ \t]*#[ \t]*(?:version|line|pragma[ \t]+once)\b.*", re.MULTILINE)
-_INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*"(f\d+\.comp)"', re.MULTILINE)
 _MESSAGE = r"^{}: (?:(\S+):(\d+): )?(?:'(.*?)' : )?(.*)"
 _OPENGL_STYLE = re.compile(r"outside a block|require layout\(binding|atomic_uint|atomic counter")
 _NEWER_SPIRV = re.compile(r"requires SPIR-V 1\.[456]|not supported for current targeted SPIR-V")
@@ -26,6 +25,7 @@ LOOSE_BLOCK = "gl_DefaultUniformBlock"
 
 
 def load(bundle: Bundle, request: Request) -> Program:
+    runaway.check(bundle)
     inputs = staged(bundle)
     options = ["--target-env", "vulkan1.1"]
     answer = _glslang(options, inputs)
@@ -66,8 +66,7 @@ def staged(bundle: Bundle) -> dict[str, bytes]:
         f'#include "{bundle.main}"',
     ]
     texts = {"root.comp": "\n".join(root)}
-    includes = {name: set(_INCLUDE.findall(code)) for name, code in codes.items()}
-    _check_depth(includes, bundle.main)
+    includes = {name: set(runaway.INCLUDE.findall(code)) for name, code in codes.items()}
     for name, code in codes.items():
         edits = [(*found.span(), "") for found in _DROPPED.finditer(code)]
         texts[name] = _guarded(name, scan.edited(code, edits), code, _in_cycle(includes, name))
@@ -84,7 +83,7 @@ def _guarded(name: str, text: str, original: str, in_cycle: bool) -> str:
     # A guarded file may come round to itself once; its guard stops it the second time.
     enter = f"#ifdef {mark}\n#define {mark}_AGAIN\n#endif\n#define {mark}"
     leave = f"#ifndef {mark}_AGAIN\n#undef {mark}\n#endif\n#undef {mark}_AGAIN"
-    first_include = _INCLUDE.search(text)
+    first_include = runaway.INCLUDE.search(text)
     line = scan.line_at(text, first_include.end()) if first_include else 1
     refuse = f"#line {line}\n#error include cycle through this file"
     return f"#ifdef {mark}_AGAIN\n{refuse}\n#else\n{enter}\n#line 1\n{text}\n{leave}\n#endif"
@@ -95,16 +94,6 @@ def _in_cycle(includes: dict[str, set[str]], name: str) -> bool:
     for other in reached:
         reached += includes.get(other, set()).difference(reached)
     return name in reached
-
-
-def _check_depth(includes: dict[str, set[str]], main: str) -> None:
-    level, seen = {main}, {main}
-    for _ in range(limits.INCLUDE_DEPTH + 1):
-        level = {name for parent in level for name in includes.get(parent, ())} - seen
-        seen |= level
-    if level:
-        message = f"includes are nested more than {limits.INCLUDE_DEPTH} deep"
-        raise CompileError(f"preprocessor: {message}", min(level))
 
 
 def _failure(log: str) -> LocatedError:

@@ -3,6 +3,7 @@
 import re
 
 from shaderkit.compile.bundle import Bundle
+from shaderkit.compile.front import runaway
 from shaderkit.compile.front.common import program_of, staged_name, use_staged_names
 from shaderkit.compile.program import Program
 from shaderkit.compile.request import Request
@@ -20,6 +21,7 @@ _ABORTED = "compilation aborted"
 
 
 def load(bundle: Bundle, request: Request) -> Program:
+    runaway.check(bundle)
     # Keeping unused resources makes Slang abort on some types; then only the used are listed.
     answer = _slang(bundle, "-preserve-params")
     if not answer.ok and _ABORTED in answer.log:
@@ -49,6 +51,8 @@ def _failure(log: str, bundle: Bundle) -> LocatedError | ToolError:
     if error is None or _ABORTED in error[1]:
         return ToolError(f"slang crashed: {bundle.unstaged(log.strip().partition(chr(10))[0])}")
     message = error[1]
+    if "no exported symbols" in message:
+        return CompileError('it has no compute entry point: mark one with [shader("compute")]')
     if label := re.search(r"\| +\^[\^~-]* (\S.*)", error[2]):
         message = label[1] if message.rstrip(".") in label[1] else f"{message}: {label[1]}"
     place = re.search(r"--> (\S+):(\d+):\d+", error[2])

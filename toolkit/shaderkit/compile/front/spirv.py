@@ -6,15 +6,19 @@ from shaderkit.compile.program import Program
 from shaderkit.compile.request import Request
 from shaderkit.compile.tools import spirv_tools
 from shaderkit.errors import CompileError
-from shaderkit.spirv import binary
+from shaderkit.spirv import binary, graph
 from shaderkit.spirv.module import Module
 
 
 def load(bundle: Bundle, request: Request) -> Program:
     data = bundle.files[bundle.main]
     module = binary.read(data)
-    if not module.functions:
-        raise CompileError("not a valid SPIR-V module: it is truncated before its first function")
+    called = {
+        inst.args[0] for inst in graph.body(module) if inst.op == "FunctionCall" and inst.args
+    }
+    called |= {function for entry in module.entry_points for function in entry.args[1:2]}
+    if not module.functions or not called <= {function.id for function in module.functions}:
+        raise CompileError("not a valid SPIR-V module: it is truncated, and functions are missing")
     if _is_for_opengl(module):
         raise CompileError("this is SPIR-V for OpenGL; compile it for Vulkan, or pass its source")
     # Everything after this may take the module's structure on trust.

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass, replace
+from itertools import chain
 
 from shaderkit.compile.lower import variables
 from shaderkit.spirv import graph
@@ -196,17 +197,60 @@ def detach_loop_steps(editor: Editor) -> None:
     """
     for function in editor.module.functions:
         arrivals = _arrivals(function)
-        for header in [b for b in function.blocks if b.merge and b.merge.op == "LoopMerge"]:
-            merge = header.instructions[-2]
-            end, start = merge.args[:2]
-            step = _blocks_from(function, start, {end, header.label})
+        for header in _loop_headers(function):
+            end, start = header.instructions[-2].args[:2]
             if start == header.label or arrivals[start] == 1:
-                latch = Block(editor.module.new_id(), [Instruction("Branch", [header.label])])
-                function.blocks.insert(function.blocks.index(step[-1]) + 1, latch)
-                merge.args[1] = latch.label
-                for block in step:
-                    _relabel(block.instructions[-1], header.label, latch.label)
+                _move_step_into_body(editor, function, header)
             else:
+                step = _blocks_from(function, start, {end, header.label})
                 variables.spill(
                     editor, function, _blocks_from(function, header.label, {end, start}), step
                 )
+
+
+def _loop_headers(function: Function) -> list[Block]:
+    return [block for block in function.blocks if block.merge and block.merge.op == "LoopMerge"]
+
+
+def _move_step_into_body(editor: Editor, function: Function, header: Block) -> None:
+    merge = header.instructions[-2]
+    step = _blocks_from(function, merge.args[1], {merge.args[0], header.label})
+    latch = Block(editor.module.new_id(), [Instruction("Branch", [header.label])])
+    function.blocks.insert(function.blocks.index(step[-1]) + 1, latch)
+    merge.args[1] = latch.label
+    for block in step:
+        _relabel(block.instructions[-1], header.label, latch.label)
+
+
+def reconverge_after_continue(editor: Editor) -> None:
+    """A browser holds all later turns of a loop to diverge once some invocations `continue`.
+
+    It does see them meet again after a switch, so in a loop with a barrier they break from one.
+    """
+    for function in editor.module.functions:
+        for header in _loop_headers(function):
+            end, start = header.instructions[-2].args[:2]
+            body = _blocks_from(function, header.label, {end, start})
+            continuing = [block for block in body if start in graph.successors(block)]
+            entries = [label for label in graph.successors(header) if label != end]
+            if len(continuing) < 2 or len(entries) > 1 or not _waits(editor, body):
+                continue
+            scopes = _scopes(function)
+            if not any(block in scopes and scopes[block].switch for block in continuing):
+                _move_step_into_body(editor, function, header)
+                opening = Block(editor.module.new_id())
+                opening.instructions = [
+                    Instruction("SelectionMerge", [start, 0]),
+                    Instruction("Switch", [editor.uint(0), entries[0]]),
+                ]
+                _relabel(header.instructions[-1], entries[0], opening.label)
+                function.blocks.insert(function.blocks.index(header) + 1, opening)
+
+
+def _waits(editor: Editor, blocks: list[Block]) -> bool:
+    own = [inst for block in blocks for inst in block.instructions]
+    callees = {inst.args[0] for inst in own if inst.op == "FunctionCall"}
+    called = (
+        f.instructions() for callee in callees for f in graph.reachable(editor.module, callee)
+    )
+    return any(inst.op == "ControlBarrier" for inst in chain(own, *called))

@@ -85,6 +85,8 @@ def finish(interface: Interface) -> frozenset[Feature]:
     _apply(editor, _define_undefined)
     variables.replace_phis(editor)
     variables.localize_pointers(editor)
+    if interface.request.target == "wgsl":
+        control.reconverge_after_continue(editor)
     control.simplify_switches(editor)
     if not interface.request.target.startswith("wgsl"):
         control.detach_loop_steps(editor)

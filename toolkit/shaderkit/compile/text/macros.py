@@ -21,6 +21,10 @@ class UnclosedCallError(DirectiveError):
     """A macro's arguments go on past the text that was given."""
 
 
+class LimitError(DirectiveError):
+    """Macros expand too far."""
+
+
 @dataclass(frozen=True)
 class Macro:
     parameters: tuple[str, ...] | None
@@ -28,8 +32,8 @@ class Macro:
 
 
 class Macros:
-    def __init__(self) -> None:
-        self.table: dict[str, Macro] = {}
+    def __init__(self, table: dict[str, Macro] | None = None) -> None:
+        self.table = table or {}
         self._tokens_left = limits.MACRO_TOKENS
         self._characters_left = limits.SOURCE_BYTES
 
@@ -64,7 +68,7 @@ class Macros:
 
     def _expand(self, tokens: list[Token], depth: int) -> list[Token]:
         if depth > limits.NESTING:
-            raise DirectiveError(f"macro calls are nested more than {limits.NESTING} deep")
+            raise LimitError(f"macro calls are nested more than {limits.NESTING} deep")
         pending, done = tokens[::-1], []
         while pending:
             name, hidden = token = pending.pop()
@@ -112,7 +116,7 @@ class Macros:
         self._tokens_left -= len(replacement) + 1 + overhead // 8
         self._characters_left -= sum(len(word) for word, _ in replacement)
         if self._tokens_left < 0 or self._characters_left < 0:
-            raise DirectiveError(
+            raise LimitError(
                 f"macros expand past the limit of {limits.MACRO_TOKENS:,} tokens or "
                 f"{limits.SOURCE_BYTES >> 20} MiB, in {name}"
             )

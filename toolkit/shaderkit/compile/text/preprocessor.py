@@ -11,6 +11,8 @@ from shaderkit.compile.text.macros import DirectiveError, Macros, UnclosedCallEr
 from shaderkit.errors import CompileError
 from shaderkit.spirv.module import Location
 
+TOO_DEEP = f"includes are nested more than {limits.INCLUDE_DEPTH} deep"
+TOO_MANY = f"includes exceed the limit of {limits.INCLUDES:,} directives or {limits.SOURCE_BYTES >> 20} MiB"
 _DIRECTIVE = re.compile(r"\s*#\s*(\w*)(.*)", re.DOTALL)
 _CALL_LINES = 100
 """Over how many lines the arguments of a macro may run."""
@@ -176,14 +178,11 @@ class _Preprocessor:
             cycle = self._open[len(self._open) - self._open[::-1].index(name) - 1 :]
             raise DirectiveError(f"include cycle: {' -> '.join([*cycle, name])}")
         if len(self._open) > limits.INCLUDE_DEPTH:
-            raise DirectiveError(f"includes are nested more than {limits.INCLUDE_DEPTH} deep")
+            raise DirectiveError(TOO_DEEP)
         self._includes += 1
         self._room -= len(self._files[name])
         if self._includes > limits.INCLUDES or self._room < 0:
-            raise DirectiveError(
-                f"includes exceed the limit of {limits.INCLUDES:,} directives or "
-                f"{limits.SOURCE_BYTES >> 20} MiB"
-            )
+            raise DirectiveError(TOO_MANY)
         self.include(name)
 
 
