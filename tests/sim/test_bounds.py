@@ -31,7 +31,7 @@ def test_every_access_to_an_empty_buffer_is_out_of_bounds():
         ("", "uint a[3] = {t, t, t}; y[t] = a[int(t) - 1];", "`a[-1]`, but `a` has 3"),
         ("", "uvec3 v = uvec3(t); y[t] = v[t];", "`v[3]`, but `v` has 3"),
         ("", "y[t] = (uvec2(t) + 1)[t];", "[2]`, but"),
-        ("const uint table[2] = {4, 5};", "y[t] = table[t];", "[2]`, but"),
+        ("const uint table[2] = {4, 5};", "y[t] = table[t];", "`(constant)[2]`, but"),
         ("", "y[t] = x[0x40000000u];", "`x[1073741824]`"),
         ("", "y[t] = x[t - 1];", "`x[4294967295]`"),
         ("", "atomicAdd(y[t + 1], 0);", "atomically updates `y[64]`"),

@@ -25,6 +25,13 @@ def test_an_endless_loop_is_found_with_little_work(name):
     assert not run.outcome.finished
 
 
+def test_a_loop_that_an_unset_step_makes_endless_is_that_fault_alone():
+    shader = glsl("uint step;\nfor (uint k = 0; k < 9; k += step) y[t] = k; // read")
+    run = simulate(shader, y=output(64))
+    assert run.faults == ["uninitialized: read"]
+    assert not run.outcome.finished
+
+
 def test_wgsl_loops_have_no_hidden_bound():
     shader = wgsl("var k = 0u;\nloop { // loop\nk += 2;\nif k == 9 { break; }\n}\ny[t] = k;")
     assert simulate(shader, work_limit=2, y=output(64)).faults == ["timeout: loop"]

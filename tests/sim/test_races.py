@@ -164,7 +164,7 @@ def test_workgroups_that_leave_a_loop_at_different_trips(last, faults):
 def test_a_race_between_far_batches_survives_a_full_log(monkeypatch):
     monkeypatch.setattr(races, "_ROWS_HELD", 300)
     monkeypatch.setattr(machine, "BATCH_LANES", 128)
-    body = "y[i] = i; // own\nif (i == 2559) y[i] += y[{}]; // far"
+    body = "for (uint k = 0; k < 9; k++) y[i] = i + k; // own\nif (i == 2559) y[i] += y[{}]; // far"
     assert simulate(glsl(body.format("i")), groups=40, y=output(2560)).faults == []
     assert simulate(glsl(body.format(0)), groups=40, y=output(2560)).faults == ["race: own far"]
 

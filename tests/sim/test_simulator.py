@@ -10,6 +10,7 @@ from shaderkit.errors import ToolError, UnsupportedError
 from shaderkit.model.job import Job, Launch
 from shaderkit.model.source import Source
 from shaderkit.sim import Simulator, machine
+from shaderkit.toolchain import programs
 from sim.harness import glsl, output, simulate, state, uints, wgsl, write
 
 
@@ -120,6 +121,32 @@ def test_invocations_take_turns_at_an_atomic():
     run = simulate(shader, groups=2, x=state([0, 100, 200, 0]), y=output(128))
     assert list(run["y"]) == [100 * (i % 3) + i // 3 * 2 for i in range(128)]
     assert list(run["x"]) == [86, 186, 284, 127]
+
+
+def test_saturating_dot_products():
+    shader = glsl(
+        """
+        y[0] = dotPacked4x8AccSatEXT(x[0], x[0], 0xffff0000u);
+        y[1] = dotPacked4x8AccSatEXT(int(x[0]), int(x[0]), 5);
+        y[2] = dotPacked4x8AccSatEXT(int(x[0]), x[0], -0x7fffff00);
+        """,
+        extensions=["EXT_integer_dot_product"],
+    )
+    run = simulate(shader, x=uints(0xFFFF0002), y=output(3))
+    assert list(run["y"]) == [0xFFFFFFFF, 11, 0x80000000]
+
+
+def test_workgroup_blocks_share_their_memory():
+    source = glsl(
+        "words[t] = t; barrier(); y[t] = pairs[t / 2].y;",
+        "shared A { uint words[64]; }; shared B { uvec2 pairs[32]; };",
+        extensions=["EXT_shared_memory_block"],
+    )
+    module = source.with_suffix(".spv")
+    programs.run("glslang", ["--target-env", "vulkan1.2", str(source), "-o", str(module)])
+    run = simulate(module, y=output(64))
+    assert run.outcome.faults == ()
+    assert list(run["y"]) == [t | 1 for t in range(64)]
 
 
 def test_half_precision_overflows_where_single_would_not():

@@ -9,12 +9,13 @@ BATCH = 50e-6
 LINK = 16e-6
 TRIP = 0.5e-6
 TEST = 0.6e-6
-BYTE = 0.3e-9
+BYTE = 1e-9
 """Of a memory, for each job."""
 RACE_CHECK = 15e-6
-RACE_ROW = 6e-9
+WORKGROUP_ROW, BUFFER_ROW, SUMMARY_ROW = 1.5e-9, 20e-9, 40e-9
+"""Most of what workgroup memory logs is dropped unread at the next barrier."""
 EXACT_RACE_CHECK = 300e-6
-EXACT_RACE_ROW = 150e-9
+EXACT_RACE_ROW = 350e-9
 
 # Each of these is a fixed cost, and one for each invocation.
 SHADOW = 1.5e-6, 1e-9

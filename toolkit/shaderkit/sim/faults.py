@@ -76,6 +76,9 @@ class Faults:
         if (kind, site, other) not in self._found:
             self._found[kind, site, other] = fault_at(kind, describe(), site, other)
 
+    def has(self, kind: FindingKind) -> bool:
+        return any(found == kind for found, _, _ in self._found)
+
     def origin(self, site: Site, describe: Callable[[], str]) -> np.uint64:
         """The bit that marks the values which a read of unwritten memory gave."""
         if site not in self._origins:

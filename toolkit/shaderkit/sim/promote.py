@@ -55,7 +55,7 @@ class _Promotion:
         self._follow(body, set())
         self.read_early = set().union(*self.early_reads.values())
         self.tables = {
-            variable: replace(variable, space="table", contents=contents)
+            variable: _as_table(variable, contents)
             for variable in self.indexed
             if (variable, None) not in self.read_early and (contents := _constant(stores[variable]))
         }
@@ -135,6 +135,12 @@ class _Promotion:
                 yield Step((result,), Blame(f"`{name}`", access.location, access.name), (register,))
             else:
                 yield Step((result,), copy, (register,))
+
+
+def _as_table(variable: Variable, contents: bytes) -> Variable:
+    copied = variable.name in ("", "indexable")  # by the compiler, to index it
+    name = "(constant)" if copied else variable.name
+    return replace(variable, name=name, space="table", contents=contents)
 
 
 def _constant(stores: list[Step]) -> bytes | None:

@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 _ROWS_HELD = 1 << 21
 _ENTRY_ROWS = 16
 """An entry takes about as much memory as this many rows."""
+_ROWS_JOINED = 2048
 _ATOMIC_SAMPLES = 64
 
 Comparison = tuple[Flags, Value]
@@ -77,9 +78,12 @@ class Log:
         self.machine, self.region, self.space, self.grain = machine, region, space, grain
         self._entries: list[Entry] = []
         self._written = False
+        self._row_cost = cost.BUFFER_ROW if space == "buffer" else cost.WORKGROUP_ROW
         self.dormant = region.role == "input"
         """An input that is written is a fault as it is, so its reads are not kept until then."""
-        self._room = _ROWS_HELD
+        self._capacity = _ROWS_HELD + 2 * len(region.data) // grain
+        """A summary of fewer rows than this might be no smaller."""
+        self._room = self._capacity
         self._summary: Rows | None = None
         """Stands for the entries that were dropped to make room."""
         self._aside: Rows | None = None
@@ -98,23 +102,23 @@ class Log:
         machine = self.machine
         invocations = machine.invocations(cohort)
         self._entries.append(Entry(port, at, invocations, machine.ordering.clock, values))
-        self._room -= cohort.count * len(port.windows) + _ENTRY_ROWS
+        rows = cohort.count * len(port.windows) + _ENTRY_ROWS
+        self._room -= rows
+        machine.work += self._row_cost * rows
         if self._room < 0:
             self._search()
             self._summarize()
 
     def close_interval(self, cohort: Cohort, groups: Indices) -> None:
         """At a barrier that orders all that `groups` have done to this workgroup memory."""
-        if cohort is self._waiter or len(groups) == self.machine.groups:
-            if cohort is not self._waiter:
-                self._bring_back()
-            self._search()
-        else:
+        # While one cohort goes from barrier to barrier, nobody else runs.
+        again = cohort is self._waiter
+        if not again:
             self._bring_back()
-            self._search()
-            if (rows := self._rows()) is not None:
-                rows = rows[~np.isin(rows.invocation // self.machine.geometry.group_size, groups)]
-                self._aside = rows if len(rows.cell) else None
+        self._search()
+        if not again and len(groups) < self.machine.groups and (rows := self._rows()):
+            rows = rows[~np.isin(rows.invocation // self.machine.geometry.group_size, groups)]
+            self._aside = rows if len(rows.cell) else None
         self._waiter = cohort
         self._clear()
 
@@ -130,7 +134,7 @@ class Log:
             ports.clear()
 
     def _clear(self) -> None:
-        self._entries, self._written, self._summary, self._room = [], False, None, _ROWS_HELD
+        self._entries, self._written, self._summary, self._room = [], False, None, self._capacity
 
     def _bring_back(self) -> None:
         if self._aside is not None:
@@ -181,9 +185,9 @@ class Log:
         return writes[rows.port], atomic[rows.port]
 
     def _table(self) -> Indices:
-        """Zero for every cell, as it must be left."""
+        """-1 for every cell, as it must be left."""
         if self._owner is None:
-            self._owner = np.zeros(len(self.region.data) // self.grain, np.intp)
+            self._owner = np.full(len(self.region.data) // self.grain, -1, np.intp)
         return self._owner
 
     def _summarize(self) -> None:
@@ -197,41 +201,41 @@ class Log:
                 cells = rows.cell[ordered]
                 table[cells] = ordered
                 keep[table[cells]] = True
-            table[cells] = 0
-        self.machine.work += 4 * cost.RACE_ROW * len(keep)
+            table[cells] = -1
+        self.machine.work += cost.SUMMARY_ROW * len(keep)
         self._summary, self._entries = rows[keep], []
-        self._room = max(_ROWS_HELD, len(self._summary.cell))
+        self._room = self._capacity
 
-    def _contested(self) -> Indices:
+    def _contested(self) -> list[Indices]:
         """The cells that one invocation writes and another touches."""
         cells: tuple[list[Indices], ...] = [], []
         invocations: tuple[list[Indices], ...] = [], []
         if self._summary is not None:
-            writes, _ = self._kinds(self._summary)
-            for side, which in enumerate((~writes, writes)):
+            written, _ = self._kinds(self._summary)
+            for side, which in enumerate((~written, written)):
                 cells[side].append(self._summary.cell[which])
                 invocations[side].append(self._summary.invocation[which])
         for entry in self._entries:
             parts, side = self._cells(entry), entry.port.effect.writes
             cells[side].extend(parts)
             invocations[side].extend([entry.invocations] * len(parts))
-        written = sum(map(len, cells[1]))
-        cell = np.concatenate(cells[1] + cells[0])
-        tag = np.concatenate(invocations[1] + invocations[0])
-        tag += 1
         table = self._table()
-        table[cell[:written]] = tag[:written]
-        owner = table[cell]
-        table[cell[:written]] = 0
-        self.machine.work += cost.RACE_CHECK + cost.RACE_ROW * len(cell)
-        foreign = owner != tag
-        if not np.count_nonzero(foreign):
-            return cell[:0]
-        contested: Indices = cell[foreign & (owner != 0)]
-        return contested
+        self.machine.work += cost.RACE_CHECK
+        reads, writes = map(_chunks, cells, invocations)
+        for cell, invocation in writes:
+            table[cell] = invocation
+        found = []
+        for cell, invocation in reads + writes:
+            owner = table[cell]
+            foreign = owner != invocation
+            if np.count_nonzero(foreign) and len(shared := cell[foreign & (owner >= 0)]):
+                found.append(shared)
+        for cell, _ in writes:
+            table[cell] = -1
+        return found
 
     def _search(self) -> None:
-        if not self._written or not len(contested := self._contested()):
+        if not self._written or not (found := self._contested()):
             return
         ports = frozenset(entry.port for entry in self._entries)
         if ports in self._racy or (
@@ -240,9 +244,10 @@ class Log:
             return
         rows, table = self._rows(), self._table()
         assert rows is not None
-        table[contested] = 1
-        rows = rows[table[rows.cell].nonzero()[0]]
+        contested = np.concatenate(found)
         table[contested] = 0
+        rows = rows[(table[rows.cell] == 0).nonzero()[0]]
+        table[contested] = -1
         rows = rows[rows.cell.argsort(kind="stable")]
         self.machine.work += cost.EXACT_RACE_CHECK + cost.EXACT_RACE_ROW * len(rows.cell)
         if self._report(rows) and self.space == "workgroup":
@@ -318,6 +323,13 @@ class Log:
             )
 
         self.machine.faults.add("race", port.access.site, describe, other_port.access.site)
+
+
+def _chunks(cells: list[Indices], invocations: list[Indices]) -> list[tuple[Value, ...]]:
+    """Short entries are joined, to save calls; long ones are not, to save memory."""
+    if len(cells) > 1 and sum(map(len, cells)) < _ROWS_JOINED * len(cells):
+        return [(np.concatenate(cells), np.concatenate(invocations))]
+    return list(zip(cells, invocations, strict=True))
 
 
 def _conflicts(rows: Rows, comparisons: Iterator[Comparison]) -> tuple[Indices, Indices]:

@@ -18,6 +18,8 @@ class Core:
 
     registers: list[int]
     """Those that are carried from trip to trip."""
+    inputs: list[int]
+    """Those and the registers that it only reads."""
     variables: list[Variable]
     counting: Runner | None
     """One trip, if it takes only arithmetic and reads."""
@@ -91,10 +93,11 @@ def _leaves_no_trace(step: Step) -> bool:
 
 def core_of(loop: Loop, memories: Memories) -> Core:
     cut = _Slice(loop, memories)
-    registers = sorted(assigned_in(cut.body) & loop.live & cut.needed)
+    inputs = sorted(loop.live & cut.needed)
+    registers = sorted(assigned_in(cut.body).intersection(inputs))
     variables = [variable for variable in memories if variable in cut.needed]
     nested = any(isinstance(node, Loop) for node in walk(cut.body))
     if nested or not all(map(_leaves_no_trace, steps_in(cut.body))):
-        return Core(registers, variables, None)
+        return Core(registers, inputs, variables, None)
     mark_live([Loop(cut.body, None, frozenset(registers))])
-    return Core(registers, variables, runner(cut.body))
+    return Core(registers, inputs, variables, runner(cut.body))

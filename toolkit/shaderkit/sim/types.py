@@ -104,4 +104,4 @@ class Variable:
             return (self.name + path).removeprefix(".")
         if self.binding:
             return f"(binding {self.binding[1]} of set {self.binding[0]}){path}"
-        return f"(unnamed {self.space} variable){path}"
+        return f"(unnamed {self.type.kind}){path}"

@@ -17,7 +17,7 @@ from shaderkit.sim.faults import Site
 from shaderkit.sim.ir import Loop
 from shaderkit.sim.memory import Region
 from shaderkit.sim.slicing import Core
-from shaderkit.sim.values import BOOL, Value, known, unsigned
+from shaderkit.sim.values import BOOL, Undefined, Value, known, unsigned
 
 if TYPE_CHECKING:
     from shaderkit.sim.machine import Machine
@@ -68,13 +68,18 @@ class Watchdog:
         if ends is False:
             if machine.groups > 1 and any(r.role for r in self._changing(core)):
                 raise Stalled
-            self._stop(loop, cohort, f"does not leave this loop within {TRIPS_FORESEEN:,} trips")
+            self._stop(
+                loop, core, cohort, f"does not leave this loop within {TRIPS_FORESEEN:,} trips"
+            )
         astray = before and overruns - before[2] >= trips // 2
         if not ends and trips >= (MOST_TRIPS_OUT_OF_BOUNDS if astray else MOST_TRIPS):
-            self._stop(loop, cohort, f"is still in this loop after {trips:,} trips")
+            self._stop(loop, core, cohort, f"is still in this loop after {trips:,} trips")
         return 2 * trips
 
-    def _stop(self, loop: Loop, cohort: Cohort, what: str) -> None:
+    def _stop(self, loop: Loop, core: Core, cohort: Cohort, what: str) -> None:
+        blind = any(type(cohort[key]) is Undefined for key in core.inputs)
+        if blind and self.machine.faults.has("uninitialized"):
+            raise Endless  # a mere consequence
         who = self.machine.name(cohort, True)
         self.machine.faults.add("timeout", Site("", loop.location), lambda: f"{who} {what}")
         raise Endless
