@@ -1,5 +1,7 @@
 """Every error that shaderkit raises on purpose. The message is fit to show as it is."""
 
+from shaderkit.files import shown
+
 
 class ShaderkitError(Exception):
     """The root of shaderkit's errors."""
@@ -27,8 +29,6 @@ class LocatedError(ShaderkitError):
         self.line = line
 
     def __str__(self) -> str:
-        from shaderkit.files import shown
-
         if self.file is None:
             return self.message
         place = shown(self.file) if self.line is None else f"{shown(self.file)}:{self.line}"

@@ -14,7 +14,7 @@ from shaderkit.backends.engine import Engine
 from shaderkit.backends.environments import Wanted
 from shaderkit.errors import CompileError, ToolError
 from shaderkit.model.artifact import Artifact, EntryPoint, Feature
-from shaderkit.model.job import GUARD, Bytes, Device, Launch, Limits
+from shaderkit.model.job import GUARD, Binding, Bytes, Device, Launch, Limits
 
 _EXTENSIONS: dict[str, Feature] = {
     "GL_KHR_shader_subgroup": "subgroups",
@@ -92,33 +92,33 @@ class OpenGlDriver:
         return float(self._timer.elapsed) * 1e-9
 
     def _issue(self, commands: Sequence[Command]) -> None:
+        written: set[int] = set()
         for command in commands:
             if isinstance(command, Copy):
+                self._gl.memory_barrier(moderngl.BUFFER_UPDATE_BARRIER_BIT)
                 self._gl.copy_buffer(command.destination, command.source, command.size)
                 continue
             for binding in command.launch.bindings:
-                (view,) = binding.views
-                buffer = command.buffers[view.memory]
-                size = whole_words(max(view.size, binding.min_size))
-                if binding.slot.kind == "uniform":
-                    size = -(-size // 16) * 16  # std140 rounds a block up to a vec4
-                    buffer.bind_to_uniform_block(binding.slot.binding, GUARD, size)
-                else:
-                    buffer.bind_to_storage_buffer(binding.slot.binding, GUARD, size)
+                self._bind(binding, command.buffers[binding.views[0].memory], written)
             command.pipeline.run(*command.launch.groups)
-            self._gl.memory_barrier(_BUFFER_BARRIERS)
+            self._gl.memory_barrier(moderngl.SHADER_STORAGE_BARRIER_BIT)
+
+    def _bind(self, binding: Binding, buffer: Any, written: set[int]) -> None:
+        size = whole_words(max(binding.views[0].size, binding.min_size))
+        if binding.slot.kind == "storage":
+            buffer.bind_to_storage_buffer(binding.slot.binding, GUARD, size)
+            written.update([buffer.glo] * binding.slot.writable)
+            return
+        if buffer.glo in written:  # only then: this barrier costs microseconds
+            self._gl.memory_barrier(moderngl.UNIFORM_BARRIER_BIT)
+        std140_size = -(-size // 16) * 16
+        buffer.bind_to_uniform_block(binding.slot.binding, GUARD, std140_size)
 
     def _finish(self) -> None:
+        self._gl.memory_barrier()
         self._gl.finish()
         if (error := self._gl.error) != "GL_NO_ERROR":
             raise ToolError(f"the OpenGL driver reported {error}")
-
-
-_BUFFER_BARRIERS = (
-    moderngl.SHADER_STORAGE_BARRIER_BIT
-    | moderngl.UNIFORM_BARRIER_BIT
-    | moderngl.BUFFER_UPDATE_BARRIER_BIT
-)
 
 
 def _context(index: int) -> Any:

@@ -46,6 +46,7 @@ _KEPT_STAGING_BYTES = 16 << 20
 class _Pipeline:
     handle: Any
     layouts: list[Any]
+    baton: Slot | None
 
 
 def open_engine(name: str, wanted: Wanted) -> Engine:
@@ -76,9 +77,12 @@ class WebGpuDriver:
             timestamps="timestamp-query" in enabled and not software,
         )
         self._staging: Any = None
+        self._baton = self.create_buffer(4)
 
     def create_pipeline(self, artifact: Artifact, entry: EntryPoint, launch: Launch) -> _Pipeline:
         slots = [binding.slot for binding in launch.bindings]
+        if baton := self._baton_slot(slots):
+            slots.append(baton)
         try:
             layouts = [
                 self._device.create_bind_group_layout(
@@ -98,7 +102,7 @@ class WebGpuDriver:
             handle = self._device.create_compute_pipeline(layout=layout, compute=stage)
         except (self._api.GPUError, self._api.GPUPipelineError) as error:
             raise CompileError(f"{self._name}: {str(error).strip()}") from None
-        return _Pipeline(handle, layouts)
+        return _Pipeline(handle, layouts, baton)
 
     def destroy_pipeline(self, pipeline: _Pipeline) -> None:
         pipeline.layouts.clear()
@@ -151,6 +155,15 @@ class WebGpuDriver:
         native = importlib.import_module("wgpu.backends.wgpu_native._ffi").lib
         return float(native.wgpuQueueGetTimestampPeriod(self._device.queue._internal))
 
+    def _baton_slot(self, slots: Sequence[Slot]) -> Slot | None:
+        """A spare binding for one buffer that every dispatch is said to write. Without it, wgpu
+        lets timed runs on different buffers overlap, and they look faster than they are."""
+        used = sum(slot.kind == "storage" for slot in slots)
+        if self._name != "wgpu" or used >= self.device.limits.storage_buffers:
+            return None
+        taken = {slot.binding for slot in slots if slot.group == 0}
+        return Slot("storage", 0, min(set(range(len(taken) + 1)) - taken), writable=True)
+
     def _layout_entry(self, slot: Slot) -> dict[str, Any]:
         storage = "storage" if slot.writable else "read-only-storage"
         return {
@@ -177,6 +190,8 @@ class WebGpuDriver:
         compute.set_pipeline(command.pipeline.handle)
         for group, layout in enumerate(command.pipeline.layouts):
             entries = [_entry(b, command.buffers) for b in launch.bindings if b.slot.group == group]
+            if (baton := command.pipeline.baton) and group == baton.group:
+                entries.append({"binding": baton.binding, "resource": {"buffer": self._baton}})
             compute.set_bind_group(
                 group, self._device.create_bind_group(layout=layout, entries=entries)
             )

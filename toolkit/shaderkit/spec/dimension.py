@@ -1,7 +1,7 @@
 """`dim`: a Hypothesis strategy for the sizes that break kernels."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 from math import isqrt
 from typing import Any
 
@@ -10,6 +10,9 @@ from hypothesis import strategies as st
 from shaderkit.errors import SpecError
 from shaderkit.spec.arguments import whole
 
+_DIGIT_BITS = 6
+_STYLES = 8
+"""Uniform, odd, log-uniform, an end, and four times a notable size."""
 _RANGE = "_shaderkit_range"
 
 
@@ -29,14 +32,18 @@ class SizeRange:
                 found.add(step * _prime_from(3 << exponent >> 1))
         return sorted(size for size in found if size in self.sizes)
 
-    def pick(self, style: int, position: int) -> int:
-        """Every style rises with `position` from the lowest size, so that sizes shrink with it."""
+    def pick(self, draws: tuple[int, ...]) -> int:
+        """In every style the size rises with the digits, so that it shrinks as they do."""
+        *digits, style = draws
         count = len(self.sizes)
+        number = reduce(lambda high, low: high << _DIGIT_BITS | low, digits)
+        position = number if len(digits) == 1 else number * count >> _DIGIT_BITS * len(digits)
         share = position / (count - 1) if count > 1 else 0.0
         if style == 0:
             return self.sizes[position]
         if style == 1:
-            return self.sizes[min(position | (position > 0), count - 1)]
+            is_even = self.sizes[position] // self.sizes.step % 2 == 0
+            return self.sizes[min(position + (is_even and position > 0), count - 1)]
         if style == 2:
             return self.sizes[min(round(count**share), count) - 1]
         if style == 3:
@@ -61,12 +68,10 @@ def dim(low: int, high: int, *, multiple_of: int = 1) -> st.SearchStrategy[int]:
     if not sizes:
         raise SpecError(f"no multiple of {step} lies between low={low} and high={high}")
     choices = SizeRange(sizes)
-    styles = 8
-
-    # One draw holds both choices, the position in its high part: a smaller draw is a smaller size.
-    # sampled_from is uniform, where integers() would crowd the low end of a wide range.
-    draws = st.sampled_from(range(len(sizes) * styles))
-    strategy = draws.map(lambda draw: choices.pick(draw % styles, draw // styles))
+    # Hypothesis draws evenly only from small ranges, so a position is drawn digit by digit.
+    places = -(-(len(sizes) - 1).bit_length() // _DIGIT_BITS) or 1
+    digits = [st.integers(0, min(1 << _DIGIT_BITS, len(sizes)) - 1)] * places
+    strategy = st.tuples(*digits, st.integers(0, _STYLES - 1)).map(choices.pick)
     setattr(strategy, _RANGE, choices)
     return strategy
 

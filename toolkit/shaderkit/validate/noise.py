@@ -15,6 +15,7 @@ _ROUNDED = {
     *("add", "subtract", "multiply", "divide", "matmul", "square", "reciprocal", "sqrt", "power"),
     *("exp", "exp2", "cosh", "hypot"),
 }
+_SUMS = {"sum", "mean", "cumsum", "var", "std"}
 # Devices bound the absolute error of these, or have to build them from ones that they do.
 _ABSOLUTE = {
     *("sin", "cos", "tan", "arcsin", "arccos", "arctan", "arctan2"),
@@ -49,6 +50,21 @@ class Noise:
             return result + 2 * self.size * self._signs(result) * np.maximum(1, np.abs(result))
         # A whole number may be on its way to being an index, and a device gets it exactly.
         return self._relative(result, True) if operation in _ROUNDED else result
+
+    def on_sum(self, result: Any, terms: NDArray[Any], axis: Any) -> Any:
+        """A sum is rounded at the size of its partial sums, however far they then cancel."""
+        if not isinstance(axis, int):
+            if np.size(result) != 1:
+                return result
+            terms, axis = terms.reshape(-1), 0
+        if not terms.size or np.array_equal(terms, np.rint(terms)):
+            return result
+        peaks = np.maximum.accumulate(np.abs(np.cumsum(terms, axis)), axis)
+        if peaks.size != np.size(result):
+            peaks = np.take(peaks, -1, axis)
+        peaks = np.reshape(peaks, np.shape(result))
+        # Most partial sums are under the peak, and each errs by a fifth of a unit on average.
+        return result + self.size / 3 * self._signs(peaks) * peaks
 
     def _relative(self, array: NDArray[Any], keep_integers: bool) -> NDArray[Any]:
         factor = self._signs(array) * self.size
@@ -85,12 +101,17 @@ class NoisyArray(np.ndarray[Any, np.dtype[Any]]):
             return result
         noise = ACTIVE.get(None)
         noisy = noise.on_result(ufunc.__name__, np.asarray(result)) if noise else result
+        if noise and ufunc is np.add and method in ("reduce", "accumulate"):
+            terms = np.asarray(inputs[0])
+            noisy = noise.on_sum(noisy, terms, options.get("axis", 0))
         if "out" in options:
             result[...] = noisy
             return options["out"][0]
         return _noisy(noisy) if np.ndim(result) else np.asarray(noisy)[()]
 
     def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
+        if function.__name__ in _SUMS:  # numpy writes these with ufuncs, which are to be seen
+            return super().__array_function__(function, types, args, kwargs)
         return _noisy(function(*_plain(args), **_plain(kwargs)))
 
 

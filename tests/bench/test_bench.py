@@ -1,0 +1,89 @@
+from dataclasses import replace
+
+import pytest
+
+from shaderkit.bench.baseline import Baseline
+from shaderkit.model.result import Report, Result, Timing
+from support import REAL_BACKENDS
+
+BENCH = "bench={'big': {'n': 20_000}}"
+COST = "case.cost(flops=n, bytes=8 * n)"
+
+
+def test_each_backend_is_timed_beside_its_own_ceiling(project):
+    project.kernel(options=BENCH, before=COST)
+    run = project.run("bench")
+    assert (run.code, [result["backend"] for result in run.results]) == (0, REAL_BACKENDS)
+    for result in run.results:
+        assert (result["label"], result["status"]) == ("big", "pass")
+        assert 0 < result["p25_us"] <= result["median_us"] <= result["p75_us"]
+        assert result["gbps"] == pytest.approx(160_000 / result["median_us"] / 1e3)
+        assert result["tflops"] == pytest.approx(20_000 / result["median_us"] / 1e6)
+        floor = max(160 / result["copy_gbps"], 0.02 / result["peak_tflops"])
+        assert result["floor_us"] == pytest.approx(floor)
+        assert result["clock"] == ("wall" if result["software"] else "gpu")
+
+
+def test_a_wrong_variant_is_not_timed_and_the_best_is_named(project):
+    variants = "variants={'FACTOR': ['2.0', '(1.0 + 1.0)', '3.0']}"
+    project.kernel(body="y[i] = FACTOR * x[i];", options=f"{BENCH}, {variants}")
+    run = project.run("bench", "-b", "vulkan")
+    *right, wrong = run.results
+    assert (run.code, wrong["status"], wrong["median_us"], wrong["best"]) == (
+        1,
+        "fail",
+        None,
+        False,
+    )
+    assert [result["best"] for result in sorted(right, key=lambda r: r["median_us"])] == [
+        True,
+        False,
+    ]
+
+
+def test_state_is_restored_between_runs(project):
+    # Run twice on one state, it would never end.
+    body = """var s = u32(y[i]); y[i] = 1.0;
+    while (s != 0u) { s = (s * 1664525u) | 1u; y[i] = f32(s) + x[i]; }"""
+    before = "y = bind['y'] = case.state(np.zeros(n, 'f4'))"
+    spec = project.kernel(
+        body=body, options=BENCH, before=before, expect="case.expect(y, np.ones, n)"
+    )
+    spec.write_text(spec.read_text().replace("case.output((n,))", "None"))
+    assert project.run("bench", "-b", "vulkan", "--timeout", 5).code == 0
+
+
+def test_baselines_on_software_are_not_gated_and_other_devices_are_refused(project):
+    project.kernel(options=BENCH)
+    assert (
+        project.run("bench", "-b", "vulkan", "--device", "llvmpipe", "--json", "old.json").code == 0
+    )
+    project.kernel(
+        body="""var s = x[i]; for (var k = 0u; k < 999u; k++) { s = sin(s); }
+        y[i] = 2.0 * x[i] + min(abs(s), 0.0);""",
+        options=BENCH,
+    )
+    again = ("bench", "-b", "vulkan", "--device", "llvmpipe", "--baseline", "old.json")
+    run = project.run(*again)
+    assert (run.code, run.results[0]["warnings"]) == (0, ["software timings are not gated"])
+    old = project.root / "old.json"
+    old.write_text(old.read_text().replace("Mesa", "Other"))
+    refused = project.run(*again)
+    assert refused.code == 2
+    assert "cannot be compared" in refused.out
+    old.write_text("[]")
+    assert "is no shaderkit JSON report" in project.run(*again).out
+
+
+@pytest.mark.parametrize(
+    ("median", "spread", "status"),
+    [(104, 0.1, "pass"), (106, 0.1, "fail"), (120, 6, "pass"), (135, 6, "fail"), (50, 0.1, "pass")],
+)
+def test_a_slowdown_must_stand_out_of_the_noise(median, spread, status):
+    def timed(median, spread):
+        timing = Timing("big", median, median - spread, median + spread)
+        return Result("kernel", "pass", backend="vulkan", software=False, timing=timing)
+
+    baseline = Baseline(Report("bench", (timed(100, 0.1),), 0), "old.json")
+    assert baseline.judge(timed(median, spread)).status == status
+    assert baseline.judge(replace(timed(median, spread), kernel="new")).warnings

@@ -1,0 +1,151 @@
+"""Drivers that hang, crash or are killed, and runs that are interrupted."""
+
+import json
+import os
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+import numpy as np
+import psutil
+import pytest
+
+from shaderkit.backends.pool import Pool
+from shaderkit.model.source import Source
+from shaderkit.run.lane import Lane
+from shaderkit.spec.case import Case, recorded
+from shaderkit.toolchain.folders import conda_prefix
+from support import COMMAND, REPOSITORY, SHADER
+
+# Mixes on and on, so that no driver can drop the loop and the simulator sees no state twice.
+ENDLESS = """var s = bitcast<u32>(x[i]) | 1u; var t = 0u;
+    while (s != 0u) { s = (s * 1664525u) | 1u; t += s; y[i] = f32(t); }"""
+
+
+def start(project, *arguments):
+    return subprocess.Popen(
+        [*COMMAND, "validate", "--json", "report.json", *arguments],
+        cwd=project.root,
+        stdout=subprocess.PIPE,
+        text=True,
+    )
+
+
+def wait_for_line(process, text):
+    assert any(text in line for line in process.stdout)
+
+
+def busy_worker(process, backend):
+    """The backend's worker, once it has spun for a while."""
+    children = psutil.Process(process.pid).children()
+    worker = next(child for child in children if backend in child.cmdline())
+    before = worker.cpu_times().user
+    while worker.cpu_times().user < before + 1.5:
+        time.sleep(0.05)
+    return worker
+
+
+def assert_gone(processes):
+    _, alive = psutil.wait_procs(processes, timeout=20)
+    assert [each for each in alive if each.status() != psutil.STATUS_ZOMBIE] == []
+
+
+def test_an_endless_loop_is_a_timeout_and_the_rest_still_run(project):
+    project.kernel("a_endless", ENDLESS)
+    project.kernel("b_fine")
+    run = project.run("validate", "-b", "vulkan", "-b", "sim", "--timeout", 4, "--cases", 3)
+    assert run.code == 1
+    assert [result["status"] for result in run.results] == ["fail", "fail", "pass", "pass"]
+    assert [finding["kind"] for finding in run.findings] == ["timeout", "timeout"]
+    assert "--timeout 4" in run.findings[0]["replay"]
+
+
+@pytest.mark.parametrize("death", [signal.SIGKILL, signal.SIGSEGV])
+def test_a_worker_that_dies_is_a_crash_and_the_rest_still_run(project, death):
+    project.kernel("a_fine")
+    project.kernel("b_dies", ENDLESS)
+    project.kernel("c_fine")
+    with start(project, "-b", "vulkan", "--cases", "1", "--shape", "n=1") as process:
+        wait_for_line(process, "a_fine")
+        busy_worker(process, "vulkan").send_signal(death)
+        process.communicate()
+    results = json.loads((project.root / "report.json").read_text())["results"]
+    assert [result["status"] for result in results] == ["pass", "fail", "pass"]
+    (finding,) = results[1]["findings"]
+    assert (finding["kind"], process.returncode) == ("crash", 1)
+    assert death.name in finding["message"]
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+def test_a_stopped_run_leaves_no_process_and_keeps_what_finished(project, stop):
+    project.kernel("a_fine")
+    project.kernel("b_endless", ENDLESS)
+    with start(project, "-b", "opengl", "--cases", "2", "--timeout", "500") as process:
+        wait_for_line(process, "a_fine")
+        busy_worker(process, "opengl")
+        family = psutil.Process(process.pid).children(recursive=True)
+        process.send_signal(stop)
+        process.communicate(timeout=60)
+    assert_gone(family)
+    if stop != signal.SIGKILL:
+        report = json.loads((project.root / "report.json").read_text())
+        assert (process.returncode, report["ok"]) == (130, False)
+        assert [(r["kernel"], r["status"]) for r in report["results"]] == [("a_fine", "pass")]
+
+
+def test_the_vulkan_backend_is_clean_under_the_validation_layers(project, monkeypatch):
+    manifests = [p / "share/vulkan/explicit_layer.d" for p in (conda_prefix(), Path("/usr"))]
+    log = project.root / "layers.log"
+    project.write(
+        "vk_layer_settings.txt",
+        f"""\
+        khronos_validation.debug_action = VK_DBG_LAYER_ACTION_LOG_MSG
+        khronos_validation.log_filename = {log}
+        khronos_validation.report_flags = error,warn
+        khronos_validation.validate_sync = true
+        """,
+    )
+    monkeypatch.setenv("VK_LAYER_PATH", str(next(filter(Path.is_dir, manifests))))
+    monkeypatch.setenv("VK_INSTANCE_LAYERS", "VK_LAYER_KHRONOS_validation")
+    monkeypatch.setenv("VK_LAYER_SETTINGS_PATH", str(project.root))
+    project.kernel(options="bench={'small': {'n': 999}}", before="case.snapshot(y)")
+    paths = [
+        "shaders",
+        *(REPOSITORY / "shaders").glob("*"),
+        REPOSITORY / "tests/faults/early_return",
+    ]
+    specs = [path for path in paths if any(Path(path).glob("*_spec.py"))]
+    run = project.run("validate", *specs, "-b", "vulkan", "--cases", 1)
+    assert run.report
+    assert log.exists(), "the layers did not load"
+    assert log.read_text() == ""
+    assert project.run("bench", "-b", "vulkan").code == 0
+    assert log.read_text() == ""
+
+    # The layers do speak up: a dispatch past the device's limit is a usage error.
+    with Pool() as pool:
+        source = Source(project.write("plain.wgsl", SHADER.replace("BODY", "y[i] = x[i];")))
+        case = Case(0, {})
+        bind = {"x": np.zeros(1, "f4"), "y": case.output(1), "n": 0}
+        case.dispatch(groups=(0, 1 << 31), bind=bind)
+        lane = Lane({"plain.wgsl": source}, pool["vulkan"], 60)
+        lane.run(lane.prepare(recorded(case)))
+    assert "VUID-vkCmdDispatch-groupCountY" in log.read_text()
+
+
+def test_two_runs_at_once_on_one_cold_cache_both_save_their_failures(project, tmp_path):
+    for name in ("first", "second"):
+        project.kernel(name, "y[i] = 3.0 * x[i];")
+    environment = {**os.environ, "SHADERKIT_CACHE": str(tmp_path / "cold")}
+    runs = [
+        subprocess.Popen(
+            [*COMMAND, "validate", "-b", "sim", "--cases", "2", "-k", name],
+            env=environment,
+            stdout=subprocess.DEVNULL,
+        )
+        for name in ("first", "second")
+    ]
+    assert [run.wait() for run in runs] == [1, 1]
+    saved = json.loads((project.root / "shaderkit-failures.json").read_text())
+    assert [entry["kernel"] for entry in saved["failures"]] == ["first", "second"]

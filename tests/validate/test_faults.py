@@ -1,0 +1,54 @@
+"""Pairs of a clean and a faulty kernel; expected.json says what must be found, and where."""
+
+import json
+
+import pytest
+
+import shaderkit as sk
+from support import ALL_BACKENDS, FAULTS
+
+PAIRS = sorted(path.name for path in FAULTS.iterdir() if path.is_dir())
+
+
+@pytest.mark.parametrize("pair", PAIRS)
+def test_the_fault_is_found_and_shrunk(pair):
+    expected = json.loads((FAULTS / pair / "expected.json").read_text())
+    results = sk.validate_kernel(
+        FAULTS / pair, name=f"{pair}_faulty", backends=expected["backends"], seed=1
+    )
+    assert [result.backend for result in results] == expected["backends"]
+    for result in results:
+        assert result.status == "fail"
+        assert result.findings
+        for finding in result.findings:
+            assert finding.kind in expected["kinds"]
+            assert all(finding.shape[name] <= most for name, most in expected["max_shape"].items())
+            assert "faulty." in finding.file
+            if result.backend == "sim" and expected["lines"]:
+                assert {finding.line, finding.other_line} - {None} <= set(expected["lines"])
+                assert finding.line
+
+
+@pytest.mark.parametrize("pair", PAIRS)
+def test_the_clean_twin_passes_everywhere(pair):
+    results = sk.validate_kernel(FAULTS / pair, name=f"{pair}_clean", backends=ALL_BACKENDS, seed=1)
+    for result in results:
+        lacks_subgroups = (pair, result.backend) == ("subgroup_32", "opengl") and result.software
+        assert result.status == ("skip" if lacks_subgroups else "pass"), result
+
+
+def test_a_subgroup_fault_names_the_sizes_that_fail():
+    (result,) = sk.validate_kernel(
+        FAULTS / "subgroup_32", name="subgroup_32_faulty", backends=["sim"], seed=2
+    )
+    sizes = {finding.kind: finding.subgroup_sizes for finding in result.findings}
+    assert sizes == {"mismatch": (4, 8, 16), "uninitialized": (64, 128)}
+
+
+def test_only_claimed_subgroup_sizes_are_tried(project):
+    for path in (FAULTS / "subgroup_32").glob("*.*"):
+        claim = path.read_text().replace("defines=DEFINES", "defines=DEFINES, subgroup_sizes=[32]")
+        project.write(path.name, claim)
+    simulated, real = sk.validate_kernel(".", name="subgroup_32_faulty", backends=["sim", "vulkan"])
+    assert simulated.status == "pass"
+    assert real.status == "pass" or "subgroup size" in real.reason

@@ -1,0 +1,150 @@
+"""The default bound passes honest arithmetic on hard values, and catches 0.1% on ordinary ones."""
+
+import numpy as np
+import pytest
+
+from shaderkit.spec.case import Case, Discard, recorded
+from shaderkit.validate.compare import difference
+from shaderkit.validate.oracle import Oracle
+from support import ALL_BACKENDS, kinds, validate
+
+
+def in_order(terms):
+    """The least accurate honest sum: one term after another."""
+    return np.cumsum(terms, axis=-1, dtype=terms.dtype)[..., -1]
+
+
+def softmax(x):
+    weights = np.exp(x - x.max(-1, keepdims=True))
+    return weights / in_order(weights)[..., None]
+
+
+def attention(q, k, v):
+    return in_order(softmax(in_order(q[:, None] * k))[:, None] * v.T)
+
+
+def layer_norm(x):
+    centred = x - in_order(x)[..., None] / x.shape[-1]
+    return centred / np.sqrt(in_order(centred * centred)[..., None] / x.shape[-1] + 1e-5)
+
+
+def gelu(x):
+    return 0.5 * x * (1 + np.tanh(0.7978845608 * (x + 0.044715 * x * x * x)))
+
+
+# Each runs in the precision of its arguments, so it is the reference and the kernel at once.
+KERNELS = {
+    "softmax": (softmax, lambda n: [(2, n)]),
+    "dot": (lambda w, x: in_order(w * x), lambda n: [(80, n), (n,)]),
+    "one dot": (lambda w, x: in_order(w * x), lambda n: [(1, n), (n,)]),
+    "attention": (attention, lambda n: [(3, 24), (n, 24), (n, 24)]),
+    "layer norm": (layer_norm, lambda n: [(2, n)]),
+    "gelu": (gelu, lambda n: [(n,)]),
+    "softplus": (lambda x: np.maximum(x, 0) + np.log(1 + np.exp(-np.abs(x))), lambda n: [(n,)]),
+    "elu": (lambda x: np.maximum(x, 0) + (np.exp(np.minimum(x, 0)) - 1), lambda n: [(n,)]),
+    "cancelling sum": (lambda x: in_order(np.concatenate([x, -x], -1)), lambda n: [(2, n)]),
+}
+
+
+def wrong_elements(reference, inputs, got, case=None, **options):
+    case = case or Case(0, {})
+    case.expect(case.output(got.shape, got.dtype), reference, *inputs, **options)
+    (answer,) = Oracle(recorded(case)).fixed.values()
+    found = difference(got, answer.reference.expected[0], answer.tolerance.bounds(0))
+    return found.wrong if found else np.zeros(got.shape, bool)
+
+
+@pytest.mark.parametrize("name", KERNELS)
+@pytest.mark.parametrize("n", [1, 2, 37, 1000, 20_000])
+def test_honest_float32_passes_in_every_value_class(name, n):
+    function, shapes = KERNELS[name]
+    for seed in range(12 if n > 1000 else 48):
+        case = Case(seed, {})
+        inputs = [case.random(shape) for shape in shapes(n)]
+        with np.errstate(all="ignore"):
+            got = function(*inputs)
+        assert got.dtype == np.float32
+        assert not wrong_elements(function, inputs, got, case).any(), seed
+
+
+@pytest.mark.parametrize(
+    ("name", "n"),
+    [
+        *((name, n) for name in ("softmax", "dot", "attention", "layer norm") for n in (37, 1000)),
+        ("softmax", 128_256),
+        ("elu", 1_000_000),
+    ],
+)
+def test_a_thousandth_is_caught_unless_the_element_is_near_zero(name, n):
+    function, shapes = KERNELS[name]
+    case = Case(0, {})
+    inputs = [case.random(shape) for shape in shapes(n)]
+    got = function(*inputs)
+    caught = wrong_elements(function, inputs, got * np.float32(1.001), case)
+    near_zero = np.abs(got) < 0.05 * np.sqrt(np.mean(got**2))
+    assert caught[~near_zero].all()
+
+
+def test_float16_arithmetic_needs_its_precision_named():
+    case = Case(0, {})
+    inputs = [case.random((80, 64), "float16"), case.random(64, "float16")]
+    function = KERNELS["dot"][0]
+    got = function(*inputs).astype(np.float32)
+    assert wrong_elements(function, inputs, got).any()
+    assert not wrong_elements(function, inputs, got, precision="float16").any()
+    assert wrong_elements(function, inputs, got * 2, precision="float16").mean() > 0.8
+
+
+@pytest.mark.parametrize(
+    "reference",
+    [lambda x, flags: np.where(flags == 1, x, -x), lambda x, flags: x * (1 + flags.astype(int))],
+)
+def test_floats_used_as_flags_do_not_widen_the_bound(reference):
+    x, flags = Case(0, {}).random(200), np.float32([0, 1] * 100)
+    got = reference(x, flags).astype(np.float32)
+    caught = wrong_elements(reference, [x, flags], got * np.float32(1.001))
+    assert caught[np.abs(got) > 0.05].all()
+
+
+@pytest.mark.parametrize(
+    ("expected", "got", "options", "is_wrong"),
+    [
+        (100, 100.9, {"rtol": 0.01}, False),
+        (100, 101.1, {"rtol": 0.01}, True),
+        (0, 1e-20, {"rtol": 0.01}, True),
+        (100, 100.6, {"atol": 0.5}, True),
+        (100, 101.4, {"atol": 0.5, "rtol": 0.01}, False),
+        (1e-40, 0, {"rtol": 0}, False),
+        (1, np.nan, {"atol": 1e30}, True),
+        (1, np.inf, {}, True),
+        (-np.inf, -np.inf, {}, False),
+        (-np.inf, -1e38, {}, True),
+        (np.nan, np.nan, {}, False),
+        (np.nan, 0, {}, True),
+    ],
+)
+def test_explicit_bounds_and_special_values(expected, got, options, is_wrong):
+    wrong = wrong_elements(lambda: [expected, 1.0], [], np.float32([got, 1]), **options)
+    assert wrong.tolist() == [is_wrong, False]
+
+
+def test_integers_compare_exactly_by_value():
+    got = np.uint32([2**32 - 1, 2**24 + 1, 7])
+    assert wrong_elements(lambda: [-1, 2**24, 7], [], got, atol=5).tolist() == [True, True, False]
+
+
+def test_a_reference_that_overflows_the_output_discards_the_case():
+    with pytest.raises(Discard, match="overflows float16"):
+        wrong_elements(lambda: [70_000.0], [], np.float16([np.inf]))
+
+
+@pytest.mark.parametrize("backend", ALL_BACKENDS)
+def test_on_devices_one_element_off_by_a_thousandth_is_caught(project, backend):
+    honest = "y[i] = sin(x[i] * 0.001) + log(1.0 + exp(-abs(x[i]))) + 1.0;"
+    expect = "case.expect(y, lambda x: np.sin(x * 0.001) + np.logaddexp(0, -abs(x)) + 1, x)"
+    assert validate(project.kernel(body=honest, expect=expect), backend).status == "pass"
+    off = project.kernel(body=honest + "if (i == 200u) { y[i] *= 1.001; }", expect=expect)
+    result = validate(off, backend)
+    assert kinds(result) == ["mismatch"]
+    assert result.findings[0].shape == {"n": 201}
+    assert result.findings[0].message.startswith("y[200] is wrong: got ")
