@@ -244,6 +244,28 @@ def test_a_counter_orders_nothing_without_its_fence_or_too_early(arguments):
     assert "race: write read" in run.faults
 
 
+def test_the_last_workgroup_may_read_off_and_clear_a_wgsl_tally():
+    shader = wgsl(
+        """
+        atomicAdd(&counts[1], i);
+        x[i] = 1;
+        storageBarrier();
+        if t == 0 { ticket = atomicAdd(&counts[0], 1u); }
+        if workgroupUniformLoad(&ticket) == 3 && t == 5 {
+            y[0] = atomicLoad(&counts[1]) + x[0];
+            atomicStore(&counts[1], 0u);
+        }
+        """,
+        """
+        @group(0) @binding(2) var<storage, read_write> counts: array<atomic<u32>>;
+        var<workgroup> ticket: u32;
+        """,
+    )
+    run = simulate(shader, groups=4, counts=state([0, 0]), x=scratch(256), y=output(1))
+    assert run.faults == []
+    assert run["y"][0] == sum(range(256)) + 1
+
+
 def test_a_workgroup_may_wait_for_an_earlier_one():
     shader = glsl(
         """

@@ -27,9 +27,8 @@ _CALL_BYTES = 8192
 class Region:
     """A buffer, or one variable for all the workgroups or invocations of a batch."""
 
-    def __init__(self, data: Bytes, name: str = "", role: Role | None = None) -> None:
+    def __init__(self, data: Bytes, role: Role | None = None) -> None:
         self.data = data
-        self.name = name
         self.role = role
         self.undefined = np.zeros(len(data), np.uint8)
         self.origins: NDArray[np.uint64] | None = None

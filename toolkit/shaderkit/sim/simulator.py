@@ -105,7 +105,7 @@ class Simulator:
 
 
 def _region(memory: Memory, data: Bytes) -> Region:
-    region = Region(data[GUARD:], memory.name, memory.role)
+    region = Region(data[GUARD:], memory.role)
     if memory.role in ("output", "scratch") and memory.size:
         region.forget(slice(memory.size))
     return region
