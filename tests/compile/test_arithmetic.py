@@ -171,3 +171,26 @@ def test_wgsl_packed_dot_and_vector_logic(write, run):
     )
     got = run(source, {"x": np.array([0x01FF0203, 0x0105, 0, 0, 0], np.uint32)})["x"]
     assert got[2:].tolist() == [17, 2, 0x0302FF01]
+
+
+def test_matrices(glsl, run):
+    source = glsl("""
+        layout(binding = 0) buffer M { mat2 m; mat2 outer; };
+        void main() { outer = outerProduct(m[0], m[1]); m = inverse(m); }""")
+    got = run(source, {"M": np.array([[1, 2], [3, 4], [0, 0], [0, 0]], np.float32)})["M"]
+    assert got.tolist() == [[-2, 1], [1.5, -0.5], [3, 6], [4, 8]]
+
+
+def test_wgsl_bitcasts_of_16_bit_floats(write, run):
+    source = write(
+        "halves.wgsl",
+        """
+        enable f16;
+        @group(0) @binding(0) var<storage, read_write> y: array<u32>;
+        @compute @workgroup_size(1) fn main() {
+            let two = bitcast<vec2<f16>>(y[0]);
+            y[0] = bitcast<u32>(vec2h(two.y, bitcast<vec4h>(vec2(y[0], y[1])).w));
+        }""",
+    )
+    got = run(source, {"y": np.array([0x3C004000, 0xC2000000], np.uint32)})["y"]
+    assert got[0] == 0xC2003C00

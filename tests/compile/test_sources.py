@@ -283,3 +283,24 @@ def test_hlsl_takes_the_number_of_workgroups_as_a_uniform(glsl):
     assert [r.names[0] for r in artifact.resources] == ["y", "num_workgroups"]
     assert b"register(b1)" in artifact.files[".hlsl"]
     assert any("not validated" in warning for warning in artifact.warnings)
+
+
+def test_valid_wgsl_is_not_blamed_for_a_gap_in_naga(write, needs_dawn):
+    text = """
+        var<workgroup> shared_value: u32;
+        fn clear(p: ptr<workgroup, u32>) { *p = 0; }
+        @compute @workgroup_size(1) fn main() { clear(&shared_value); }"""
+    error = failure(write("k.wgsl", text), kind=UnsupportedError)
+    assert (error.line, "this is valid WGSL" in error.message) == (2, True)
+
+
+def test_atomic_counters_become_a_buffer_on_opengl_too(write):
+    text = """
+        #version 430
+        layout(local_size_x = 4) in;
+        layout(binding = 0) uniform atomic_uint next;
+        layout(binding = 1) buffer Y { uint y[]; };
+        void main() { y[atomicCounterIncrement(next)] = 1u; }"""
+    bind = {"y": np.zeros(5, np.uint32), "next": np.ones(1, np.uint32)}
+    got = sk.run_kernel(write("k.comp", text).path, groups=1, bind=bind, backend="opengl")
+    assert (got["y"].tolist(), got["next"].tolist()) == ([0, 1, 1, 1, 1], [5])

@@ -162,3 +162,13 @@ def test_one_source_carries_a_fast_path_and_a_plain_one(write):
         UnsupportedError, match=r"both.wgsl:5: it needs subgroups, which this device"
     ):
         build(forced, "glsl", features=frozenset())
+
+
+def test_each_glsl_file_needs_only_what_its_entry_point_uses(write):
+    text = """
+        var<workgroup> total: u32;
+        @compute @workgroup_size(1) fn fast() { total = subgroupAdd(1u); }
+        @compute @workgroup_size(1) fn plain() { total = 1u; }"""
+    artifact = build(write("k.wgsl", text), "glsl", features=frozenset(), entries=["plain"])
+    assert [entry.needs for entry in artifact.entry_points] == [{"subgroups"}, set()]
+    assert b"subgroup" not in artifact.files[".plain.glsl"]

@@ -70,8 +70,11 @@ def _cached(bundle: Bundle, request: Request) -> Artifact:
 
     from shaderkit.compile.routes import translate  # a hit needs none of the passes
 
-    unused = {"slang": bundle.language != "slang", "dawn": request.target != "wgsl"}
-    tools = [tool for tool in TOOLS if not unused.get(tool)]
+    used = {
+        "slang": bundle.language == "slang",
+        "dawn": "wgsl" in (request.target, bundle.language),
+    }
+    tools = [tool for tool in TOOLS if used.get(tool, True)]
     try:
         artifact = translate(bundle, request)
     except LocatedError as error:

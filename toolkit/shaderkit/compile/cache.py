@@ -26,7 +26,9 @@ def own_digest() -> str:
     """Of the code that decides an artifact, so that a changed pass is never stale."""
     package = Path(__file__).parent.parent
     folders = (package / name for name in ("compile", "spirv", "model"))
-    paths = sorted(path for folder in folders for path in folder.rglob("*.py"))
+    paths = sorted(
+        path for folder in folders for path in folder.rglob("*") if path.suffix in (".py", ".txt")
+    )
     return digest(None, {path.relative_to(package).as_posix(): path.read_bytes() for path in paths})
 
 

@@ -136,7 +136,12 @@ class Interface:
         target = self.request.target
         for feature in sorted(set(needs) - self.request.features):
             lacking = "this device" if feature in EXPRESSIBLE[target] else f"the {target} target"
-            place = place or reflect.uses(self.editor).get(feature)
+            places = (
+                place,
+                reflect.uses(self.editor).get(feature),
+                *self.program.entry_places.values(),
+            )
+            place = next(filter(None, places), None)
             raise unsupported(f"it needs {feature}, which {lacking} lacks", place)
         return frozenset(needs)
 

@@ -15,7 +15,7 @@ EXPRESSIBLE: dict[Target, frozenset[Feature]] = {
     "wgsl-naga": frozenset(
         {"subgroups", "f16", "f64", "int64", "int64-atomics", "immediates", "float-atomics"}
     ),
-    "glsl": frozenset({"subgroups", "f64", "int64"}),
+    "glsl": frozenset({"subgroups", "f64"}),
     "msl": frozenset({"subgroups", "f16", "int64"}),
     "hlsl": frozenset({"subgroups", "f16", "f64", "int64"}),
 }

@@ -159,3 +159,10 @@ def keep_entry_points(module: Module, names: Iterable[str]) -> None:
     module.entry_points = [entry for entry in module.entry_points if entry.args[2] in kept]
     functions = {entry.args[1] for entry in module.entry_points}
     module.execution_modes = [mode for mode in module.execution_modes if mode.args[0] in functions]
+
+
+def drop_source_text(module: Module) -> None:
+    """Debug output embeds source text and file names, which locations make needless."""
+    used = {result for inst in (*module.globals, *body(module)) for result in inst.used_ids()}
+    module.sources = [inst for inst in module.sources if inst.op == "String" and inst.id in used]
+    module.processes = []

@@ -1,10 +1,12 @@
 """GLSL for desktop OpenGL, one file an entry point."""
 
 import re
+from dataclasses import replace
 
 from shaderkit.compile.back import common, glsl_source
 from shaderkit.compile.interface import Interface
 from shaderkit.compile.lower import bindings, portable, specialization
+from shaderkit.compile.request import EXPRESSIBLE
 from shaderkit.compile.tools.run import run
 from shaderkit.model.artifact import Artifact
 from shaderkit.spirv import graph, reflect
@@ -13,6 +15,7 @@ from shaderkit.spirv.editor import Editor
 _BLOCK = re.compile(
     r"^layout\((std\d+)\)(?= [^;]*?\{[^}]*?(?:\} )?_group_\d_binding_(\d+)_cs)", re.MULTILINE
 )
+_SUBGROUPS = "GL_KHR_shader_subgroup_basic"
 _RESOURCE = re.compile(r"\b_group_(\d)_binding_(\d+)_cs\b")
 _NAGA_ZEROING = re.compile(
     r"(?<=^void main\(\) \{\n)    if \(gl_LocalInvocationID == uvec3\(0u\)\) \{\n(?: {8}.*\n)*"
@@ -37,22 +40,27 @@ def emit(interface: Interface) -> Artifact:
 def _translate(interface: Interface) -> Artifact:
     portable.lower(interface, fences=True)
     common.tidy_names(interface)
-    needs = portable.finish(interface)
+    portable.finish(interface)
     bindings.assign_indices(interface, apart=True)
-    files = {
-        f".{entry.name}.glsl": _entry_point(interface, entry.name).encode()
-        for entry in interface.entry_points
-    }
-    return interface.artifact(
-        files, needs, {entry.name: "main" for entry in interface.entry_points}
-    )
+    files, needs = {}, {}
+    for entry in interface.entry_points:
+        editor = Editor(graph.clone(interface.editor.module))
+        graph.keep_entry_points(editor.module, [entry.name])
+        graph.prune(editor)
+        needs[entry.name] = portable.needs(editor)
+        # Each has a file of its own, so one may run on a device that cannot run another.
+        will_run = interface.request.entries is None or entry.name in interface.request.entries
+        interface.require(
+            needs[entry.name] if will_run else needs[entry.name] - EXPRESSIBLE["glsl"]
+        )
+        files[f".{entry.name}.glsl"] = _entry_point(interface, editor).encode()
+    artifact = interface.artifact(files, ())
+    entries = (replace(e, symbol="main", needs=needs[e.name]) for e in artifact.entry_points)
+    return replace(artifact, entry_points=tuple(entries))
 
 
-def _entry_point(interface: Interface, name: str) -> str:
-    editor = Editor(graph.clone(interface.editor.module))
-    graph.keep_entry_points(editor.module, [name])
+def _entry_point(interface: Interface, editor: Editor) -> str:
     editor.module.entry_points[0].args[2] = "main"
-    graph.prune(editor)
     names = {}
     for buffer in reflect.buffers(editor):
         # naga wants one set of numbers, and names each block after its own.
@@ -60,7 +68,7 @@ def _entry_point(interface: Interface, name: str) -> str:
         bindings.place(editor, [buffer], *address)
         names[address] = editor.name(buffer.variable)
     text = common.through_naga(interface, editor.module, "out.comp", ["--profile", "core450"])
-    text = _with_constant_tables(_repaired(text, uses=set(reflect.uses(editor))))
+    text = _with_constant_tables(_repaired(text, "subgroups" in reflect.uses(editor)))
     # A source's name may be a keyword in GLSL.
     for suffix in ("", "_buffer"):
         named = _with_names(text, names, suffix)
@@ -76,12 +84,10 @@ def objection(text: str) -> str | None:
     return None if answer.ok else f"glslang: {found[1].strip() if found else answer.log.strip()}"
 
 
-def _repaired(text: str, uses: set[str]) -> str:
+def _repaired(text: str, subgroups: bool) -> str:
     text = _CORE_EXTENSIONS.sub("", text)
-    wanted = {"subgroups": "GL_KHR_shader_subgroup_basic", "int64": "GL_ARB_gpu_shader_int64"}
-    for feature, extension in wanted.items():
-        if feature in uses and extension not in text:
-            text = text.replace("\n", f"\n#extension {extension} : require\n", 1)
+    if subgroups and _SUBGROUPS not in text:  # naga overlooks a barrier
+        text = text.replace("\n", f"\n#extension {_SUBGROUPS} : require\n", 1)
     text = _BLOCK.sub(r"layout(\1, binding = \2)", text)
     text = _NAGA_ZEROING.sub("", text)  # what the source wants zeroed has been, in parallel
     text = re.sub(r"subgroupMemoryBarrier\(\);\s*barrier\(\);", "subgroupBarrier();", text)

@@ -27,7 +27,8 @@ def is_candidate(interface: Interface) -> bool:
     editor = interface.editor
     if interface.program.bundle.language != "glsl" or reflect.needs(editor) - {"subgroups", "f64"}:
         return False
-    if any(binding.resource.loose for binding in interface.bindings):
+    # glslang gathers loose uniforms and atomic counters into blocks that the text does not have.
+    if any(editor.name(buffer.block).startswith("gl_") for buffer in reflect.buffers(editor)):
         return False
     return all(
         len(aliases) == 1

@@ -17,7 +17,8 @@ def _lowered(interface: Interface) -> frozenset[Feature]:
     common.tidy_names(interface)
     uniformity.settle(interface.program, for_browser=False)
     interface.program.warnings.append(NOT_VALIDATED)
-    return portable.finish(interface)
+    portable.finish(interface)
+    return interface.require(portable.needs(interface.editor))
 
 
 def _artifact(

@@ -8,7 +8,7 @@ from shaderkit.compile.back import common, wgsl_source
 from shaderkit.compile.interface import Interface
 from shaderkit.compile.lower import barriers, bindings, portable, uniformity
 from shaderkit.compile.program import rejected, unsupported
-from shaderkit.compile.text import dialects, scan
+from shaderkit.compile.text import scan
 from shaderkit.compile.text.wgsl import Wgsl
 from shaderkit.compile.tools import dawn, naga
 from shaderkit.model.artifact import Artifact, EntryPoint, Feature
@@ -59,12 +59,12 @@ def _translate(interface: Interface, for_browser: bool) -> tuple[str, frozenset[
     divergent = uniformity.settle(interface.program, for_browser=for_browser)
     if for_browser:
         _refuse(interface, divergent)
-    needs = portable.finish(interface)
+    portable.finish(interface)
+    needs = interface.require(portable.needs(interface.editor))
     bindings.assign_descriptors(interface)
     text = _repaired(common.through_naga(interface, interface.editor.module, "out.wgsl"))
     if for_browser and "Barrier()" in text:
         text = _pass_builtins(text)
-    text = dialects.with_initializers(Wgsl(text)).text
     try:
         naga.translate(text.encode(), ".wgsl", "")
     except naga.RejectionError as error:

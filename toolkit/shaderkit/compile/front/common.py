@@ -102,11 +102,4 @@ def use_staged_names(module: Module) -> None:
     for inst in module.instructions():
         if inst.location:
             inst.location = Location(staged_name(inst.location.file), inst.location.line)
-    drop_source_text(module)
-
-
-def drop_source_text(module: Module) -> None:
-    """Debug output embeds the staged text and names, which no artifact should carry."""
-    used = {result for inst in (*module.globals, *graph.body(module)) for result in inst.used_ids()}
-    module.sources = [inst for inst in module.sources if inst.op == "String" and inst.id in used]
-    module.processes = []
+    graph.drop_source_text(module)

@@ -4,7 +4,7 @@ import re
 
 from shaderkit.compile.bundle import Bundle
 from shaderkit.compile.front import overrides
-from shaderkit.compile.front.common import compute_only, drop_source_text, not_compute
+from shaderkit.compile.front.common import compute_only, not_compute
 from shaderkit.compile.front.probes import PROBE, place_of, probe, to_spirv, with_types_alone
 from shaderkit.compile.lower import naga_output
 from shaderkit.compile.program import Program, unsupported
@@ -12,7 +12,8 @@ from shaderkit.compile.request import Request
 from shaderkit.compile.text import dialects
 from shaderkit.compile.text.preprocessor import Expanded, preprocess
 from shaderkit.compile.text.wgsl import Wgsl
-from shaderkit.errors import CompileError
+from shaderkit.compile.tools import dawn
+from shaderkit.errors import CompileError, UnsupportedError
 from shaderkit.spirv import graph, reflect
 from shaderkit.spirv.code import rewrite
 from shaderkit.spirv.editor import Editor
@@ -25,7 +26,25 @@ def load(bundle: Bundle, request: Request) -> Program:
     expanded = preprocess(texts, [bundle.preamble, bundle.main], bundle.defines)
     written = Wgsl(expanded.text)
     _refuse_experiments(written, expanded)
-    source = dialects.for_naga(written)
+    try:
+        return _load(bundle, request, dialects.for_naga(written), expanded)
+    except CompileError as error:
+        if _only_naga_objects(written, expanded):
+            message = f"this is valid WGSL that cannot be translated yet: {error.message}"
+            raise UnsupportedError(message, error.file, error.line) from None
+        raise
+
+
+def _only_naga_objects(written: Wgsl, expanded: Expanded) -> bool:
+    try:
+        to_spirv(dialects.for_naga(written).text, expanded, {}, output="")
+    except CompileError:
+        standard = dialects.for_browsers(written, subgroups=True)
+        return dawn.is_installed() and dawn.objection(standard.text) is None
+    return False
+
+
+def _load(bundle: Bundle, request: Request, source: Wgsl, expanded: Expanded) -> Program:
     if not source.entry_points:
         to_spirv(source.text, expanded, {}, output="")
         stages = {"vertex", "fragment"}.intersection(
@@ -39,7 +58,7 @@ def load(bundle: Bundle, request: Request) -> Program:
     module.version = (1, 3)
     for inst in module.instructions():
         inst.location = inst.location and expanded.origin(inst.location.line)
-    drop_source_text(module)
+    graph.drop_source_text(module)
     editor = _without_probe(module)
     naga_output.strip_loop_bounds(editor)
     naga_output.strip_serial_zeroing(editor)

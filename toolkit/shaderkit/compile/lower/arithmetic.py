@@ -153,11 +153,15 @@ def _saturated_sum(a: Value, b: Value) -> Value:
 
 
 def composites(code: Code, inst: Instruction) -> Value | None:
-    """Logic on vectors, and selecting and copying structs, arrays and matrices."""
+    """Logic on vectors, outer products, and selecting and copying aggregates."""
     editor = code.editor
     if inst.op in ("LogicalAnd", "LogicalOr") and editor.lanes(inst.type) > 1:
         a, b = (code[operand] for operand in inst.args)
         return a.select(b, False) if inst.op == "LogicalAnd" else a.select(a, b)
+    if inst.op == "OuterProduct":
+        column, row = (code[operand] for operand in inst.args)
+        columns = [column.apply("VectorTimesScalar", factor) for factor in row.components()]
+        return code.construct(inst.type, columns)
     if inst.op == "CopyLogical":
         return copied(code[inst.args[0]], inst.type)
     if inst.op == "Select" and _is_aggregate(code, inst.type):

@@ -12,7 +12,7 @@ from shaderkit.spirv.module import Id, Instruction, Module
 
 def adopt(program: Program, module: Module) -> None:
     """Carries on with what spirv-opt made of the module; it keeps the ids of variables."""
-    module.sources = []
+    graph.drop_source_text(module)
     defined = module.definitions()
     module.names = [inst for inst in module.names if inst.args[0] in defined]
     program.editor.module = module

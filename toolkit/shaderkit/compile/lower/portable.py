@@ -77,8 +77,8 @@ def lower(interface: Interface, *, overrides: bool = False, fences: bool = False
     _refuse_late(interface)
 
 
-def finish(interface: Interface) -> frozenset[Feature]:
-    """The last steps before naga, after any of the target's own. Gives what the code needs."""
+def finish(interface: Interface) -> None:
+    """The last steps before naga, after any of the target's own."""
     editor = interface.editor
     for inst in editor.module.globals:
         inst.op = "ConstantNull" if inst.op == "Undef" else inst.op
@@ -93,7 +93,11 @@ def finish(interface: Interface) -> frozenset[Feature]:
     constant_errors.shield(editor)
     control.return_from_dead_ends(editor)
     interface.prune()
-    return interface.require(_NATIVE.intersection(reflect.uses(editor)))
+
+
+def needs(editor: Editor) -> frozenset[Feature]:
+    """Of lowered code."""
+    return _NATIVE.intersection(reflect.uses(editor))
 
 
 def _apply(editor: Editor, *rules: Rule) -> None:

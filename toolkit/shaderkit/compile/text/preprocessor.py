@@ -12,7 +12,10 @@ from shaderkit.errors import CompileError
 from shaderkit.spirv.module import Location
 
 TOO_DEEP = f"includes are nested more than {limits.INCLUDE_DEPTH} deep"
-TOO_MANY = f"includes exceed the limit of {limits.INCLUDES:,} directives or {limits.SOURCE_BYTES >> 20} MiB"
+TOO_MANY = (
+    f"includes exceed the limit of {limits.INCLUDES:,} directives "
+    f"or {limits.SOURCE_BYTES >> 20} MiB"
+)
 _DIRECTIVE = re.compile(r"\s*#\s*(\w*)(.*)", re.DOTALL)
 _CALL_LINES = 100
 """Over how many lines the arguments of a macro may run."""

@@ -8,7 +8,7 @@ from shaderkit.compile.tools.run import run
 
 _PLACE = re.compile(r"┌─ .*?:(\d+):\d+")
 _EXCERPT = re.compile(r"^\s*(\d+) [│╭]")
-_LABEL = re.compile(r"^\s+│[ │╭╰─]*[\^'-]*[ ]*(\S.*)")
+_LABEL = re.compile(r"^\s+│[ │╭╰─^'-]*(.*)")
 _HANDLE = re.compile(r" ?(?:naga::(?:\w+::)*\w+ )?\[\d+\]")
 
 

@@ -2,6 +2,7 @@
 
 import atexit
 import json
+import os
 import subprocess
 import sys
 import tempfile
@@ -84,9 +85,14 @@ class _Server:
 
     def __init__(self, tool: str) -> None:
         self._tool = tool
+        self._forget()
+        atexit.register(self._stop)
+        if hasattr(os, "register_at_fork"):
+            os.register_at_fork(after_in_child=self._forget)
+
+    def _forget(self) -> None:
         self._lock = threading.Lock()
         self._process: subprocess.Popen[str] | None = None
-        atexit.register(self._stop)
 
     def ask(self, folder: Path, arguments: Sequence[str]) -> tuple[bool, str]:
         with self._lock:
