@@ -81,8 +81,9 @@ def test_a_thousandth_is_caught_unless_the_element_is_near_zero(name, n):
     inputs = [case.random(shape) for shape in shapes(n)]
     got = function(*inputs)
     caught = wrong_elements(function, inputs, got * np.float32(1.001), case)
-    near_zero = np.abs(got) < 0.05 * np.sqrt(np.mean(got**2))
+    near_zero = np.abs(got) < 0.1 * np.sqrt(np.mean(got**2))
     assert caught[~near_zero].all()
+    assert caught.mean() > 0.94
 
 
 def test_float16_arithmetic_needs_its_precision_named():

@@ -7,7 +7,7 @@ from typing import Any
 from shaderkit.backends.driver import Command, Copy, Dispatch, Driver
 from shaderkit.backends.timing import measure
 from shaderkit.model.artifact import Artifact
-from shaderkit.model.job import Job, Launch, Outcome, Samples, Snapshot
+from shaderkit.model.job import UNTOUCHED, Job, Launch, Outcome, Samples, Snapshot
 
 _KEPT_PIPELINES = 256
 _LARGEST_KEPT_BUFFER = 4 << 20
@@ -38,9 +38,12 @@ class Engine:
             for step in job.steps
         ]
         uploads = [(buffers[index], memory.data) for index, memory in enumerate(job.memories)]
-        data = self._driver.run(uploads, commands, list(zip(buffers, sizes, strict=True)))
+        wanted = [*sorted(_writable(job)), *range(len(uploads), len(buffers))]
+        data = self._driver.run(uploads, commands, [(buffers[i], sizes[i]) for i in wanted])
+        after = dict(zip(wanted, data, strict=True))
         self._give_back(buffers, sizes)
-        return Outcome(tuple(data[: len(uploads)]), tuple(data[len(uploads) :]))
+        memories = tuple(after.get(index, UNTOUCHED) for index in range(len(uploads)))
+        return Outcome(memories, tuple(data[len(data) - len(copied) :]))
 
     def prepare(self, job: Job) -> None:
         """Builds the job's pipelines, so that the caller can time that apart."""
@@ -75,6 +78,12 @@ class Engine:
                 self._spare[_capacity(size)].append(buffer)
             else:
                 self._driver.destroy_buffer(buffer)
+
+
+def _writable(job: Job) -> set[int]:
+    launches = (step for step in job.steps if isinstance(step, Launch))
+    bindings = (binding for launch in launches for binding in launch.bindings)
+    return {view.memory for binding in bindings if binding.slot.writable for view in binding.views}
 
 
 def _capacity(size: int) -> int:

@@ -214,7 +214,7 @@ class WebGpuDriver:
             encoder.copy_buffer_to_buffer(buffer, 0, self._staging, offset, size)
         self._device.queue.submit([encoder.finish()])
         try:
-            self._staging.map_sync(self._api.MapMode.READ, 0, total)
+            self._staging.map_sync("READ_NOSYNC", 0, total)  # plain READ would submit once more
         except RuntimeError as error:
             raise CrashError(str(error)) from None
         data = np.frombuffer(self._staging.read_mapped(0, total), np.uint8)

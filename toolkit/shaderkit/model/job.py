@@ -17,6 +17,9 @@ Role = Literal["input", "output", "state", "scratch"]
 GUARD = 256
 """Bytes before a buffer's contents, and at least as many after. Meets every offset alignment."""
 
+UNTOUCHED: Bytes = np.empty(0, np.uint8)
+"""A driver's answer for a memory that no launch could write; it is not worth reading back."""
+
 
 @dataclass(frozen=True)
 class Memory:

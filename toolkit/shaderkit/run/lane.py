@@ -38,7 +38,9 @@ class Prepared:
     def read(self, outcome: Outcome, buffer: Buffer) -> NDArray[Any]:
         if buffer.snapshot_of:
             return guards.contents_of(outcome.snapshots[self.snapshots.index(buffer)], buffer)
-        return guards.contents_of(outcome.memories[self.memory_of[buffer]], buffer)
+        index = self.memory_of[buffer]
+        after = outcome.memories[index]
+        return guards.contents_of(after if after.size else self.job.memories[index].data, buffer)
 
     def name(self, buffer: Buffer) -> str:
         name = self.job.memories[self.memory_of[buffer.snapshot_of or buffer]].name

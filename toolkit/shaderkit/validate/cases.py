@@ -14,6 +14,7 @@ from shaderkit.spec.kernel import Shape, Variant
 from shaderkit.validate.draws import Batch
 
 _BATCH = 250
+_STRIDE = 4
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,7 @@ class Shapes:
         self.kernel = variant.kernel
         self._mixed = zlib.crc32(f"{run_seed} {variant.title}".encode())
         self.first_seed = self._mixed % 100_000 * values.ROUND
-        self._first = Batch(self.kernel, self._mixed, min(max(wanted, 20), _BATCH))
+        self._first = Batch(self.kernel, self._mixed, min(max(_STRIDE * wanted, 20), _BATCH))
 
     @cached_property
     def pool(self) -> Sequence[Shape]:
@@ -53,9 +54,10 @@ class Shapes:
         for name, top in list(self.tops().items())[: wanted // 3]:
             yield CaseId({**self.pool[0], name: top}, 0, origin="edge")
         batch, shapes = self._first, self.pool
-        # Hypothesis starts small and then varies what it has; stepping through mixes the two.
-        for shape in [*shapes[1:][::-2], *shapes[1:][-2::-2]]:
-            yield CaseId(shape, 0, origin="drawn", batch=batch)
+        # Hypothesis starts small, and follows each new shape with a few near copies of it.
+        for offset in range(1, _STRIDE + 1):
+            for shape in shapes[1:][-offset::-_STRIDE]:
+                yield CaseId(shape, 0, origin="drawn", batch=batch)
         for number in itertools.count(1):
             if len(shapes) == batch.count:
                 batch = Batch(self.kernel, self._mixed + number, batch.count)

@@ -76,6 +76,8 @@ class Judge:
         buffers = {index: buffer for buffer, index in self.prepared.memory_of.items()}
         for index, memory in enumerate(self.prepared.job.memories):
             before, after = memory.data, self.outcome.memories[index]
+            if not after.size:
+                continue
             name, buffer, end = memory.name, buffers.get(index), GUARD + self.prepared.ends[index]
             bands = (slice(GUARD), slice(end, None))
             if any(before[band].tobytes() != after[band].tobytes() for band in bands):

@@ -36,7 +36,7 @@ class Noise:
     """Of the input elements that move. Below 1, operations add no noise of their own."""
 
     def __post_init__(self) -> None:
-        self._salt = np.uint64(self.rng.integers(1 << 63) * 2 + 1)
+        self._salt = np.uint64(int(self.rng.integers(1 << 63)) * 2 + 1)
 
     def on_input(self, array: NDArray[Any]) -> NDArray[Any]:
         if self.share < 1:

@@ -60,7 +60,7 @@ class Tolerance:
         base += n * _SMALLEST_NORMAL * self._largest_input**2 * (unit > 2**-30)
         yield base
 
-        weight = 8 + sqrt(n) + min(sqrt(n), 64)
+        weight = 8 + sqrt(n) + min(sqrt(n), 16)
         spread = None
         for spread in self._spreads(output, unit, self._is_discrete(unit, base, output)):
             yield base + weight * spread
