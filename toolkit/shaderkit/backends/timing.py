@@ -11,6 +11,8 @@ from shaderkit.model.job import Job, Launch, Samples
 _GPU_ROTATION_BYTES = 512 << 20
 """Several times the largest last-level cache, so that a set is evicted before its next turn."""
 _CPU_ROTATION_BYTES = 64 << 20
+_GPU_FLUSHES = 64
+"""One would empty the cache. The rest keep the GPU busy, or it drops to a fraction of its clock."""
 _MOST_SETS = 64
 _BATCH_SECONDS = 2e-3
 """Long enough to hide the few microseconds that a pair of timestamps costs."""
@@ -55,10 +57,12 @@ def measure(driver: Driver, job: Job, pipelines: Sequence[Any]) -> Samples:
 def _sample(
     driver: Driver, runs: list[list[Dispatch]], restores: list[list[Copy]], flush: Copy
 ) -> Samples:
+    flushes = [flush] * (1 if driver.device.software else _GPU_FLUSHES)
+
     def batch(length: int) -> float:
         before: list[Command] = [copy for restore in restores[:length] for copy in restore]
         commands = [each for turn in range(length) for each in runs[turn % len(runs)]]
-        return driver.time([*before, flush], commands) / length
+        return driver.time([*before, *flushes], commands) / length
 
     once = max(batch(1), 1e-7)
     if once < _WARM_UP_SECONDS:
