@@ -1,5 +1,6 @@
 """The cache is never stale and never in the way, and a broken compiler is only an error."""
 
+import json
 import os
 import shutil
 import stat
@@ -161,3 +162,26 @@ def test_slang_is_stopped_when_it_hangs_and_then_started_again(write, monkeypatc
         with pytest.raises(ToolError, match="slang did not finish within 1 s"):
             build(write("k.slang", text, defines={"N": 1000}), "spirv")
     assert build(write("k.slang", text, defines={"N": 1}), "spirv").files
+
+
+def test_wgsl_is_unchecked_until_dawn_loads(write, tmp_path, needs_dawn):
+    text = "@compute @workgroup_size(1) fn main() { let a = 1u; _ = a * a >> 2u; }"
+    path = write("k.wgsl", text).path
+    write("broken/wgpudawn/__init__.py", "raise ImportError('no library')")
+    command = [
+        sys.executable,
+        "-m",
+        "shaderkit",
+        "compile",
+        path,
+        "-t",
+        "wgsl",
+        "-o",
+        tmp_path / "out",
+    ]
+    hidden = os.environ | {"PYTHONPATH": str(tmp_path / "broken")}
+    assert "unchecked" in subprocess.run(command, env=hidden, capture_output=True, text=True).stdout
+    assert (
+        json.loads((tmp_path / "out/k.json").read_text())["targets"]["wgsl"]["validated"] is False
+    )
+    assert "Dawn: mixing" in elsewhere(path, "wgsl")[0]

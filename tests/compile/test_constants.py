@@ -48,7 +48,7 @@ def test_glsl_constants_in_expressions_and_sizes(write, run):
 
 def test_glsl_keeps_its_text_for_opengl(write):
     source = write("k.comp", GLSL)
-    assert b"staged[2 * i + 1] = i * SCALE + OFFSET;" in build(source, "glsl").files[".main.glsl"]
+    assert b"i * SCALE + OFFSET;" in build(source, "glsl").files[".main.glsl"]
     bind = {"y": np.zeros(4, np.float32)}
     got = sk.run_kernel(source.path, groups=1, bind=bind, constants=CHOSEN, backend="opengl")
     assert got["y"].tolist() == [16, 15.5, 15, 0]

@@ -3,10 +3,11 @@
 import json
 
 import numpy as np
+import psutil
 import pytest
 
 import shaderkit as sk
-from shaderkit.compile import Unit, compile_units
+from shaderkit.compile import Unit, build, compile_units
 
 SCALE = """
     #version 450
@@ -153,3 +154,19 @@ def test_a_folder_that_cannot_be_written(scale, out):
     out.write_text("a file")
     (result,) = compiled([Unit("s", scale)], ["spirv"], out)
     assert (result.status, "cannot be written" in result.reason) == ("error", True)
+
+
+def test_other_processes_give_the_same_code_and_errors(write, tmp_path, monkeypatch):
+    monkeypatch.setattr("shaderkit.compile.units.processors", lambda: 3)
+    monkeypatch.setenv("SHADERKIT_CACHE", str(tmp_path / "parallel"))
+    sources = [
+        write("scale.comp", SCALE, defines={"TILE": tile}) for tile in (1, 2, 3, "x", "y", "z")
+    ]
+    many = [Unit(f"s{n}", source) for n, source in enumerate(sources)]
+    results = compiled(many, ["wgsl-naga"], tmp_path / "out")
+    assert [result.findings[0].line for result in results[3:]] == [2, 2, 2]
+    assert not [child for child in psutil.Process().children() if "serve()" in str(child.cmdline())]
+    monkeypatch.setenv("SHADERKIT_CACHE", str(tmp_path / "serial"))
+    for n, source in enumerate(sources[:3]):
+        expected = build(source, "wgsl-naga").files[".naga.wgsl"]
+        assert (tmp_path / f"out/s{n}.naga.wgsl").read_bytes() == expected

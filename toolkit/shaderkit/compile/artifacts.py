@@ -1,17 +1,21 @@
 """`build`: the cache in front of the compiler, and the author's paths behind it."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 
 from shaderkit.compile import cache, serial
 from shaderkit.compile.bundle import Bundle, gather, language_of
+from shaderkit.compile.parallel import translate_here
 from shaderkit.compile.request import EXPRESSIBLE, Request
+from shaderkit.compile.tools.dawn import UNCHECKED
 from shaderkit.compile.tools.versions import TOOLS, version_of
 from shaderkit.errors import CompileError, LocatedError, SpecError, UnsupportedError, UsageError
 from shaderkit.files import shown
 from shaderkit.model.artifact import Artifact, Feature, Target
 from shaderkit.model.source import Constants, Source
 from shaderkit.toolchain.programs import version_parts
+
+Translate = Callable[[Bundle, Request], Artifact]
 
 _COOPERATIVE_GLSLANG = (12, 3)
 _VERDICTS = {error.__name__: error for error in (CompileError, UnsupportedError)}
@@ -37,12 +41,12 @@ def build(
     return fulfil(source, Request(target, features, constants or {}, array_lengths or {}, wanted))
 
 
-def fulfil(source: Source, request: Request) -> Artifact:
+def fulfil(source: Source, request: Request, translate: Translate = translate_here) -> Artifact:
     if request.target not in EXPRESSIBLE:
         raise UsageError(f"unknown target {request.target!r}; choose from {', '.join(EXPRESSIBLE)}")
     bundle = gather(source, _macros(source, request))
     try:
-        artifact = _cached(bundle, request)
+        artifact = _cached(bundle, request, translate)
     except LocatedError as error:
         raise _for_author(error, bundle) from None
     except SpecError as error:
@@ -60,16 +64,13 @@ def _macros(source: Source, request: Request) -> dict[str, bool]:
     return macros
 
 
-def _cached(bundle: Bundle, request: Request) -> Artifact:
+def _cached(bundle: Bundle, request: Request, translate: Translate) -> Artifact:
     key = cache.digest([cache.own_digest(), bundle.defines, request.description()], bundle.files)
     if entry := cache.load(key):
         description, files = entry
         if "error" in description:
             raise _VERDICTS[description["error"]](*description["arguments"])
         return serial.from_json(description, files)
-
-    from shaderkit.compile.routes import translate  # a hit needs none of the passes
-
     used = {
         "slang": bundle.language == "slang",
         "dawn": "wgsl" in (request.target, bundle.language),
@@ -80,7 +81,8 @@ def _cached(bundle: Bundle, request: Request) -> Artifact:
     except LocatedError as error:
         cache.store(key, tools, {"error": type(error).__name__, "arguments": error.args}, {})
         raise
-    cache.store(key, tools, serial.to_json(artifact), artifact.files)
+    if UNCHECKED not in artifact.warnings or version_of("dawn") is None:  # else it may yet load
+        cache.store(key, tools, serial.to_json(artifact), artifact.files)
     return artifact
 
 

@@ -66,8 +66,11 @@ class OutputFolder:
     ) -> None:
         """Other targets keep their part of the reflection."""
         sections = self._sections(stem)
+        section = reflection.section(artifact, stem)
+        if sections.get(artifact.target) == section and not self.stale(stem, artifact):
+            return
         earlier = self.leftovers(stem, artifact.target)
-        merged = {**sections, artifact.target: reflection.section(artifact, stem)}
+        merged = {**sections, artifact.target: section}
         contents = [*artifact.files.values(), reflection.document(source.name, variant, merged)]
         files = dict(zip(self.paths(stem, artifact), contents, strict=True))
         for path, data in files.items():

@@ -1,6 +1,5 @@
 """`shaderkit compile`: many sources to many targets, in parallel, into one folder."""
 
-import os
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
@@ -10,6 +9,7 @@ from shaderkit.compile import naming
 from shaderkit.compile.artifacts import fulfil
 from shaderkit.compile.bundle import dependencies
 from shaderkit.compile.outputs import OutputFolder
+from shaderkit.compile.parallel import Translators, processors
 from shaderkit.compile.request import Request
 from shaderkit.errors import CompileError, ShaderkitError, UnsupportedError
 from shaderkit.files import shown
@@ -47,32 +47,38 @@ def compile_units(
         path for group in groups.values() for unit in group for path in dependencies(unit.source)
     }
     folder = OutputFolder(out_dir, sources)
-    pool = ThreadPoolExecutor(min(32, (os.cpu_count() or 1) + 1))
+    targets = list(dict.fromkeys(targets))
+    translators, pool = Translators(), ThreadPoolExecutor(processors())
+
+    def attempts(unit: Unit) -> list[_Outcome]:
+        # One after another, so that later targets find the earlier ones' work in the cache.
+        return [_attempt(unit, target, translators) for target in targets]
+
     try:
         jobs = [
-            (group, target, [pool.submit(_attempt, unit, target) for unit in group])
-            for group in groups.values()
-            for target in dict.fromkeys(targets)
+            (group, [pool.submit(attempts, unit) for unit in group]) for group in groups.values()
         ]
-        for group, target, futures in jobs:
-            outcomes = [future.result() for future in futures]
-            for stem, unit, outcome in _named(group, outcomes):
-                yield _deliver(folder, stem, unit, target, outcome, check)
+        for group, futures in jobs:
+            by_target = zip(*(future.result() for future in futures), strict=True)
+            for target, outcomes in zip(targets, by_target, strict=True):
+                for stem, unit, outcome in _named(group, outcomes):
+                    yield _deliver(folder, stem, unit, target, outcome, check)
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
+        translators.close()
 
 
-def _attempt(unit: Unit, target: Target) -> _Outcome:
+def _attempt(unit: Unit, target: Target, translators: Translators) -> _Outcome:
     entries = None if unit.entries is None else frozenset(unit.entries)
     as_defaults = entries is None and bool(unit.constants)
     request = Request(target, None, unit.constants, unit.array_lengths, entries, as_defaults)
     try:
-        return fulfil(unit.source, request)
+        return fulfil(unit.source, request, translators.translate)
     except ShaderkitError as error:
         return error
 
 
-def _named(group: list[Unit], outcomes: list[_Outcome]) -> Iterator[tuple[str, Unit, _Outcome]]:
+def _named(group: list[Unit], outcomes: Sequence[_Outcome]) -> Iterator[tuple[str, Unit, _Outcome]]:
     distinct: dict[tuple[Path, str], tuple[Unit, _Outcome]] = {}
     for unit, outcome in zip(group, outcomes, strict=True):
         identity = outcome.key if isinstance(outcome, Artifact) else str(outcome)

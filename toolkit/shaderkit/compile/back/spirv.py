@@ -28,8 +28,8 @@ def emit(interface: Interface) -> Artifact:
     editor, program = interface.editor, interface.program
     _keep_constants(interface)
     if program.wgsl:
-        naga_output.strip_workgroup_layouts(editor)
         zeroing.zero_in_parallel(editor)
+        naga_output.strip_workgroup_layouts(editor)
         interface.prune(keep_unused=True)
     lacking = reflect.needs(editor) - interface.request.features
     if lacking:

@@ -11,6 +11,7 @@ from shaderkit.compile.program import rejected, unsupported
 from shaderkit.compile.text import scan
 from shaderkit.compile.text.wgsl import Wgsl
 from shaderkit.compile.tools import dawn, naga
+from shaderkit.compile.tools.run import UnavailableError
 from shaderkit.model.artifact import Artifact, EntryPoint, Feature
 from shaderkit.spirv.module import Instruction
 
@@ -37,8 +38,6 @@ def emit(interface: Interface) -> Artifact:
         }
     if any(aliases[0].kind == "push" for _, aliases in interface.parts()):
         needs |= {"immediates"}
-    if for_browser and not dawn.is_installed():
-        interface.program.warnings.append(dawn.UNCHECKED)
     artifact = interface.artifact(
         {_SUFFIXES[interface.request.target]: text.encode()}, needs, symbols
     )
@@ -46,9 +45,17 @@ def emit(interface: Interface) -> Artifact:
     return replace(artifact, warnings=(*artifact.warnings, *excesses))
 
 
+def _objection(interface: Interface, text: str) -> tuple[str, int | None] | None:
+    try:
+        return dawn.objection(text)
+    except UnavailableError:
+        interface.program.warnings.append(dawn.UNCHECKED)
+        return None
+
+
 def _check_source(interface: Interface, text: str) -> None:
     expanded = interface.program.wgsl
-    if expanded and dawn.is_installed() and (objection := dawn.objection(text)):
+    if expanded and (objection := _objection(interface, text)):
         message, line = objection
         raise rejected(message, expanded.origin(line or 0))
 
@@ -74,7 +81,7 @@ def _translate(interface: Interface, for_browser: bool) -> tuple[str, frozenset[
         enables = "".join(re.findall(r"^enable .*\n", text, re.MULTILINE))
         directives = f"{enables}enable subgroups;\ndiagnostic(off, subgroup_uniformity);\n"
         text = directives + text.removeprefix(enables)
-    if for_browser and dawn.is_installed() and (objection := dawn.objection(text)):
+    if for_browser and (objection := _objection(interface, text)):
         raise common.untranslatable(interface, objection[0])
     return text, needs
 

@@ -1,5 +1,6 @@
 """WGSL, through the preprocessor and naga."""
 
+import contextlib
 import re
 
 from shaderkit.compile.bundle import Bundle
@@ -13,6 +14,7 @@ from shaderkit.compile.text import dialects
 from shaderkit.compile.text.preprocessor import Expanded, preprocess
 from shaderkit.compile.text.wgsl import Wgsl
 from shaderkit.compile.tools import dawn
+from shaderkit.compile.tools.run import UnavailableError
 from shaderkit.errors import CompileError, UnsupportedError
 from shaderkit.spirv import graph, reflect
 from shaderkit.spirv.code import rewrite
@@ -40,7 +42,8 @@ def _only_naga_objects(written: Wgsl, expanded: Expanded) -> bool:
         to_spirv(dialects.for_naga(written).text, expanded, {}, output="")
     except CompileError:
         standard = dialects.for_browsers(written, subgroups=True)
-        return dawn.is_installed() and dawn.objection(standard.text) is None
+        with contextlib.suppress(UnavailableError):
+            return dawn.objection(standard.text) is None
     return False
 
 

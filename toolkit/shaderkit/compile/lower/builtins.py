@@ -54,11 +54,15 @@ def resolve_flat_axes(editor: Editor) -> None:
 def needs_one_dimension(editor: Editor) -> bool:
     """naga refuses positions in subgroups where the workgroup has several dimensions."""
     module = editor.module
+    positions = {
+        v.id
+        for v in editor.variables("Input")
+        if editor.decoration("BuiltIn", v.id) in _SUBGROUP_POSITIONS
+    }
     return any(
         reflect.workgroup_size(editor, entry.args[1])[1:] != (1, 1)
-        and editor.decoration("BuiltIn", used) in _SUBGROUP_POSITIONS
+        and positions & graph.referenced(module, entry.args[1])
         for entry in module.entry_points
-        for used in graph.referenced(module, entry.args[1])
     )
 
 

@@ -36,9 +36,6 @@ def expose_accesses(program: Program, variables: Collection[Id]) -> None:
         return
     rewrite(editor, split_copy)
     if _escape(editor, variables):
-        graph.prune(
-            editor, keep=[inst.id for inst in editor.module.globals if inst.op == "Variable"]
-        )
         adopt(program, spirv_tools.inlined(editor.module, "--ssa-rewrite"))
     if inst := _escape(editor, variables):
         message = f"Op{inst.op} takes a pointer into a buffer that this target must lay out anew"

@@ -7,11 +7,12 @@ knowing only its position and the constants, and collects the elements that it i
 from itertools import product
 from typing import Any
 
+from shaderkit.compile import cache
 from shaderkit.compile.lower.uniformity import Analysis, Level, flattened
-from shaderkit.spirv import graph, reflect
+from shaderkit.spirv import binary, graph, reflect
 from shaderkit.spirv.constants import FOLDABLE, count, fold, known
 from shaderkit.spirv.editor import Editor
-from shaderkit.spirv.module import Block, Id, Instruction
+from shaderkit.spirv.module import Id, Instruction
 
 _STEPS = 60_000
 """Blocks to follow for one variable. Past that, zeroing it is cheaper than thinking about it."""
@@ -28,6 +29,17 @@ class _NoProofError(Exception):
 def written_before_read(editor: Editor, entry: Id, variables: set[Id]) -> set[Id]:
     if not any(inst.op == "ControlBarrier" for inst in graph.body(editor.module)):
         return set()
+    # Every target asks the same of the same module.
+    question = [cache.own_digest(), entry, sorted(variables), sorted(editor.specialization.items())]
+    key = cache.digest(question, {"module": binary.write(editor.module)})
+    if answer := cache.load(key):
+        return set(map(Id, answer[0]))
+    proven = _proven(editor, entry, variables)
+    cache.store(key, ["spirv-opt"], sorted(proven), {})
+    return proven
+
+
+def _proven(editor: Editor, entry: Id, variables: set[Id]) -> set[Id]:
     flat = Editor(flattened(editor.module), editor.specialization)
     analysis = Analysis(flat, graph.reachable(flat.module, entry)[0])
     size = reflect.workgroup_size(flat, entry)
@@ -43,15 +55,21 @@ def written_before_read(editor: Editor, entry: Id, variables: set[Id]) -> set[Id
     return proven
 
 
-def _reached(blocks: dict[Id, Block], start: list[Id], stop: Id | None = None) -> set[Id]:
-    found = set(start)
-    pending = list(start)
+def _reached(edges: dict[Id, list[Id]], start: Id, stop: Id | None = None) -> set[Id]:
+    found, pending = {start}, [start]
     while pending:
         if (label := pending.pop()) != stop:
-            following = set(graph.successors(blocks[label])) - found
-            found |= following
-            pending += following
+            pending += set(edges[label]) - found
+            found.update(edges[label])
     return found
+
+
+def _reversed(edges: dict[Id, list[Id]]) -> dict[Id, list[Id]]:
+    arriving: dict[Id, list[Id]] = {label: [] for label in edges}
+    for label, following in edges.items():
+        for successor in following:
+            arriving[successor].append(label)
+    return arriving
 
 
 def _last_barrier_before_reads(
@@ -67,7 +85,7 @@ def _last_barrier_before_reads(
         before = blocks[label].instructions[: blocks[label].instructions.index(barrier)]
         semantics = [known(editor, operand) or 0 for operand in barrier.args]
         orders = semantics[0] == reflect.WORKGROUP_SCOPE and semantics[2] & reflect.WORKGROUP_MEMORY
-        earlier = _reached(blocks, [next(iter(blocks))], label) - {label}
+        earlier = _reached(analysis.following, next(iter(blocks)), label) - {label}
         if orders and not reading & earlier and not any(map(reads, before)):
             return label, barrier
     return None
@@ -91,7 +109,7 @@ class _Walk:
         self._goal = goal
         self._steps_left = _STEPS
         self._blocks = analysis.blocks
-        self._leads_there = {x for x in self._blocks if goal in _reached(self._blocks, [x])}
+        self._leads_there = _reached(_reversed(analysis.following), goal)
         self._stores: dict[Id, list[tuple[Id, ...]]] = {}
         for label, block in self._blocks.items():
             end = block.instructions.index(barrier) if label == goal else None
@@ -145,7 +163,7 @@ class _Walk:
 
     def _next(self, label: Id, written: _Elements) -> tuple[Id | None, Id | None]:
         last = self._blocks[label].instructions[-1]
-        following = graph.successors(self._blocks[label])
+        following = self._analysis.following[label]
         if len(following) == 1:
             return following[0], label
         if last.op == "BranchConditional" and (taken := self._values.get(last.args[0])) is not None:
@@ -157,7 +175,7 @@ class _Walk:
             if len(ways) > 1 or self._analysis.condition(label) == Level.VARYING:
                 raise _NoProofError
             return ways.pop(), label
-        exits = (x for inner in (label, *region) for x in graph.successors(self._blocks[inner]))
+        exits = (x for inner in (label, *region) for x in self._analysis.following[inner])
         meeting = next((x for x in exits if x not in region), None)
         if label not in region and any(self._stores[inner] for inner in region):
             written |= set.intersection(*(self._follow(x, label, meeting) for x in following))

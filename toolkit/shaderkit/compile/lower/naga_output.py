@@ -156,7 +156,7 @@ def strip_workgroup_layouts(editor: Editor) -> None:
             inst.args[1] = twin(inst.args[1])
     editor.index()
     for variable in editor.variables("Workgroup"):
-        variable.args[1:] = [editor.null(editor.pointee(variable.id))]
+        variable.args[1:] = [editor.null(editor.pointee(variable.id)) for _ in variable.args[1:]]
     if twins:
         rewrite(editor, rule)
 

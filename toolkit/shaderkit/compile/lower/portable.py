@@ -48,6 +48,7 @@ def lower(interface: Interface, *, overrides: bool = False, fences: bool = False
         raise SpecError(problem)
     if interface.request.as_defaults:
         specialization.set_defaults(editor)
+    zeroing.zero_in_parallel(editor)
     kept = specialization.overridable(editor) if overrides else set()
     interface.kept = set(kept)
     specialization.fix(editor, kept)
@@ -60,7 +61,6 @@ def lower(interface: Interface, *, overrides: bool = False, fences: bool = False
     bindings.use_storage_class(editor)
     if not fences:
         barriers.absorb_fences(editor)
-    zeroing.zero_in_parallel(editor)
     buffer_arrays.split(interface)
     interface.prune()
     widened = narrow_types(interface)

@@ -41,7 +41,8 @@ class Analysis:
         self._values: dict[Id, Level] = defaultdict(lambda: Level.UNIFORM)
         """For a pointer, of its indices; for a variable of one invocation, of its contents."""
         self.control = dict.fromkeys(self.blocks, Level.UNIFORM)
-        self.regions = _regions(self.blocks)
+        self.following = {label: graph.successors(block) for label, block in self.blocks.items()}
+        self.regions = _regions(self.following)
         self._changed = True
         while self._changed:
             self._changed = False
@@ -102,9 +103,9 @@ class Analysis:
         return level if is_trusted else max(level, Level.STORED)
 
 
-def _regions(blocks: dict[Id, Block]) -> dict[Id, set[Id]]:
+def _regions(following: dict[Id, list[Id]]) -> dict[Id, set[Id]]:
     """For each block that ends in a choice, those that run before its paths meet again."""
-    following = {label: graph.successors(block) for label, block in blocks.items()}
+    blocks = list(following)
     bits = {label: 1 << index for index, label in enumerate(blocks)}
     certain = dict.fromkeys(blocks, -1)  # as bits, the blocks on every path from each to the end
     changed = True

@@ -3,17 +3,14 @@
 import re
 
 from shaderkit.compile.tools.run import run
-from shaderkit.compile.tools.versions import version_of
 
-UNCHECKED = "unchecked for browsers: Dawn is not installed (pip install 'shaderkit[dawn]')"
-
-
-def is_installed() -> bool:
-    return version_of("dawn") is not None
+UNCHECKED = (
+    "unchecked for browsers: Dawn is missing or does not load (pip install 'shaderkit[dawn]')"
+)
 
 
 def objection(text: str) -> tuple[str, int | None] | None:
-    """Dawn's message and the line of the text, if it rejects it."""
+    """Dawn's message and the line of the text, if it rejects it. Raises `UnavailableError`."""
     answer = run("dawn", ["in.wgsl"], {"in.wgsl": text.encode()})
     if answer.ok:
         return None

@@ -21,6 +21,10 @@ _VERDICTS = {"glslang": (0, 1, 2, 3), "naga": (0, 1, 255)}
 _PACKAGES = {"slang": "slangpy", "dawn": "'shaderkit[dawn]'"}
 
 
+class UnavailableError(ToolError):
+    """A compiler that comes as a library is not installed, or does not load."""
+
+
 @dataclass(frozen=True)
 class Answer:
     ok: bool
@@ -105,13 +109,13 @@ class _Server:
                 self._stop()
                 raise
         if "broken" in reply:
-            raise ToolError(f"{self._tool} could not be started: {reply['broken']}")
+            raise UnavailableError(f"{self._tool} could not be started: {reply['broken']}")
         return bool(reply["ok"]), str(reply["log"])
 
     def _start(self) -> "subprocess.Popen[str]":
         if version_of(self._tool) is None:
             remedy = f"pip install {_PACKAGES[self._tool]}"
-            raise ToolError(f"{self._tool} is not installed. Run `{remedy}` to install it.")
+            raise UnavailableError(f"{self._tool} is not installed. Run `{remedy}` to install it.")
         script = Path(__file__).with_name("server.py")
         return subprocess.Popen(
             [sys.executable, "-P", str(script), self._tool, str(slang_library())],

@@ -4,7 +4,8 @@ import re
 
 from shaderkit.compile.tools.run import run
 from shaderkit.errors import UnsupportedError
-from shaderkit.spirv import binary
+from shaderkit.spirv import binary, graph
+from shaderkit.spirv.editor import Editor
 from shaderkit.spirv.module import Module
 
 _ENVIRONMENTS = {4: "vulkan1.1spv1.4", 5: "vulkan1.2", 6: "vulkan1.3"}
@@ -27,7 +28,9 @@ def objection(data: bytes) -> str | None:
 
 
 def optimized(module: Module, *passes: str) -> Module:
-    data = binary.write(module, lines=True)
+    editor = Editor(graph.clone(module))
+    graph.prune(editor, keep=[inst.id for inst in module.globals])  # edits leave globals unordered
+    data = binary.write(editor.module, lines=True)
     arguments = [
         f"--target-env={_environment(data)}",
         "--skip-validation",

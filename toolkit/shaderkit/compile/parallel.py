@@ -1,0 +1,95 @@
+"""Translates in several processes at once: the passes are Python, so threads would take turns."""
+
+import contextlib
+import os
+import pickle
+import signal
+import subprocess
+import sys
+import threading
+
+from shaderkit.compile.bundle import Bundle
+from shaderkit.compile.request import Request
+from shaderkit.errors import ShaderkitError, ToolError
+from shaderkit.model.artifact import Artifact
+
+_MOST_PROCESSES = 8
+_START = (
+    "import sys; sys.path[:] = sys.argv[1:]; from shaderkit.compile.parallel import serve; serve()"
+)
+
+
+def processors() -> int:
+    usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return min(usable or 1, _MOST_PROCESSES)
+
+
+def translate_here(bundle: Bundle, request: Request) -> Artifact:
+    from shaderkit.compile.routes import translate  # a cache hit needs none of the passes
+
+    return translate(bundle, request)
+
+
+class Translators:
+    """This process translates for one thread at a time. Each other thread starts one of its own."""
+
+    def __init__(self) -> None:
+        self._here = threading.Lock()
+        self._own = threading.local()
+        self._closed = False
+        self._started: list[subprocess.Popen[bytes]] = []
+
+    def translate(self, bundle: Bundle, request: Request) -> Artifact:
+        if self._closed:
+            raise ToolError("the run was stopped")
+        if self._here.acquire(blocking=False):
+            try:
+                return translate_here(bundle, request)
+            finally:
+                self._here.release()
+        process = self._process()
+        assert process.stdin is not None and process.stdout is not None
+        try:
+            pickle.dump((bundle, request), process.stdin)
+            process.stdin.flush()
+            outcome: Artifact | ShaderkitError = pickle.load(process.stdout)
+        except (OSError, EOFError, ValueError, pickle.UnpicklingError):
+            raise ToolError(f"a compiling process ended with status {process.wait()}") from None
+        if isinstance(outcome, ShaderkitError):
+            raise outcome
+        return outcome
+
+    def _process(self) -> "subprocess.Popen[bytes]":
+        process: subprocess.Popen[bytes] | None = getattr(self._own, "process", None)
+        if process is None or process.poll() is not None:
+            command = [sys.executable, "-c", _START, *sys.path]
+            process = subprocess.Popen(
+                command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
+            )
+            self._own.process = process
+            self._started.append(process)
+        return process
+
+    def close(self) -> None:
+        """Interrupts them, so that each stops the compiler that it runs and removes its files."""
+        self._closed = True
+        for process in self._started:
+            process.terminate()
+        for process in self._started:
+            process.wait()
+            for pipe in filter(None, (process.stdin, process.stdout)):
+                with contextlib.suppress(OSError):
+                    pipe.close()
+
+
+def serve() -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with contextlib.suppress(EOFError, KeyboardInterrupt):
+        while True:
+            outcome: Artifact | ShaderkitError
+            try:
+                outcome = translate_here(*pickle.load(sys.stdin.buffer))
+            except ShaderkitError as error:
+                outcome = error
+            pickle.dump(outcome, sys.stdout.buffer)
+            sys.stdout.buffer.flush()
