@@ -86,6 +86,17 @@ def test_reading_an_output_first_is_uninitialized(project, backend):
     assert kinds(validate(project.kernel(body="y[i] += 2.0 * x[i];"), backend)) == ["uninitialized"]
 
 
+@pytest.mark.parametrize("backend", ["wgpu", "opengl", "dawn"])
+def test_a_write_that_reaches_the_guard_band_is_out_of_bounds(project, backend):
+    # A fixed length makes the driver bind more than the buffer holds, so it drops nothing.
+    spec = project.kernel(body="y[i] = 2.0 * x[i]; y[n] = 1.0;", shapes='{"n": sk.dim(1, 60)}')
+    shader = spec.with_name("double.wgsl")
+    shader.write_text(shader.read_text().replace("y: array<f32>", "y: array<f32, 64>"))
+    (finding,) = validate(spec, backend, cases=3).findings
+    assert finding.kind == "out-of-bounds"
+    assert finding.message == "write to element 1 of y, which has 1"
+
+
 def test_a_right_answer_that_equals_the_poison_is_not_unwritten(project):
     spec = project.kernel(
         body="y[i] = bitcast<f32>(0xa5a5a5a5u + 0u * u32(x[i]));",

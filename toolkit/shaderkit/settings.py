@@ -56,7 +56,10 @@ def _list_of(rule: Rule, least: int = 1) -> Rule:
 
 
 _RULES: dict[str, Rule] = {
-    "version": (f"{FORMAT_VERSION}; upgrade shaderkit", lambda value: value == FORMAT_VERSION),
+    "version": (
+        f"{FORMAT_VERSION} (for a higher one, upgrade shaderkit)",
+        lambda value: value == FORMAT_VERSION,
+    ),
     "paths": _list_of(_TEXT),
     "backends": _list_of(_one_of(names.BACKENDS)),
     "targets": _list_of(_one_of(names.TARGETS)),

@@ -1,7 +1,9 @@
 """Running jobs on any `Driver`, with pipelines and buffers kept warm."""
 
+import time
 from collections import OrderedDict, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from shaderkit.backends.driver import Command, Copy, Dispatch, Driver
@@ -13,19 +15,25 @@ _KEPT_PIPELINES = 256
 _LARGEST_KEPT_BUFFER = 4 << 20
 
 
+@dataclass(frozen=True, eq=False)
+class _Built:
+    pipeline: Any
+    seconds: float
+
+
 class Engine:
     def __init__(self, driver: Driver) -> None:
         self.device = driver.device
         self._driver = driver
         self._artifacts: dict[str, Artifact] = {}
-        self._pipelines: OrderedDict[object, Any] = OrderedDict()
+        self._pipelines: OrderedDict[object, _Built] = OrderedDict()
         self._spare: defaultdict[int, list[Any]] = defaultdict(list)
 
     def load(self, artifact: Artifact) -> None:
         self._artifacts[artifact.key] = artifact
 
     def run(self, job: Job) -> Outcome:
-        pipelines = self._pipelines_for(job)
+        pipelines = (each.pipeline for each in self._pipelines_for(job))
         copied = [step.memory for step in job.steps if isinstance(step, Snapshot)]
         sizes = [memory.data.size for memory in job.memories]
         sizes += [sizes[memory] for memory in copied]
@@ -45,25 +53,25 @@ class Engine:
         memories = tuple(after.get(index, UNTOUCHED) for index in range(len(uploads)))
         return Outcome(memories, tuple(data[len(data) - len(copied) :]))
 
-    def prepare(self, job: Job) -> None:
-        """Builds the job's pipelines, so that the caller can time that apart."""
-        self._pipelines_for(job)
-
     def measure(self, job: Job) -> Samples:
-        return measure(self._driver, job, list(self._pipelines_for(job)))
+        built = self._pipelines_for(job)
+        seconds = measure(self._driver, job, [each.pipeline for each in built])
+        return Samples(seconds, sum(each.seconds for each in set(built)))
 
-    def _pipelines_for(self, job: Job) -> Iterator[Any]:
+    def _pipelines_for(self, job: Job) -> list[_Built]:
         while len(self._pipelines) > _KEPT_PIPELINES:
-            self._driver.destroy_pipeline(self._pipelines.popitem(last=False)[1])
-        return iter([self._pipeline(step) for step in job.steps if isinstance(step, Launch)])
+            self._driver.destroy_pipeline(self._pipelines.popitem(last=False)[1].pipeline)
+        return [self._pipeline(step) for step in job.steps if isinstance(step, Launch)]
 
-    def _pipeline(self, launch: Launch) -> Any:
+    def _pipeline(self, launch: Launch) -> _Built:
         counts = tuple(len(binding.views) for binding in launch.bindings)
         key = (launch.artifact, launch.entry, tuple(launch.constants.items()), counts)
         if key not in self._pipelines:
             artifact = self._artifacts[launch.artifact]
             entry = next(each for each in artifact.entry_points if each.name == launch.entry)
-            self._pipelines[key] = self._driver.create_pipeline(artifact, entry, launch)
+            start = time.perf_counter()
+            pipeline = self._driver.create_pipeline(artifact, entry, launch)
+            self._pipelines[key] = _Built(pipeline, time.perf_counter() - start)
         self._pipelines.move_to_end(key)
         return self._pipelines[key]
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from shaderkit.backends.driver import Command, Copy, Dispatch, Driver
-from shaderkit.model.job import Job, Launch, Samples
+from shaderkit.model.job import Job, Launch
 
 _GPU_ROTATION_BYTES = 512 << 20
 """Several times the largest last-level cache, so that a set is evicted before its next turn."""
@@ -21,7 +21,8 @@ _LONGEST_SECONDS = 1.5
 _WANTED_ERROR = 0.005
 
 
-def measure(driver: Driver, job: Job, pipelines: Sequence[Any]) -> Samples:
+def measure(driver: Driver, job: Job, pipelines: Sequence[Any]) -> tuple[float, ...]:
+    """The seconds of one run, once for each batch."""
     owned: list[Any] = []
 
     def create(size: int) -> Any:
@@ -56,7 +57,7 @@ def measure(driver: Driver, job: Job, pipelines: Sequence[Any]) -> Samples:
 
 def _sample(
     driver: Driver, runs: list[list[Dispatch]], restores: list[list[Copy]], flush: Copy
-) -> Samples:
+) -> tuple[float, ...]:
     flushes = [flush] * (1 if driver.device.software else _GPU_FLUSHES)
 
     def batch(length: int) -> float:
@@ -80,7 +81,7 @@ def _sample(
         _is_settled(seconds) or time.perf_counter() - start > _LONGEST_SECONDS
     ):
         seconds.append(batch(length))
-    return Samples(tuple(seconds), length, len(runs))
+    return tuple(seconds)
 
 
 def _is_settled(seconds: list[float]) -> bool:

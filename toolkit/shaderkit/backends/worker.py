@@ -123,7 +123,7 @@ class Worker:
 
     def submit(
         self,
-        method: Literal["run", "prepare", "measure"],
+        method: Literal["run", "measure"],
         job: "Job",
         artifacts: Iterable["Artifact"],
         timeout: float,

@@ -1,13 +1,12 @@
 """Checking and then timing one bench shape, in every variant and on every backend."""
 
-import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from statistics import quantiles
 
 from shaderkit.backends.pool import Pool
 from shaderkit.bench.ceilings import Ceilings, measure_ceilings
-from shaderkit.errors import CompileError, CrashError, HangError, SpecError, ToolError
+from shaderkit.errors import CrashError, HangError, SpecError, ToolError
 from shaderkit.model.job import Samples
 from shaderkit.model.plan import Plan
 from shaderkit.model.result import Result, Timing
@@ -84,30 +83,16 @@ class Stopwatch:
         findings = list(filter(None, [over_limit(oracle.plan)]))
         with track.guard():
             if not findings:
-                build_ms = self._build(tester.lane, oracle.plan)
                 attempt = tester.test(oracle, None)
                 track.record(case, attempt)
                 findings = list(attempt.failures.values())
                 if attempt.prepared and not findings:
                     try:
                         timing = self._measure(tester.lane, attempt.prepared, oracle.plan, label)
-                        timing = replace(timing, build_ms=build_ms)
                     except (CrashError, HangError) as error:
                         findings = list(tester.failed(error).values())
         named = [naming(each, tester.variant, case, tester.name) for each in findings]
         return replace(track.result(named, "every expected output is empty"), timing=timing)
-
-    def _build(self, lane: Lane, plan: Plan) -> float | None:
-        """Milliseconds to make the pipelines. What goes wrong here, the check will meet again."""
-        try:
-            prepared = lane.prepare(plan)
-            job = replace(prepared.job, memories=())
-            lane.worker.submit("prepare", job, prepared.artifacts, self._timeout)
-            start = time.perf_counter()
-            lane.worker.collect()
-        except (CompileError, CrashError, HangError):
-            return None
-        return (time.perf_counter() - start) * 1e3
 
     def _measure(self, lane: Lane, prepared: Prepared, plan: Plan, label: str) -> Timing:
         lane.worker.submit("measure", prepared.job, prepared.artifacts, self._timeout * _RUNS_TIMED)
@@ -131,6 +116,7 @@ class Stopwatch:
             high * 1e6,
             len(samples.seconds),
             "gpu" if lane.device.timestamps else "wall",
+            build_ms=samples.build_seconds * 1e3,
             gbps=plan.bytes / median / 1e9 or None,
             tflops=plan.flops / median / 1e12 or None,
             copy_gbps=ceilings.bytes_per_second / 1e9,

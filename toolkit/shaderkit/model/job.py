@@ -144,5 +144,5 @@ class Samples:
 
     seconds: tuple[float, ...]
     """Each the mean of one batch of runs."""
-    runs_per_sample: int
-    buffer_sets: int
+    build_seconds: float
+    """To make its pipelines."""
