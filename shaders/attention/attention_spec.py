@@ -25,9 +25,9 @@ def visible_keys(case, length, mask):
 def plan_cache(case, queries, kv_heads, ratio, dim, length, spare, mask):
     """Records what is expected, and returns the bindings that both kernels have."""
     dtype = "float16" if case.variant["KV_F16"] else "float32"
-    heads, scale = kv_heads * ratio, dim**-0.5
+    heads, scale, capacity = kv_heads * ratio, dim**-0.5, max(length + spare, 1)
     q = case.random((heads, *queries, dim))
-    k = case.random((kv_heads, length + spare, ceil_div(dim, 8) * 8), dtype)
+    k = case.random((kv_heads, capacity, ceil_div(dim, 8) * 8), dtype)
     v = case.random(k.shape, dtype)
     visible = None if mask == "none" else visible_keys(case, length, mask)
     flags = np.zeros(0) if visible is None else visible * case.rng.integers(1, 256, length)
@@ -36,11 +36,10 @@ def plan_cache(case, queries, kv_heads, ratio, dim, length, spare, mask):
     cached = 2 * kv_heads * length * dim * k.itemsize
     case.cost(flops=4 * q.size * length, bytes=2 * q.nbytes + cached)
     params = {
-        "heads": heads,
-        "kv_heads": kv_heads,
+        "ratio": ratio,
         "dim": dim,
         "length": length,
-        "capacity": length + spare,
+        "capacity": capacity,
         "masked": int(visible is not None),
         "scale": scale,
     }
@@ -50,10 +49,11 @@ def plan_cache(case, queries, kv_heads, ratio, dim, length, spare, mask):
 
 def decode(case: sk.Case, kv_heads, ratio, dim, length, spare, mask, splits) -> None:
     bind = plan_cache(case, (), kv_heads, ratio, dim, length, spare, mask)
-    teams = kv_heads * ceil_div(ratio, 4)
-    bind |= {"splits": splits, "partial": case.scratch((teams, splits, dim + 2, 4))}
-    case.dispatch("split", groups=(teams, splits), bind=bind)
-    case.dispatch("merge", groups=(teams, ceil_div(dim, 4)), bind=bind)
+    teams = (kv_heads, ceil_div(ratio, 4))
+    bind |= {"splits": splits, "partial": case.scratch((*teams, splits, dim + 2, 4))}
+    constants = {"LANES": next(lanes for lanes in (8, 16, 32) if dim <= 8 * lanes)}
+    case.dispatch("split", groups=(*teams, splits), bind=bind, constants=constants)
+    case.dispatch("merge", groups=(*teams, ceil_div(dim, 2)), bind=bind)
 
 
 def encode(case: sk.Case, kv_heads, ratio, dim, length, spare, mask) -> None:
@@ -76,9 +76,9 @@ for kind in ("f32", "f16"):
         },
         examples=[
             {**LLAMA, "kv_heads": 2, "length": 333, "splits": 2},
-            {**LLAMA, "kv_heads": 1, "dim": 70, "length": 3000, "splits": 35},
+            {**LLAMA, "kv_heads": 1, "dim": 70, "length": 2500, "splits": 70},
         ],
-        bench={f"{n} keys": {**LLAMA, "length": n, "splits": 64} for n in (8192, 32768)},
+        bench={f"{n} keys": {**LLAMA, "length": n, "splits": 49} for n in (8192, 32768)},
     )(decode)
     sk.kernel(
         "encode.wgsl",

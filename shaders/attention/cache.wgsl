@@ -1,15 +1,14 @@
 // What decoding and encoding share: their arguments, and the layout of the cache.
 //
 // K and V are [kv_heads, capacity, stride], f16 if KV_F16 is 1 and else f32, where stride is dim
-// rounded up to a multiple of 8. Rows from `length` on are never read. The padding of a row, and
-// the rows that the mask hides, may hold any finite values. Head h reads KV head
-// h / (heads / kv_heads). A query that sees no key gives zeros.
+// rounded up to a multiple of 8. The capacity is at least 1, and rows from `length` on may hold
+// anything. The padding of a row, and the rows that the mask hides, may hold any finite values.
+// Head h reads KV head h / ratio. A query that sees no key gives zeros.
 
 #include "../common/blocks.wgsl"
 
 struct Params {
-    heads: u32,
-    kv_heads: u32,
+    ratio: u32,  // heads / kv_heads
     dim: u32,
     length: u32,
     capacity: u32,
@@ -36,9 +35,22 @@ fn is_visible(key: u32) -> bool {
     return params.masked == 0u || extractBits(mask[key / 4u], key % 4u * 8u, 8u) != 0u;
 }
 
-// exp(score - peak), and 0 for a hidden score even while the peak is hidden too.
+// Scores are kept in powers of two.
+fn score_scale() -> f32 {
+    return params.scale * 1.4426950409;
+}
+
+// 2^(score - peak), and 0 for a hidden score even while the peak is hidden too.
 fn weigh(score: vec4f, peak: vec4f) -> vec4f {
-    return exp(score - max(peak, vec4f(HIDDEN / 2.0)));
+    return exp2(score - max(peak, vec4f(HIDDEN / 2.0)));
+}
+
+fn weigh_block(s: mat4x4f, peak: vec4f) -> mat4x4f {
+    return mat4x4f(weigh(s[0], peak), weigh(s[1], peak), weigh(s[2], peak), weigh(s[3], peak));
+}
+
+fn largest_column(s: mat4x4f) -> vec4f {
+    return max(max(s[0], s[1]), max(s[2], s[3]));
 }
 
 fn normalized(sum: vec4f, total: vec4f) -> vec4f {

@@ -1,10 +1,10 @@
 // Attention for one new token: q and output are [heads, dim], dim at most 256. See cache.wgsl.
 //
 // Up to four heads that share a KV head form a team and travel as the lanes of a vec4, so that K
-// and V are read once for all of them. With teams = kv_heads · ceil(heads / kv_heads / 4):
-//   split  (teams, splits)          attends to a share of the keys; any number of splits is right
-//   merge  (teams, ceil(dim / 4))   combines the shares
-// `partial` is scratch of [teams, splits, dim + 2] vec4: the weighted sums, the peak, the total.
+// and V are read once for all of them. With teams = ceil(ratio / 4):
+//   split  (kv_heads, teams, splits)         attends to a share of the keys; any count is right
+//   merge  (kv_heads, teams, ceil(dim / 2))  combines the shares
+// `partial` is scratch of [kv_heads, teams, splits, dim + 2] vec4: the sums, the peak, the total.
 
 #if SK_SUBGROUPS
 enable subgroups;
@@ -12,19 +12,18 @@ enable subgroups;
 
 #include "cache.wgsl"
 
-// A piece is one 16-byte load: FOURS times four values of a row.
+// A crew of LANES adjacent threads takes four keys at a time, and each thread has eight columns of
+// them. LANES is 8, 16 or 32, and at least dim / 8.
+override LANES: u32 = 16u;
+const THREADS = 128u;
+
+// A piece is one 16-byte load.
 #if KV_F16
 alias Piece = vec4u;
-const FOURS = 2u;
-fn four(piece: Piece, i: u32) -> vec4f {
-    return unpack_halves(select(piece.xy, piece.zw, i == 1u));
-}
+const PIECE = 8u;
 #else
 alias Piece = vec4f;
-const FOURS = 1u;
-fn four(piece: Piece, i: u32) -> vec4f {
-    return piece;
-}
+const PIECE = 4u;
 #endif
 
 @group(0) @binding(2) var<storage, read> k: array<Piece>;
@@ -32,228 +31,254 @@ fn four(piece: Piece, i: u32) -> vec4f {
 @group(0) @binding(6) var<storage, read_write> partial: array<vec4f>;
 @group(0) @binding(7) var<uniform> splits: u32;
 
-#ifndef THREADS
-#define THREADS 128u
-#endif
-#ifndef KEYS
-#define KEYS 8u
-#endif
-const MAX_LANES = 64u / FOURS;
+var<workgroup> pool: array<vec4f, 4u * THREADS>;
+var<workgroup> by_crew: array<vec4f, 32>;  // peaks, then from 16 on totals
 
-var<workgroup> queries: array<array<vec4f, MAX_LANES>, 4u * FOURS>;
-var<workgroup> scores: array<vec4f, THREADS / 4u * KEYS>;
-var<workgroup> pool: array<vec4f, THREADS / 4u * KEYS>;
+// A thread's eight columns, as two halves of four: of four keys, or of a team's heads.
+struct Eight { low: mat4x4f, high: mat4x4f }
 
-struct Team { kv_head: u32, first_head: u32, size: u32 }
-
-fn find_team(index: u32) -> Team {
-    let ratio = params.heads / params.kv_heads;
-    let teams = ceil_div(ratio, 4u);
-    let first = index % teams * 4u;
-    return Team(index / teams, index / teams * ratio + first, min(ratio - first, 4u));
+fn first_column(lane: u32, half: u32) -> u32 {
+    return lane * PIECE + half * select(4u * LANES, 4u, PIECE == 8u);
 }
 
-// `lanes` adjacent threads make a crew, and each holds one piece of the crew's KEYS rows. Threads
-// past the last whole crew repeat its work, and nothing reads their results.
-struct Place { thread: u32, lane: u32, lanes: u32, crew: u32, crews: u32 }
+// A thread's columns of four rows, as they lie in memory.
+struct Pieces { a: Piece, b: Piece, c: Piece, d: Piece }
+#define PIECES(cache, i) Pieces(cache[(i).x], cache[(i).y], cache[(i).z], cache[(i).w])
 
-fn find_place(thread: u32, pieces: u32) -> Place {
-    let lanes = ceil_div(pieces, 4u) * 4u;
-    let crews = THREADS / lanes;
-    return Place(thread, thread % lanes, lanes, min(thread / lanes, crews - 1u), crews);
-}
+#if KV_F16
+alias Rows = Pieces;
+#define LOAD(cache, starts, lane) PIECES(cache, starts + piece_of(lane, 0u))
 
-fn stage_queries(team: Team, at: Place) {
-    for (var col = at.thread; col < at.lanes * 4u * FOURS; col += THREADS) {
-        var heads = vec4f();
-        if col < params.dim {
-            let index = (team.first_head + min(vec4u(0, 1, 2, 3), vec4u(team.size - 1u))) * params.dim + col;
-            heads = vec4f(q[index.x], q[index.y], q[index.z], q[index.w]);
-        }
-        queries[col % (4u * FOURS)][col / (4u * FOURS)] = heads;
-    }
-}
-
-// The value of thread `thread ^ bit`, for bit 1 or 2: the smallest subgroup is enough.
-#if SK_SUBGROUPS
-fn swap(value: vec4f, thread: u32, bit: u32) -> vec4f {
-    return subgroupShuffleXor(value, bit);
+fn widen(p: Rows) -> Eight {
+    return Eight(
+        mat4x4f(unpack_halves(p.a.xy), unpack_halves(p.b.xy), unpack_halves(p.c.xy), unpack_halves(p.d.xy)),
+        mat4x4f(unpack_halves(p.a.zw), unpack_halves(p.b.zw), unpack_halves(p.c.zw), unpack_halves(p.d.zw)),
+    );
 }
 #else
-var<workgroup> swapped: array<vec4f, THREADS>;
-fn swap(value: vec4f, thread: u32, bit: u32) -> vec4f {
-    swapped[thread] = value;
+struct Rows { low: Pieces, high: Pieces }
+#define LOAD(cache, starts, lane) Rows(PIECES(cache, starts + piece_of(lane, 0u)), PIECES(cache, starts + piece_of(lane, 1u)))
+
+fn widen(p: Rows) -> Eight {
+    return Eight(mat4x4f(p.low.a, p.low.b, p.low.c, p.low.d), mat4x4f(p.high.a, p.high.b, p.high.c, p.high.d));
+}
+#endif
+
+// Columns past the end of a row repeat its last piece, which then meets zeros or is never stored.
+fn piece_of(lane: u32, half: u32) -> u32 {
+    return min(first_column(lane, half), row_stride() - 1u) / PIECE;
+}
+
+fn row_starts(kv_head: u32, keys: vec4u) -> vec4u {
+    return (kv_head * params.capacity + min(keys, vec4u(max(params.length, 1u) - 1u))) * (row_stride() / PIECE);
+}
+
+// Where the share of a split starts in `partial`.
+fn share_start(group: vec3u, share: u32) -> u32 {
+    return ((group.x * ceil_div(params.ratio, 4u) + group.y) * splits + share) * (params.dim + 2u);
+}
+
+// One column of a team's queries. A team of fewer than four repeats its last head.
+fn load_query(group: vec3u, col: u32) -> vec4f {
+    let heads = group.x * params.ratio + min(4u * group.y + FOUR, vec4u(params.ratio - 1u));
+    let i = heads * params.dim + min(col, params.dim - 1u);
+    return vec4f(q[i.x], q[i.y], q[i.z], q[i.w]) * select(0.0, score_scale(), col < params.dim);
+}
+
+fn pool_block(i: u32) -> mat4x4f {
+    return mat4x4f(pool[i], pool[i + 1u], pool[i + 2u], pool[i + 3u]);
+}
+
+fn load_queries(group: vec3u, thread: u32) -> Eight {
+    pool[thread] = load_query(group, thread);
+    if 8u * LANES > THREADS {
+        pool[THREADS + thread] = load_query(group, THREADS + thread);
+    }
     workgroupBarrier();
-    let other = swapped[thread ^ bit];
+    let lane = thread % LANES;
+    let queries = Eight(pool_block(first_column(lane, 0u)), pool_block(first_column(lane, 1u)));
+    workgroupBarrier();
+    return queries;
+}
+
+// The value of thread `thread ^ bits`. `width` is the subgroup size.
+fn swap(value: vec4f, bits: u32, thread: u32, width: u32) -> vec4f {
+#if SK_SUBGROUPS
+    if bits < width {
+        return subgroupShuffleXor(value, bits);
+    }
+#endif
+    pool[thread] = value;
+    workgroupBarrier();
+    let other = pool[thread ^ bits];
     workgroupBarrier();
     return other;
 }
-#endif
 
-// Of two partners, one gets the sum of both `a` and the other the sum of both `b`.
-fn fold(a: vec4f, b: vec4f, thread: u32, bit: u32) -> vec4f {
-    let upper = (thread & bit) != 0u;
-    return select(a, b, upper) + swap(select(b, a, upper), thread, bit);
-}
-
-// Fills scores[crew · KEYS + j] for key `first + j · crews + crew`.
-fn score_tile(keys: array<Piece, KEYS>, first: u32, at: Place) {
-    var dots = array<vec4f, KEYS>();
-    for (var i = 0u; i < FOURS; i++) {
-        let query = mat4x4f(
-            queries[4u * i][at.lane], queries[4u * i + 1u][at.lane],
-            queries[4u * i + 2u][at.lane], queries[4u * i + 3u][at.lane],
-        );
-        for (var j = 0u; j < KEYS; j++) {
-            dots[j] = add_product(dots[j], query, four(keys[j], i));
-        }
+// The scores of a crew's four keys, in this thread's order. Each quarter of the crew has another
+// key first, and gathers that key's products from the others with no need to choose among its own.
+fn sum_scores(dots: mat4x4f, visible: bool, thread: u32, width: u32) -> mat4x4f {
+    let quarter = LANES / 4u;
+    let far = dots[2] + swap(dots[3], quarter, thread, width);
+    var own = dots[0] + swap(dots[1], quarter, thread, width) + swap(far, 2u * quarter, thread, width);
+    own += swap(own, 1u, thread, width);
+    if quarter > 2u {
+        own += swap(own, 2u, thread, width);
     }
-    for (var j = 0u; j < KEYS; j += 4u) {
-        let low = fold(dots[j], dots[j + 1u], at.thread, 1u);
-        let high = fold(dots[j + 2u], dots[j + 3u], at.thread, 1u);
-        pool[at.thread / 4u * KEYS + j + at.thread % 4u] = fold(low, high, at.thread, 2u);
+    if quarter > 4u {
+        own += swap(own, 4u, thread, width);
     }
-    workgroupBarrier();
-    let quads = at.lanes / 4u;
-    for (var slot = at.thread; slot < at.crews * KEYS; slot += THREADS) {
-        let crew = slot / KEYS;
-        var sum = vec4f();
-        for (var quad = 0u; quad < quads; quad++) {
-            sum += pool[(crew * quads + quad) * KEYS + slot % KEYS];
-        }
-        let visible = is_visible(first + slot % KEYS * at.crews + crew);
-        scores[slot] = select(vec4f(HIDDEN), sum * params.scale, visible);
-    }
-    workgroupBarrier();
+    own = select(vec4f(HIDDEN), own, visible);
+    return mat4x4f(
+        own, swap(own, quarter, thread, width),
+        swap(own, 2u * quarter, thread, width), swap(own, 3u * quarter, thread, width),
+    );
 }
 
 // A crew's softmax so far, and one thread's columns of its weighted sum.
-struct Running { peak: vec4f, total: vec4f, sums: array<vec4f, 4u * FOURS> }
+struct Running { peak: vec4f, total: vec4f, sums: Eight }
 
-fn rescale(state: ptr<function, Running>, peak: vec4f) {
-    let factor = weigh((*state).peak, peak);
-    (*state).peak = peak;
-    (*state).total *= factor;
-    for (var col = 0u; col < 4u * FOURS; col++) {
-        (*state).sums[col] *= factor;
-    }
+fn advance(state: Running, s: mat4x4f, values: Eight) -> Running {
+    let peak = max(state.peak, largest_column(s));
+    let factor = weigh(state.peak, peak);
+    let weights = weigh_block(s, peak);
+    return Running(peak, add_product(state.total * factor, weights, vec4f(1.0)), Eight(
+        add_block(scale_rows(state.sums.low, factor), weights, transpose(values.low)),
+        add_block(scale_rows(state.sums.high, factor), weights, transpose(values.high)),
+    ));
 }
 
-fn add_values(state: ptr<function, Running>, values: array<Piece, KEYS>, crew: u32) {
-    var peak = (*state).peak;
-    for (var j = 0u; j < KEYS; j++) {
-        peak = max(peak, scores[crew * KEYS + j]);
+// Of two neighbouring crews, the first gets the sum of both `low` and the second of both `high`.
+fn fold_crews(low: vec4f, high: vec4f, thread: u32, width: u32) -> vec4f {
+    let second = (thread & LANES) != 0u;
+    return select(low, high, second) + swap(select(high, low, second), LANES, thread, width);
+}
+
+fn write_share(state: Running, start: u32, thread: u32, width: u32) {
+    let crew = thread / LANES;
+    if thread % LANES == 0u {
+        by_crew[crew] = state.peak;
     }
-    rescale(state, peak);
-    for (var j = 0u; j < KEYS; j++) {
-        let weight = weigh(scores[crew * KEYS + j], peak);
-        (*state).total += weight;
-        for (var i = 0u; i < FOURS; i++) {
-            let value = four(values[j], i);
-            (*state).sums[4u * i] += weight * value.x;
-            (*state).sums[4u * i + 1u] += weight * value.y;
-            (*state).sums[4u * i + 2u] += weight * value.z;
-            (*state).sums[4u * i + 3u] += weight * value.w;
+    workgroupBarrier();
+    var peak = by_crew[0];
+    for (var i = 1u; i < THREADS / LANES; i++) {
+        peak = max(peak, by_crew[i]);
+    }
+    let factor = weigh(state.peak, peak);
+    let low = scale_rows(state.sums.low, factor);
+    let high = scale_rows(state.sums.high, factor);
+    let folded = mat4x4f(
+        fold_crews(low[0], high[0], thread, width), fold_crews(low[1], high[1], thread, width),
+        fold_crews(low[2], high[2], thread, width), fold_crews(low[3], high[3], thread, width),
+    );
+    let at = crew / 2u * 8u * LANES + first_column(thread % LANES, crew % 2u);
+    pool[at] = folded[0];
+    pool[at + 1u] = folded[1];
+    pool[at + 2u] = folded[2];
+    pool[at + 3u] = folded[3];
+    if thread % LANES == 0u {
+        by_crew[16u + crew] = state.total * factor;
+    }
+    workgroupBarrier();
+    for (var col = thread; col < params.dim; col += THREADS) {
+        var sum = vec4f();
+        for (var pair = 0u; pair < THREADS / LANES / 2u; pair++) {
+            sum += pool[pair * 8u * LANES + col];
         }
+        partial[start + col] = sum;
     }
-}
-
-// The sum of `value` over the threads that hold this lane, for those of the first crew.
-fn sum_crews(value: vec4f, at: Place) -> vec4f {
-    workgroupBarrier();
-    pool[at.thread] = value;
-    workgroupBarrier();
-    var sum = vec4f();
-    for (var i = at.thread; at.crew == 0u && i < at.crews * at.lanes; i += at.lanes) {
-        sum += pool[i];
-    }
-    return sum;
-}
-
-fn write_partial(state: ptr<function, Running>, base: u32, at: Place) {
-    pool[at.thread] = (*state).peak;
-    workgroupBarrier();
-    var peak = vec4f(HIDDEN);
-    for (var crew = 0u; crew < at.crews; crew++) {
-        peak = max(peak, pool[crew * at.lanes]);
-    }
-    rescale(state, peak);
-    let total = sum_crews((*state).total, at);
-    if at.thread == 0u {
-        partial[base + params.dim] = peak;
-        partial[base + params.dim + 1u] = total;
-    }
-    for (var i = 0u; i < 4u * FOURS; i++) {
-        let sum = sum_crews((*state).sums[i], at);
-        let col = at.thread * 4u * FOURS + i;
-        if col < params.dim {
-            partial[base + col] = sum;
+    if thread == 0u {
+        var total = vec4f();
+        for (var i = 0u; i < THREADS / LANES; i++) {
+            total += by_crew[16u + i];
         }
+        partial[start + params.dim] = peak;
+        partial[start + params.dim + 1u] = total;
     }
 }
 
 @compute @workgroup_size(THREADS)
-fn split(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) thread: u32) {
-    let team = find_team(group.x);
-    let pieces = row_stride() / (4u * FOURS);
-    let at = find_place(thread, pieces);
-    let origin = team.kv_head * params.capacity * pieces + min(at.lane, pieces - 1u);
-    let tile = find_place(0u, pieces).crews * KEYS;
-    stage_queries(team, at);
-    workgroupBarrier();
+fn split(
+    @builtin(workgroup_id) group: vec3u,
+    @builtin(local_invocation_index) thread: u32,
+#if SK_SUBGROUPS
+    @builtin(subgroup_size) width: u32,
+#endif
+) {
+#if !SK_SUBGROUPS
+    let width = 1u;
+#endif
+    let lane = thread % LANES;
+    let order = thread / LANES * 4u + (FOUR ^ vec4u(lane / (LANES / 4u)));
+    let tile = THREADS / LANES * 4u;
 
-    var state = Running(vec4f(HIDDEN), vec4f(), array<vec4f, 4u * FOURS>());
-    for (var first = group.y * tile; first < params.length; first += splits * tile) {
-        // Every load starts before any is used: bandwidth comes from bytes in flight.
-        var keys: array<Piece, KEYS>;
-        var values: array<Piece, KEYS>;
-        for (var j = 0u; j < KEYS; j++) {
-            let index = origin + min(first + j * at.crews + at.crew, params.length - 1u) * pieces;
-            keys[j] = k[index];
-            values[j] = v[index];
-        }
-        score_tile(keys, first, at);
-        add_values(&state, values, at.crew);
+    // Loads run one tile ahead: bandwidth comes from bytes in flight.
+    var starts = row_starts(group.x, group.z * tile + order);
+    var keys = LOAD(k, starts, lane);
+    var values = LOAD(v, starts, lane);
+    let queries = load_queries(group, thread);
+    var state = Running(vec4f(HIDDEN), vec4f(), Eight());
+    for (var first = group.z * tile; first < params.length; first += splits * tile) {
+        let visible = is_visible(first + order.x);
+        let wide = widen(keys);
+        let dots = add_block(queries.low * wide.low, queries.high, wide.high);
+        starts = row_starts(group.x, first + splits * tile + order);
+        keys = LOAD(k, starts, lane);
+        state = advance(state, sum_scores(dots, visible, thread, width), widen(values));
+        values = LOAD(v, starts, lane);
     }
-    write_partial(&state, (group.x * splits + group.y) * (params.dim + 2u), at);
+    write_share(state, share_start(group, group.z), thread, width);
 }
 
-struct Share { peak: vec4f, total: vec4f, sum: vec4f }
+// One head's column, from some of the splits.
+struct Share { peak: f32, total: f32, sum: f32 }
 
-const MERGERS = 128u;
-var<workgroup> shares: array<Share, MERGERS>;
+// Eight outputs a workgroup, which are two columns of a team, and 16 threads to each.
+var<workgroup> shares: array<Share, THREADS>;
 
-fn combine(a: Share, b: Share) -> Share {
-    let peak = max(a.peak, b.peak);
-    let of_a = weigh(a.peak, peak);
-    let of_b = weigh(b.peak, peak);
-    return Share(peak, a.total * of_a + b.total * of_b, a.sum * of_a + b.sum * of_b);
+fn combine(peaks: vec4f, totals: vec4f, sums: vec4f) -> Share {
+    let peak = max(max(peaks.x, peaks.y), max(peaks.z, peaks.w));
+    let factors = weigh(peaks, vec4f(peak));
+    return Share(peak, dot(totals, factors), dot(sums, factors));
 }
 
-// Four columns a workgroup, and 32 threads to each column.
-@compute @workgroup_size(MERGERS)
+fn combine_shares(a: Share, b: Share, c: Share, d: Share) -> Share {
+    return combine(
+        vec4f(a.peak, b.peak, c.peak, d.peak),
+        vec4f(a.total, b.total, c.total, d.total),
+        vec4f(a.sum, b.sum, c.sum, d.sum),
+    );
+}
+
+fn gather(i: vec4u, head: u32) -> vec4f {
+    return vec4f(partial[i.x][head], partial[i.y][head], partial[i.z][head], partial[i.w][head]);
+}
+
+fn four_shares(first: u32) -> Share {
+    return combine_shares(shares[first], shares[first + 8u], shares[first + 16u], shares[first + 24u]);
+}
+
+@compute @workgroup_size(THREADS)
 fn merge(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) thread: u32) {
-    let col = group.y * 4u + thread % 4u;
-    var own = Share(vec4f(HIDDEN), vec4f(), vec4f());
-    for (var i = thread / 4u; i < splits && col < params.dim; i += MERGERS / 4u) {
-        let base = (group.x * splits + i) * (params.dim + 2u);
-        let stats = base + params.dim;
-        own = combine(own, Share(partial[stats], partial[stats + 1u], partial[base + col]));
+    let head = thread % 4u;
+    let col = min(2u * group.z + thread / 4u % 2u, params.dim - 1u);
+    let nothing = Share(HIDDEN, 0.0, 0.0);
+    var own = nothing;
+    for (var first = thread / 8u; first < splits; first += 64u) {
+        let four = first + 16u * FOUR;
+        let i = share_start(group, 0u) + min(four, vec4u(splits - 1u)) * (params.dim + 2u);
+        let peaks = select(vec4f(HIDDEN), gather(i + params.dim, head), four < vec4u(splits));
+        let more = combine(peaks, gather(i + params.dim + 1u, head), gather(i + col, head));
+        own = combine_shares(own, more, nothing, nothing);
     }
-    for (var half = MERGERS / 2u; half >= 4u; half /= 2u) {
-        if thread >= half && thread < 2u * half {
-            shares[thread] = own;
-        }
-        workgroupBarrier();
-        if thread < half {
-            own = combine(own, shares[thread + half]);
-        }
-    }
-    if thread < 4u && col < params.dim {
-        let team = find_team(group.x);
-        let result = normalized(own.sum, own.total);
-        for (var head = 0u; head < team.size; head++) {
-            output[(team.first_head + head) * params.dim + col] = result[head];
-        }
+    shares[thread] = own;
+    workgroupBarrier();
+    if thread < 8u && 4u * group.y + head < params.ratio {
+        let whole = combine_shares(
+            four_shares(thread), four_shares(thread + 32u),
+            four_shares(thread + 64u), four_shares(thread + 96u),
+        );
+        let row = group.x * params.ratio + 4u * group.y + head;
+        output[row * params.dim + col] = normalized(vec4f(whole.sum), vec4f(whole.total)).x;
     }
 }

@@ -40,11 +40,8 @@ var<private> across: u32;
 
 // One column of four queries.
 fn load_queries(head: u32, first: u32, slab: u32) -> vec4f {
-    let col = slab + thread % SLAB;
-    if col >= params.dim {
-        return vec4f();
-    }
-    let rows = min(first + thread / SLAB * 4u + vec4u(0, 1, 2, 3), vec4u(params.length - 1u));
+    let col = min(slab + thread % SLAB, params.dim - 1u);
+    let rows = min(first + thread / SLAB * 4u + FOUR, vec4u(params.length - 1u));
     let index = (head * params.length + rows) * params.dim + col;
     return vec4f(q[index.x], q[index.y], q[index.z], q[index.w]);
 }
@@ -59,10 +56,12 @@ fn load_keys(kv_head: u32, first: u32, slab: u32) -> Four {
     return k[cache_index(kv_head, first + thread / 4u, slab + thread % 4u * 4u)];
 }
 
-fn load_values(kv_head: u32, first: u32, panel: u32) -> array<Four, 2> {
+struct Pair { near: Four, far: Four }
+
+fn load_values(kv_head: u32, first: u32, panel: u32) -> Pair {
     let col = panel + thread % 32u * 4u;
     let key = first + thread / 32u;
-    return array(v[cache_index(kv_head, key, col)], v[cache_index(kv_head, key + 8u, col)]);
+    return Pair(v[cache_index(kv_head, key, col)], v[cache_index(kv_head, key + 8u, col)]);
 }
 
 fn left_block(depth: u32) -> mat4x4f {
@@ -74,20 +73,23 @@ fn right_block(i: u32, step: u32) -> mat4x4f {
     return mat4x4f(right[i], right[i + step], right[i + 2u * step], right[i + 3u * step]);
 }
 
-// sum + a * b
-fn add_block(sum: mat4x4f, a: mat4x4f, b: mat4x4f) -> mat4x4f {
-    return mat4x4f(
-        add_product(sum[0], a, b[0]), add_product(sum[1], a, b[1]),
-        add_product(sum[2], a, b[2]), add_product(sum[3], a, b[3]),
+fn add_keys(dots: mat4x4f, four: u32) -> mat4x4f {
+    return add_block(dots, left_block(4u * four), right_block(across * PITCH + four, 4u));
+}
+
+// A thread's sums: four columns in each half of the panel.
+struct Sums { low: mat4x4f, high: mat4x4f }
+
+fn add_values(sums: Sums, depth: u32) -> Sums {
+    let weights = left_block(depth);
+    return Sums(
+        add_block(sums.low, weights, transpose(right_block(depth * 32u + across, 32u))),
+        add_block(sums.high, weights, transpose(right_block(depth * 32u + across + 16u, 32u))),
     );
 }
 
-fn scale_block(block: mat4x4f, factor: vec4f) -> mat4x4f {
-    return mat4x4f(block[0] * factor, block[1] * factor, block[2] * factor, block[3] * factor);
-}
-
 fn masked(dots: vec4f, key: u32) -> vec4f {
-    return select(vec4f(HIDDEN), dots * params.scale, is_visible(key));
+    return select(vec4f(HIDDEN), dots * score_scale(), is_visible(key));
 }
 
 fn score_tile(head: u32, kv_head: u32, first_query: u32, first_key: u32) -> mat4x4f {
@@ -95,15 +97,13 @@ fn score_tile(head: u32, kv_head: u32, first_query: u32, first_key: u32) -> mat4
     var queries = load_queries(head, first_query, 0u);
     var keys = load_keys(kv_head, first_key, 0u);
     for (var slab = 0u; slab < params.dim; slab += SLAB) {
-        left[thread % SLAB * PITCH + thread / SLAB] = queries;
+        left[thread % SLAB * PITCH + thread / SLAB] = select(vec4f(), queries, slab + thread % SLAB < params.dim);
         right[thread + thread / 16u] = widen(keys);
-        workgroupBarrier();
         // The next slab loads while this one is multiplied.
         queries = load_queries(head, first_query, slab + SLAB);
         keys = load_keys(kv_head, first_key, slab + SLAB);
-        for (var i = 0u; i < SLAB / 4u; i++) {
-            dots = add_block(dots, left_block(4u * i), right_block(across * PITCH + i, 4u));
-        }
+        workgroupBarrier();
+        dots = add_keys(add_keys(add_keys(add_keys(dots, 0u), 1u), 2u), 3u);
         workgroupBarrier();
     }
     let key = first_key + 4u * across;
@@ -126,14 +126,21 @@ fn across_row(value: vec4f) -> mat2x4f {
     return result;
 }
 
-fn store_block(block: mat4x4f, total: vec4f, head: u32, first_query: u32, first_col: u32) {
-    for (var i = 0u; i < 16u; i++) {
-        let row = first_query + 4u * down + i / 4u;
-        let col = first_col + 4u * across + i % 4u;
+fn store_column(four: vec4f, head: u32, first_query: u32, col: u32) {
+    for (var i = 0u; i < 4u; i++) {
+        let row = first_query + 4u * down + i;
         if row < params.length && col < params.dim {
-            output[(head * params.length + row) * params.dim + col] = normalized(block[i % 4u], total)[i / 4u];
+            output[(head * params.length + row) * params.dim + col] = four[i];
         }
     }
+}
+
+fn store_block(block: mat4x4f, total: vec4f, head: u32, first_query: u32, first_col: u32) {
+    let col = first_col + 4u * across;
+    store_column(normalized(block[0], total), head, first_query, col);
+    store_column(normalized(block[1], total), head, first_query, col + 1u);
+    store_column(normalized(block[2], total), head, first_query, col + 2u);
+    store_column(normalized(block[3], total), head, first_query, col + 3u);
 }
 
 @compute @workgroup_size(256)
@@ -143,23 +150,21 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) in
     across = index / 2u % 16u;
     let first_query = group.x * TILE;
     let head = group.y;
-    let kv_head = head / (params.heads / params.kv_heads);
+    let kv_head = head / params.ratio;
     let panel = group.z * PANEL;
 
     var peak = vec4f(HIDDEN);
     var total = vec4f();
-    var low = mat4x4f();
-    var high = mat4x4f();
+    var sums = Sums();
     for (var first_key = 0u; first_key < params.length; first_key += TILE) {
         let s = score_tile(head, kv_head, first_query, first_key);
         var values = load_values(kv_head, first_key, panel);
-        let next_peak = max(peak, across_row(max(max(s[0], s[1]), max(s[2], s[3])))[0]);
+        let next_peak = max(peak, across_row(largest_column(s))[0]);
         let factor = weigh(peak, next_peak);
         peak = next_peak;
-        let weights = mat4x4f(weigh(s[0], peak), weigh(s[1], peak), weigh(s[2], peak), weigh(s[3], peak));
+        let weights = weigh_block(s, peak);
         total = add_product(total * factor, weights, vec4f(1.0));
-        low = scale_block(low, factor);
-        high = scale_block(high, factor);
+        sums = Sums(scale_rows(sums.low, factor), scale_rows(sums.high, factor));
 
         for (var slab = 0u; slab < min(TILE, params.length - first_key); slab += SLAB) {
             if across / 4u == slab / SLAB {
@@ -169,19 +174,15 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) in
                 left[i + 2u * PITCH] = weights[2];
                 left[i + 3u * PITCH] = weights[3];
             }
-            right[thread] = widen(values[0]);
-            right[thread + 256u] = widen(values[1]);
-            workgroupBarrier();
+            right[thread] = widen(values.near);
+            right[thread + 256u] = widen(values.far);
             values = load_values(kv_head, first_key + slab + SLAB, panel);
-            for (var depth = 0u; depth < SLAB; depth += 4u) {
-                let block = left_block(depth);
-                low = add_block(low, block, transpose(right_block(depth * 32u + across, 32u)));
-                high = add_block(high, block, transpose(right_block(depth * 32u + across + 16u, 32u)));
-            }
+            workgroupBarrier();
+            sums = add_values(add_values(add_values(add_values(sums, 0u), 4u), 8u), 12u);
             workgroupBarrier();
         }
     }
     total = across_row(total)[1];
-    store_block(low, total, head, first_query, panel);
-    store_block(high, total, head, first_query, panel + 64u);
+    store_block(sums.low, total, head, first_query, panel);
+    store_block(sums.high, total, head, first_query, panel + 64u);
 }

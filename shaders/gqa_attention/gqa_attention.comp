@@ -102,8 +102,16 @@ vec4 masked(vec4 s, uint key) {
     return vec4(masked(s.x, 0, key), masked(s.y, 1, key), masked(s.z, 2, key), masked(s.w, 3, key));
 }
 
-mat4 add_outer(mat4 sum, vec4 a, vec4 b) {
+// Adds the outer product of one depth of `left` and `right`, whose slab starts at row `origin`.
+mat4 add_one(mat4 sum, uint depth, uint origin) {
+    vec4 a = left[depth * PITCH + down];
+    vec4 b = right[(origin + depth) * PITCH + across];
     return mat4(fma(a, b.xxxx, sum[0]), fma(a, b.yyyy, sum[1]), fma(a, b.zzzz, sum[2]), fma(a, b.wwww, sum[3]));
+}
+
+mat4 add_four(mat4 sum, uint depth, uint origin) {
+    sum = add_one(add_one(sum, depth, origin), depth + 1, origin);
+    return add_one(add_one(sum, depth + 2, origin), depth + 3, origin);
 }
 
 mat4 scale_rows(mat4 block, vec4 factor) {
@@ -117,16 +125,18 @@ mat4 score_tile(uint first_key) {
     for (uint slab = 0; slab < params.dim; slab += SLAB) {
         left[load_col * PITCH + load_row] = slab + load_col < params.dim ? queries : vec4(0);
         right[load_col * PITCH + load_row] = keys;
-        barrier();
         // The next slab loads while this one is multiplied.
         queries = load_queries(slab + SLAB);
         keys = load_keys(first_key, slab + SLAB);
-        for (uint depth = 0; depth < SLAB; depth++) {
-            dots = add_outer(dots, left[depth * PITCH + down], right[depth * PITCH + across]);
-        }
+        barrier();
+        dots = add_four(add_four(add_four(add_four(dots, 0, 0), 4, 0), 8, 0), 12, 0);
         barrier();
     }
     mat4 s = dots * params.scale;
+    bool whole = first_key >= key_range(first_query + TILE - 1).x && first_key + TILE <= key_range(first_query).y;
+    if (whole && params.mask_kind != MASK_EXPLICIT) {
+        return s;
+    }
     uint key = first_key + 4 * across;
     return mat4(masked(s[0], key), masked(s[1], key + 1), masked(s[2], key + 2), masked(s[3], key + 3));
 }
@@ -149,7 +159,12 @@ vec4 weigh(vec4 score, vec4 peak) {
     return exp(score - max(peak, HIDDEN / 2));
 }
 
-void add_values(inout mat4 low, inout mat4 high, mat4 weights, uint first_key, uint keys) {
+void add_values(inout mat4 low, inout mat4 high, uint depth) {
+    low = add_four(low, depth, 0);
+    high = add_four(high, depth, SLAB);
+}
+
+void mix_tile(inout mat4 low, inout mat4 high, mat4 weights, uint first_key, uint keys) {
     vec4 low_values = load_values(first_key, first_col);
     vec4 high_values = load_values(first_key, first_col + PANEL / 2);
     for (uint slab = 0; slab < keys; slab += SLAB) {
@@ -162,26 +177,31 @@ void add_values(inout mat4 low, inout mat4 high, mat4 weights, uint first_key, u
         }
         right[load_row * PITCH + load_col] = low_values;
         right[(SLAB + load_row) * PITCH + load_col] = high_values;
-        barrier();
         low_values = load_values(first_key + slab + SLAB, first_col);
         high_values = load_values(first_key + slab + SLAB, first_col + PANEL / 2);
-        for (uint depth = 0; depth < SLAB; depth++) {
-            vec4 weight = left[depth * PITCH + down];
-            low = add_outer(low, weight, right[depth * PITCH + across]);
-            high = add_outer(high, weight, right[(SLAB + depth) * PITCH + across]);
-        }
+        barrier();
+        add_values(low, high, 0);
+        add_values(low, high, 4);
+        add_values(low, high, 8);
+        add_values(low, high, 12);
         barrier();
     }
 }
 
-void store_block(mat4 block, uint block_col) {
-    for (uint i = 0; i < 16; i++) {
-        uint row = first_query + 4 * down + i / 4;
-        uint col = block_col + across + i % 4 * 16;
+void store_column(vec4 four, uint col) {
+    for (uint i = 0; i < 4; i++) {
+        uint row = first_query + 4 * down + i;
         if (row < params.seq && col < params.dim) {
-            result[q_origin + row * params.dim + col] = block[i % 4][i / 4];
+            result[q_origin + row * params.dim + col] = four[i];
         }
     }
+}
+
+void store_block(mat4 block, uint col) {
+    store_column(block[0], col + across);
+    store_column(block[1], col + across + 16);
+    store_column(block[2], col + across + 32);
+    store_column(block[3], col + across + 48);
 }
 
 void main() {
@@ -210,7 +230,7 @@ void main() {
         total = total * factor + weights * vec4(1);
         low = scale_rows(low, factor);
         high = scale_rows(high, factor);
-        add_values(low, high, weights, first_key, min(end - first_key, TILE));
+        mix_tile(low, high, weights, first_key, min(end - first_key, TILE));
     }
     // The peak's own weight is 1, so the total is either 0 or about 1 at least.
     vec4 share = 1 / max(across_row(total)[1], 0.5);

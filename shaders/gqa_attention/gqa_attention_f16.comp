@@ -1,9 +1,9 @@
 #version 450
 // Causal grouped-query attention in f16 on the matrix units, with f32 sums. Vulkan only: it needs
-// 16 × 16 × 16 cooperative matrices and 28 KiB of shared memory.
+// 16 × 16 × 16 cooperative matrices and 22 KiB of shared memory.
 //
 // Layouts and positions are those of gqa_attention.comp, in f16. dim is a multiple of 16 up to 128.
-// Dispatch (heads, ceil(seq / 128)).
+// Dispatch (heads, ceil(seq / 64)).
 //
 // A subgroup owns a strip of 16 queries. No invocation knows which elements of a cooperative matrix
 // it holds, so a row's maximum costs a trip through shared memory. The softmax therefore keeps its
@@ -22,12 +22,8 @@
 #define BY_ROW gl_CooperativeMatrixLayoutRowMajor
 #define BY_COLUMN gl_CooperativeMatrixLayoutColumnMajor
 
-#ifndef STRIPS
-#define STRIPS 8
-#endif
-#ifndef KEYS
-#define KEYS 32
-#endif
+const uint STRIPS = 4;
+const uint KEYS = 32;
 const uint THREADS = 32 * STRIPS;
 
 layout(local_size_x = THREADS) in;
@@ -44,13 +40,16 @@ layout(push_constant) uniform Params {
     float scale;
 } params;
 
-// A piece is a uvec4: eight f16.
+// A piece is a uvec4: eight f16. K and V are never written, but NVIDIA's driver would move loads of
+// a readonly buffer down to their use, and undo the prefetch.
 layout(binding = 0) readonly buffer Q { uvec4 q[]; };
-layout(binding = 1) readonly buffer K { uvec4 k[]; };
-layout(binding = 2) readonly buffer V { uvec4 v[]; };
+layout(binding = 1) buffer K { uvec4 k[]; };
+layout(binding = 2) buffer V { uvec4 v[]; };
 layout(binding = 3) writeonly buffer Result { uvec4 result[]; };
 
 const uint MAX_DIM = 128;
+// Indices are taken modulo this, or Mesa unrolls every loop on the guess that it fills its array.
+const uint SLABS = MAX_DIM / 16;
 const uint LOADS = KEYS * MAX_DIM / 8 / THREADS;
 const uint PITCH = MAX_DIM / 8 + 1;  // odd, to spread the memory banks
 const uint PAD_PITCH = KEYS / 8 + 1;
@@ -65,8 +64,8 @@ shared uvec4 pads[STRIPS * 16 * PAD_PITCH];  // 16 rows of scratch for each stri
 
 uint pad;
 uint first_query;
-Left queries[MAX_DIM / 16];
-Sums sums[MAX_DIM / 16];
+Left queries[SLABS];
+Sums sums[SLABS];
 Sums peak;  // this and `total` repeat one value along each row
 Sums total;
 uvec4 next_keys[LOADS];
@@ -103,16 +102,28 @@ uint row_start(uint query) {
     return (gl_WorkGroupID.x * params.seq + query) * PIECES;
 }
 
-void start_strip() {
+void load_ragged_queries() {
     [[unroll]] for (uint d = 0; d < PIECES / 2; d++) {
         for (uint i = gl_SubgroupInvocationID; i < 32; i += gl_SubgroupSize) {
             uint query = min(first_query + i / 2, params.seq - 1);
             pads[pad + i / 2 * PAD_PITCH + i % 2] = q[row_start(query) + 2 * d + i % 2];
         }
         sync_pad();
-        coopMatLoad(queries[d], pads, pad, PAD_PITCH, BY_ROW);
+        coopMatLoad(queries[d % SLABS], pads, pad, PAD_PITCH, BY_ROW);
         sync_pad();
-        sums[d] = Sums(0);
+    }
+}
+
+void start_strip() {
+    if (first_query + 16 > params.seq) {
+        load_ragged_queries();
+    } else {
+        [[unroll]] for (uint d = 0; d < PIECES / 2; d++) {
+            coopMatLoad(queries[d % SLABS], q, row_start(first_query) + 2 * d, PIECES, BY_ROW);
+        }
+    }
+    [[unroll]] for (uint d = 0; d < PIECES / 2; d++) {
+        sums[d % SLABS] = Sums(0);
     }
     peak = Sums(HIDDEN / 2);
     total = Sums(0);
@@ -160,7 +171,7 @@ void raise_peak(Sums highest) {
     }
     total *= factor;
     [[unroll]] for (uint d = 0; d < PIECES / 2; d++) {
-        sums[d] *= factor;
+        sums[d % SLABS] *= factor;
     }
     peak = highest;
 }
@@ -173,7 +184,7 @@ void weigh_tile(uint first_key) {
         [[unroll]] for (uint d = 0; d < PIECES / 2; d++) {
             Right keys;
             coopMatLoad(keys, key_tile, 16 * n * PITCH + 2 * d, PITCH, BY_COLUMN);
-            scores[n] = coopMatMulAdd(queries[d], keys, scores[n]);
+            scores[n] = coopMatMulAdd(queries[d % SLABS], keys, scores[n]);
         }
         scores[n] *= params.scale * 1.44269504;  // log2(e), for exp2
     }
@@ -210,7 +221,7 @@ void add_values() {
         [[unroll]] for (uint d = 0; d < PIECES / 2; d++) {
             Right values;
             coopMatLoad(values, value_tile, 16 * n * PITCH + 2 * d, PITCH, BY_ROW);
-            sums[d] = coopMatMulAdd(weights, values, sums[d]);
+            sums[d % SLABS] = coopMatMulAdd(weights, values, sums[d % SLABS]);
         }
     }
 }
@@ -221,7 +232,7 @@ void finish_strip() {
         total[e] = max(total[e], 0.5);
     }
     [[unroll]] for (uint d = 0; d < PIECES / 2; d++) {
-        coopMatStore(Halves(sums[d] / total), pads, pad, PAD_PITCH, BY_ROW);
+        coopMatStore(Halves(sums[d % SLABS] / total), pads, pad, PAD_PITCH, BY_ROW);
         sync_pad();
         for (uint i = gl_SubgroupInvocationID; i < 32; i += gl_SubgroupSize) {
             if (first_query + i / 2 < params.seq) {
@@ -248,8 +259,8 @@ void main() {
         }
         for (uint first_key = 0; first_key < end; first_key += KEYS) {
             stage_tile();
-            barrier();
             fetch_tile(first_key + KEYS);
+            barrier();
             if (busy && first_key < key_end(first_query + 15)) {
                 weigh_tile(first_key);
                 add_values();

@@ -77,4 +77,4 @@ def gqa_attention(case: sk.Case, kv_heads, ratio, seq, kv_len, dim, mask, window
 def gqa_attention_f16(case: sk.Case, kv_heads, ratio, seq, kv_len, dim, fixed) -> None:
     bind = plan(case, "float16", kv_heads, ratio, seq, kv_len, dim, causal_mask(seq, kv_len))
     constants = {"FIXED_DIM": dim if fixed else 0}
-    case.dispatch(groups=(kv_heads * ratio, ceil_div(seq, 128)), bind=bind, constants=constants)
+    case.dispatch(groups=(kv_heads * ratio, ceil_div(seq, 64)), bind=bind, constants=constants)

@@ -54,9 +54,9 @@ def k4_dequantize(case: sk.Case, rows: int, cols: int, row_groups: int) -> None:
     case.cost(bytes=codes.nbytes + tables.nbytes + 4 * rows * cols)
 
 
-def product(case: sk.Case, rows: int, cols: int, vectors: int = 1, k4_side: str = "left") -> None:
-    """W·xᵀ with k4 on the left, x·Wᵀ with k4 on the right."""
-    bucket, at_once = case.variant["BUCKET"], case.variant["VECTORS"]
+def plan_product(case, tile, rows, cols, vectors, k4_side):
+    """W·xᵀ with k4 on the left, x·Wᵀ on the right. `tile`: a workgroup's rows and vectors."""
+    bucket = case.variant["BUCKET"]
     codes, tables = draw_quantized(case, rows, cols)
     x = case.random((vectors, cols))
     left = k4_side == "left"
@@ -70,8 +70,9 @@ def product(case: sk.Case, rows: int, cols: int, vectors: int = 1, k4_side: str 
     }
     padded = pad_columns(x.ravel(), 4, 1e9)  # what follows the last value must not count
     case.dispatch(
-        groups=(ceil_div(rows, 16 if at_once == 1 else 32), ceil_div(vectors, at_once)),
+        groups=(ceil_div(rows, tile[0]), ceil_div(vectors, tile[1])),
         bind={"params": params, "codes": codes, "tables": tables, "x": padded, "y": y},
+        constants={"ALIGNED": cols % 4 == 0},
     )
     transposed = partial(np.transpose, axes=(0, 1) if left else (1, 0))
     case.expect(y, lambda *args: transposed(k4.matmul(*args)), codes, tables, x, bucket)
@@ -79,25 +80,26 @@ def product(case: sk.Case, rows: int, cols: int, vectors: int = 1, k4_side: str 
     case.cost(flops=2 * rows * cols * vectors, bytes=moved)
 
 
-sk.kernel(
-    "product.wgsl",
-    name="k4_matvec",
-    defines={"VECTORS": 1},
+@sk.kernel(
+    "matvec.wgsl",
     variants=BUCKETS,
-    shapes={"rows": sk.dim(1, 50), "cols": sk.dim(1, 2200)},
-    bench={"14336 x 4096": LARGE},
-)(product)
+    shapes={"rows": sk.dim(1, 50), "cols": sk.dim(1, 2200), "vectors": sk.dim(1, 2)},
+    bench={"14336 x 4096": {**LARGE, "vectors": 1}},
+)
+def k4_matvec(case: sk.Case, rows: int, cols: int, vectors: int) -> None:
+    plan_product(case, (16, 1), rows, cols, vectors, "right")
 
-sk.kernel(
-    "product.wgsl",
-    name="k4_matmul",
-    defines={"VECTORS": 8},
+
+@sk.kernel(
+    "matmul.wgsl",
     variants=BUCKETS,
     shapes={
-        "rows": sk.dim(1, 70),
+        "rows": sk.dim(1, 140),
         "cols": sk.dim(1, 1100),
         "vectors": sk.dim(1, 18),
         "k4_side": st.sampled_from(["left", "right"]),
     },
     bench={"14336 x 4096, 8 vectors": {**LARGE, "vectors": 8, "k4_side": "right"}},
-)(product)
+)
+def k4_matmul(case: sk.Case, rows: int, cols: int, vectors: int, k4_side: str) -> None:
+    plan_product(case, (64, 8), rows, cols, vectors, k4_side)

@@ -45,14 +45,10 @@ struct Params {
 [[vk::binding(6)]] RWStructuredBuffer<float> v_prev;  // [batch, heads, P]
 [[vk::binding(7)]] RWStructuredBuffer<float> y;       // [batch, heads, P]
 
-#ifndef THREADS
-#define THREADS 256
-#endif
-#ifndef ROWS
-#define ROWS 8
-#endif
+static const uint THREADS = 256;
 static const uint MAX_N = 512;
-static const uint LANES = 32;  // threads along a row of S; each has ROWS rows in flight
+static const uint LANES = 16;  // threads along a row of S
+static const uint ROWS = 4;    // that each of them has in flight
 static const uint TILE = THREADS / LANES * ROWS;
 
 groupshared float q_now[MAX_N];
@@ -120,8 +116,8 @@ void prepare_pair(Head at, uint pair) {
 
 // Updates this thread's part of a tile of S, and leaves its parts of S · q in `dots`.
 void update_rows(uint first_row, uint rows, uint thread, float alpha) {
-    let runs = params.n / WIDTH;
     let top = thread / LANES * ROWS;
+    let runs = params.n / WIDTH;
     float sums[ROWS] = {};
     for (uint run = thread % LANES; run < runs; run += LANES) {
         let start = (first_row + top) * runs + run;

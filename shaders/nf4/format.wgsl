@@ -18,14 +18,12 @@ var<workgroup> levels: array<f32, 16>;
 
 // A barrier must follow.
 fn stage_levels(thread: u32) {
-    if thread < 16u {
-        levels[thread] = LEVELS[thread];
+    if thread == 0u {
+        levels = LEVELS;
     }
 }
 
-// The levels that the low four bits of each lane name.
-fn look_up(codes: vec4u) -> vec4f {
-    let i = codes & vec4u(15u);
+fn look_up(i: vec4u) -> vec4f {
     return vec4f(levels[i.x], levels[i.y], levels[i.z], levels[i.w]);
 }
 

@@ -26,66 +26,66 @@ const VECTORS = 1u;
 
 #include "../common/product.wgsl"
 
-// One piece of each of four rows.
-struct Pieces { words: array<vec4u, 4>, scales: vec4u }
+// One piece of each of four rows, and their absmax.
+struct Pieces { a: vec4u, b: vec4u, c: vec4u, d: vec4u, scales: vec4u }
 
-// Pieces past the end repeat the last one, and then meet zeros or are never stored.
+// Pieces past the end of a row repeat its last one, and then meet zeros.
+fn piece_index(starts: vec4u, col: u32, shift: u32, thread: u32) -> vec4u {
+    return starts + min(col / SPAN + lane_of(thread), (params.cols + shift - 1u) / SPAN);
+}
+
 fn fetch_pieces(i: vec4u) -> Pieces {
-    let a = codes[i.x];
-    let b = codes[i.y];
-    let c = codes[i.z];
-    let d = codes[i.w];
-    return Pieces(
-        array(vec4u(a.x, b.x, c.x, d.x), vec4u(a.y, b.y, c.y, d.y), vec4u(a.z, b.z, c.z, d.z), vec4u(a.w, b.w, c.w, d.w)),
-        vec4u(absmax[i.x / 4u], absmax[i.y / 4u], absmax[i.z / 4u], absmax[i.w / 4u]),
+    let scales = vec4u(absmax[i.x / 4u], absmax[i.y / 4u], absmax[i.z / 4u], absmax[i.w / 4u]);
+    return Pieces(codes[i.x], codes[i.y], codes[i.z], codes[i.w], scales);
+}
+
+// Adds the eight columns of one word of each row.
+fn add_words(sums: vec4f, words: vec4u, lane: u32, word: u32) -> vec4f {
+    let even = words & vec4u(0x0f0f0f0f);
+    let odd = (words >> vec4u(4)) & vec4u(0x0f0f0f0f);
+    let first = mat4x4f(look_up(bytes_at(even, 0u)), look_up(bytes_at(odd, 0u)), look_up(bytes_at(even, 1u)), look_up(bytes_at(odd, 1u)));
+    let second = mat4x4f(look_up(bytes_at(even, 2u)), look_up(bytes_at(odd, 2u)), look_up(bytes_at(even, 3u)), look_up(bytes_at(odd, 3u)));
+    return add_product(add_product(sums, first, staged_x(0u, lane, 2u * word)), second, staged_x(0u, lane, 2u * word + 1u));
+}
+
+fn multiply(p: Pieces, index: vec4u, lane: u32) -> vec4f {
+    var sums = add_words(vec4f(), vec4u(p.a.x, p.b.x, p.c.x, p.d.x), lane, 0u);
+    sums = add_words(sums, vec4u(p.a.y, p.b.y, p.c.y, p.d.y), lane, 1u);
+    sums = add_words(sums, vec4u(p.a.z, p.b.z, p.c.z, p.d.z), lane, 2u);
+    sums = add_words(sums, vec4u(p.a.w, p.b.w, p.c.w, p.d.w), lane, 3u);
+    let block = index / 2u;
+    return sums * vec4f(
+        block_scale(p.scales.x, block.x), block_scale(p.scales.y, block.y),
+        block_scale(p.scales.z, block.z), block_scale(p.scales.w, block.w),
     );
-}
-
-fn four_columns(codes: vec4u) -> mat4x4f {
-    return mat4x4f(look_up(codes), look_up(codes >> vec4u(4)), look_up(codes >> vec4u(8)), look_up(codes >> vec4u(12)));
-}
-
-fn multiply(thread: u32, pieces: Pieces, i: vec4u) -> vec4f {
-    var sums = vec4f();
-    for (var j = 0u; j < 4u; j++) {
-        sums = add_product(sums, four_columns(pieces.words[j]), staged_x(0u, lane_of(thread), 2u * j));
-        sums = add_product(sums, four_columns(pieces.words[j] >> vec4u(16)), staged_x(0u, lane_of(thread), 2u * j + 1u));
-    }
-    let s = pieces.scales;
-    return sums * vec4f(block_scale(s.x, i.x / 2u), block_scale(s.y, i.y / 2u), block_scale(s.z, i.z / 2u), block_scale(s.w, i.w / 2u));
 }
 
 @compute @workgroup_size(THREADS)
 fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) thread: u32) {
     let period = SPAN >> countTrailingZeros(params.cols | SPAN);
-    let first_row = group.x / period * period * 4u * CREWS + group.x % period;
+    let phase = group.x & (period - 1u);
+    let first_row = (group.x - phase) * ROWS + phase;
+    if first_row >= params.rows {
+        return;
+    }
     let shift = first_row * params.cols % SPAN;
-    let rows = first_row + (4u * crew_of(thread) + vec4u(0, 1, 2, 3)) * period;
-    let last = vec4u((params.rows * params.cols - 1u) / SPAN);
-    let end = params.cols + shift;
+    let rows = first_row + (4u * crew_of(thread) + FOUR) * period;
+    let starts = select(vec4u(first_row), rows, rows < vec4u(params.rows)) * params.cols / SPAN;
 
-    var index = min(rows * params.cols / SPAN + lane_of(thread), last);
-    var pieces = fetch_pieces(index);
-    var fours = fetch_x(thread, 0u, 0u, 0u - shift, params.cols);
     var sums = vec4f();
     stage_levels(thread);
-    for (var col = 0u; col < end; col += TILE) {
-        stage_x(thread, fours);
+    for (var col = 0u; col < params.cols + shift; col += TILE) {
+        let index = piece_index(starts, col, shift, thread);
+        let pieces = fetch_pieces(index);
+        stage_x(fetch_x(Window(0u, 0u, col - shift, params.cols), thread), thread);
         workgroupBarrier();
-        let current = pieces;
-        let current_index = index;
-        // The next tile loads while this one is multiplied.
-        if col + TILE < end {
-            index = min(index + LANES, last);
-            pieces = fetch_pieces(index);
-            fours = fetch_x(thread, 0u, 0u, col + TILE - shift, params.cols);
-        }
-        sums += multiply(thread, current, current_index);
+        sums += multiply(pieces, index, lane_of(thread));
         workgroupBarrier();
     }
-    let total = row_total(thread, sums);
+    x_tile[thread] = sums;
+    workgroupBarrier();
     let row = first_row + thread * period;
-    if thread < 4u * CREWS && row < params.rows {
-        y[row] = total;
+    if thread < ROWS && row < params.rows {
+        y[row] = row_total(0u, thread);
     }
 }

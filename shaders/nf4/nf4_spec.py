@@ -71,6 +71,7 @@ def nf4_matvec(case: sk.Case, rows: int, cols: int) -> None:
     case.dispatch(
         groups=period * ceil_div(rows, 16 * period),
         bind={**bind, "params": {"rows": rows, "cols": cols}},
+        constants={"ALIGNED": cols % 4 == 0},
     )
     case.expect(y, nf4.matvec, codes, absmax, x, rows)
     case.cost(flops=2 * rows * cols, bytes=codes.nbytes + absmax.nbytes + 4 * (rows + cols))

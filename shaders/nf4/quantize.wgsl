@@ -10,8 +10,7 @@
 @group(0) @binding(3) var<storage, read_write> codes: array<u32>;
 
 const THREADS = 256u;
-const LOADS = 4u;  // pieces a thread; a piece is eight values
-const PIECES = THREADS * LOADS;
+const PIECES = 4u * THREADS;  // a piece is eight values
 
 var<workgroup> piece_peaks: array<f32, PIECES>;
 var<workgroup> block_peaks: array<f32, PIECES / 8u>;
@@ -23,75 +22,98 @@ const STRETCH = 0.49;
 const CELL_BITS = 18u;
 var<workgroup> cells: array<u32, 32>;
 
-fn position(share: f32, stretch: f32) -> u32 {
-    return bitcast<u32>(fma(share, stretch, 1.5)) & 0x7fffffu;
+// Between levels i to i + 3 and the next. No value reaches the one after the last level.
+#define MIDPOINT(i) select((LEVELS[i] + LEVELS[(i + 1) % 16]) / 2.0, 1.02, i == 15)
+#define MIDPOINTS(i) vec4f(MIDPOINT(i), MIDPOINT(i + 1), MIDPOINT(i + 2), MIDPOINT(i + 3))
+
+fn position(values: vec4f, stretch: f32) -> vec4u {
+    return bitcast<vec4u>(fma(values, vec4f(stretch), vec4f(1.5))) & vec4u(0x7fffffu);
+}
+
+// What each of four boundaries would put in `cells`. The first that is not below the cell is right,
+// and has the least.
+fn candidates(midpoints: vec4f, first_code: u32, cell: u32) -> vec4u {
+    let boundary = position(midpoints, STRETCH);
+    let entry = ((first_code + FOUR + 1u) << vec4u(23)) - boundary;
+    return select(entry, vec4u(0xffffffffu), boundary < vec4u(cell << CELL_BITS));
 }
 
 fn cell_entry(cell: u32) -> u32 {
-    var code = 0u;
-    var boundary = 1u << 23u;
-    for (var i = 15u; i > 0u; i--) {
-        let candidate = position((LEVELS[i - 1u] + LEVELS[i]) / 2.0, STRETCH);
-        if (candidate >> CELL_BITS) >= cell {
-            boundary = candidate;
-        } else {
-            code++;
-        }
-    }
-    return ((code + 1u) << 23u) - boundary;
-}
-
-fn encode(value: f32, stretch: f32) -> u32 {
-    let at = position(value, stretch);
-    return (at + cells[at >> CELL_BITS]) >> 23u;
+    let least = min(
+        min(candidates(MIDPOINTS(0), 0u, cell), candidates(MIDPOINTS(4), 4u, cell)),
+        min(candidates(MIDPOINTS(8), 8u, cell), candidates(MIDPOINTS(12), 12u, cell)),
+    );
+    return min(min(least.x, least.y), min(least.z, least.w));
 }
 
 fn encode_four(words: vec2u, stretch: f32) -> u32 {
-    let v = unpack_halves(words);
-    return encode(v.x, stretch) + 16u * encode(v.y, stretch) + 256u * encode(v.z, stretch) + 4096u * encode(v.w, stretch);
+    let at = position(unpack_halves(words), stretch);
+    let cell = at >> vec4u(CELL_BITS);
+    let code = (at + vec4u(cells[cell.x], cells[cell.y], cells[cell.z], cells[cell.w])) >> vec4u(23);
+    return dot(code, vec4u(1, 16, 256, 4096));
 }
 
 // Zeros what lies past the last value.
 fn trimmed(piece: vec4u, index: u32) -> vec4u {
-    if index < count / 8u {
-        return piece;
-    }
-    let first = index * 8u + vec4u(0, 2, 4, 6);
+    let first = index * 8u + 2u * FOUR;
     let low = select(vec4u(), vec4u(0xffffu), first < vec4u(count));
     return piece & select(low, vec4u(0xffffffffu), first + 1u < vec4u(count));
 }
 
-// Loads this thread's pieces, fills `block_peaks` and writes `absmax`.
-fn measure(group: u32, thread: u32) -> array<vec4u, LOADS> {
-    var pieces: array<vec4u, LOADS>;
-    for (var j = 0u; j < LOADS; j++) {
-        pieces[j] = x[min(group * PIECES + j * THREADS + thread, (count - 1u) / 8u)];
+fn largest(piece: vec4u) -> f32 {
+    let top = max(abs(unpack_halves(piece.xy)), abs(unpack_halves(piece.zw)));
+    return max(max(top.x, top.y), max(top.z, top.w));
+}
+
+// A thread's pieces, THREADS apart.
+struct Pieces { a: vec4u, b: vec4u, c: vec4u, d: vec4u }
+
+fn load_pieces(group: u32, thread: u32) -> Pieces {
+    let index = group * PIECES + FOUR * THREADS + thread;
+    let i = min(index, vec4u((count - 1u) / 8u));
+    let p = Pieces(x[i.x], x[i.y], x[i.z], x[i.w]);
+    if (group + 1u) * PIECES * 8u <= count {
+        return p;
     }
-    for (var j = 0u; j < LOADS; j++) {
-        pieces[j] = trimmed(pieces[j], group * PIECES + j * THREADS + thread);
-        let top = max(abs(unpack_halves(pieces[j].xy)), abs(unpack_halves(pieces[j].zw)));
-        piece_peaks[j * THREADS + thread] = max(max(top.x, top.y), max(top.z, top.w));
-    }
+    return Pieces(trimmed(p.a, index.x), trimmed(p.b, index.y), trimmed(p.c, index.z), trimmed(p.d, index.w));
+}
+
+fn four_peaks(first: u32, turn: u32) -> vec4f {
+    let i = first + (FOUR + turn) % 8u;
+    return vec4f(piece_peaks[i.x], piece_peaks[i.y], piece_peaks[i.z], piece_peaks[i.w]);
+}
+
+// Fills `block_peaks` and writes `absmax`.
+fn measure(pieces: Pieces, group: u32, thread: u32) {
+    piece_peaks[thread] = largest(pieces.a);
+    piece_peaks[thread + THREADS] = largest(pieces.b);
+    piece_peaks[thread + 2u * THREADS] = largest(pieces.c);
+    piece_peaks[thread + 3u * THREADS] = largest(pieces.d);
     workgroupBarrier();
     if thread < PIECES / 8u {
-        var peak = 0.0;
-        for (var i = 0u; i < 8u; i++) {
-            // Each thread starts elsewhere, to spread the memory banks.
-            peak = max(peak, piece_peaks[8u * thread + (i + thread / 4u) % 8u]);
-        }
-        block_peaks[thread] = peak;
+        // Threads start at different places, to spread the memory banks.
+        let top = max(four_peaks(8u * thread, thread / 4u), four_peaks(8u * thread, thread / 4u + 4u));
+        block_peaks[thread] = max(max(top.x, top.y), max(top.z, top.w));
     }
     workgroupBarrier();
     let pair = group * (PIECES / 16u) + thread;
     if thread < PIECES / 16u && pair * 128u < count {
         absmax[pair] = pack2x16float(vec2f(block_peaks[2u * thread], block_peaks[2u * thread + 1u]));
     }
-    return pieces;
+}
+
+fn write_codes(piece: vec4u, group: u32, local: u32) {
+    // The floor is below every f16 but zero, whose block then gets the code of 0.
+    let stretch = STRETCH / max(block_peaks[local / 8u], 1e-9);
+    let word = encode_four(piece.xy, stretch) + (encode_four(piece.zw, stretch) << 16u);
+    if (group * PIECES + local) * 8u < count {
+        codes[group * PIECES + local] = word;
+    }
 }
 
 @compute @workgroup_size(THREADS)
 fn find_absmax(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) thread: u32) {
-    measure(group.x, thread);
+    measure(load_pieces(group.x, thread), group.x, thread);
 }
 
 @compute @workgroup_size(THREADS)
@@ -99,14 +121,10 @@ fn quantize(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index
     if thread < 32u {
         cells[thread] = cell_entry(thread);
     }
-    let pieces = measure(group.x, thread);
-    for (var j = 0u; j < LOADS; j++) {
-        let local = j * THREADS + thread;
-        // The floor is below every f16 but zero, whose block then gets the code of 0.
-        let stretch = STRETCH / max(block_peaks[local / 8u], 1e-9);
-        let word = encode_four(pieces[j].xy, stretch) + (encode_four(pieces[j].zw, stretch) << 16u);
-        if (group.x * PIECES + local) * 8u < count {
-            codes[group.x * PIECES + local] = word;
-        }
-    }
+    let pieces = load_pieces(group.x, thread);
+    measure(pieces, group.x, thread);
+    write_codes(pieces.a, group.x, thread);
+    write_codes(pieces.b, group.x, thread + THREADS);
+    write_codes(pieces.c, group.x, thread + 2u * THREADS);
+    write_codes(pieces.d, group.x, thread + 3u * THREADS);
 }
