@@ -6,6 +6,8 @@ import pytest
 import shaderkit as sk
 from shaderkit.compile import build
 from shaderkit.errors import SpecError, UnsupportedError
+from shaderkit.spirv import binary
+from shaderkit.toolchain import programs
 
 NARROW = [
     "EXT_shader_explicit_arithmetic_types",
@@ -373,10 +375,20 @@ def test_entry_points_reuse_a_binding(write, run):
 
 
 def test_prebuilt_spirv_with_no_names(glsl, write, run):
-    from shaderkit.spirv import binary
-
     source = glsl("layout(set = 1, binding = 2) buffer Y { int y[]; }; void main() { y[0] = -4; }")
     module = binary.read(build(source, "spirv").files[".spv"])
     module.names = []
     got = run(write("bare.spv", binary.write(module)), {(1, 2): zeros(1, np.int32)})
     assert got[1, 2].tolist() == [-4]
+
+
+def test_spirv_that_naga_itself_wrote(write, run):
+    text = """
+        var<workgroup> staged: array<u32, 2>;
+        @group(0) @binding(0) var<storage, read_write> y: array<u32, 2>;
+        @group(0) @binding(1) var<uniform> n: u32;
+        @compute @workgroup_size(1) fn main() { staged[1] = n; y = staged; }"""
+    source = write("k.wgsl", text)
+    programs.run("naga", ["k.wgsl", "k.spv"], cwd=source.path.parent)
+    prebuilt = write("k.spv", source.path.with_suffix(".spv").read_bytes())
+    assert run(prebuilt, {(0, 0): np.ones(2, np.uint32), (0, 1): 5})[0, 0].tolist() == [0, 5]

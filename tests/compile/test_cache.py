@@ -139,6 +139,7 @@ def test_threads_agree(source):
             "naga crashed (exit status 101): thread main",
         ),
         ("kill -9 $$", "ToolError naga crashed (signal 9)"),
+        ("echo half > out.spv", "ToolError naga wrote only part of its output"),
         ("exit 0", "ToolError naga reported success but wrote nothing"),
     ],
 )

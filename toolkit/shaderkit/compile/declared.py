@@ -4,6 +4,7 @@ import re
 from dataclasses import replace
 
 from shaderkit.compile.front.glsl import LOOSE_BLOCK
+from shaderkit.compile.lower.naga_output import is_nagas
 from shaderkit.compile.program import Program
 from shaderkit.model.artifact import Layout, Member, Resource
 from shaderkit.spirv.editor import Editor
@@ -48,7 +49,7 @@ def _names(program: Program, buffer: Buffer) -> list[str]:
     name = editor.name(buffer.variable)
     if _from_slang(program):
         return [name.removeprefix("entryPointParams."), name]
-    if program.bundle.language == "wgsl":
+    if is_nagas(editor.module):
         return [name]
     if buffer.kind == "storage" and len(editor[buffer.block].args) == 1:
         return [name, editor.name(buffer.block, 0), editor.name(buffer.block)]
@@ -61,7 +62,7 @@ def _declared_layout(program: Program, buffer: Buffer) -> Layout:
     block_name = editor.name(buffer.block)
     if layout.kind != "struct" or len(layout.members) != 1:
         return layout
-    if program.bundle.language == "wgsl":
+    if is_nagas(editor.module):
         is_wrapper = not block_name
     else:
         is_wrapper = _from_slang(program) and (

@@ -40,7 +40,7 @@ class ScalarType:
         return bool(bits) if self.kind == "bool" else bits
 
 
-BOOL, U32, I32 = ScalarType("bool"), ScalarType("uint"), ScalarType("int")
+BOOL, U32 = ScalarType("bool"), ScalarType("uint")
 F16, F32 = ScalarType("float", 16), ScalarType("float")
 
 

@@ -24,6 +24,18 @@ def trace(editor: Editor, pointer: Id) -> Access:
     return Access(pointer, indices)
 
 
+def move(editor: Editor, variable: Id, storage: str) -> None:
+    """Changes the storage class of a variable and of every pointer into it."""
+    derived = [
+        inst
+        for inst in body(editor.module)
+        if inst.op in CHAINS and trace(editor, inst.id).root == variable
+    ]
+    for inst in (editor[variable], *derived):
+        inst.type = editor.pointer(storage, editor.pointee(inst.id))
+    editor[variable].args[0] = storage
+
+
 def is_access(inst: Instruction) -> bool:
     """Whether it reaches memory through its first operand alone."""
     return inst.op in ("Load", "Store", "ArrayLength") or inst.op.startswith("Atomic")

@@ -6,7 +6,7 @@ from shaderkit.compile.front import glsl
 from shaderkit.compile.interface import Interface
 from shaderkit.compile.lower import bindings
 from shaderkit.compile.text import scan
-from shaderkit.spirv import reflect
+from shaderkit.spirv import graph, reflect
 from shaderkit.spirv.layout import is_natural, layout_of
 from shaderkit.spirv.reflect import Buffer
 
@@ -45,7 +45,7 @@ def edit(interface: Interface) -> str:
     extensions = _SUBGROUP_EXTENSION.findall(text) if "subgroups" in reflect.uses(editor) else []
     for buffer in reflect.buffers(editor):
         if buffer.kind == "push":
-            bindings.move(editor, buffer.variable, "Uniform")
+            graph.move(editor, buffer.variable, "Uniform")
     bindings.assign_indices(interface, apart=True)
     blocks = {(editor.name(b.block), b.kind == "storage"): b for b in reflect.buffers(editor)}
     text = _HINT.sub("", _LOCAL_SIZE.sub("", _DIRECTIVE.sub("", text)))

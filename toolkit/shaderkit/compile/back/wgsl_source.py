@@ -9,7 +9,7 @@ from shaderkit.compile.lower.zeroing import Region, regions_to_zero
 from shaderkit.compile.text import dialects, scan
 from shaderkit.compile.text.wgsl import Declaration, Wgsl
 from shaderkit.model.artifact import Feature
-from shaderkit.spirv import reflect
+from shaderkit.spirv import graph, reflect
 from shaderkit.spirv.editor import Editor
 from shaderkit.spirv.layout import is_natural, layout_of
 from shaderkit.spirv.module import Id
@@ -51,7 +51,7 @@ def _bind_push_constants(interface: Interface, source: Wgsl) -> Iterator[scan.Ed
     for binding, (buffer,) in list(interface.parts()):
         if buffer.kind == "push" and not portable.fits_immediates(interface, buffer):
             as_uniform = is_natural(layout_of(editor, buffer.block), uniform=True)
-            bindings.move(editor, buffer.variable, "Uniform" if as_uniform else "StorageBuffer")
+            graph.move(editor, buffer.variable, "Uniform" if as_uniform else "StorageBuffer")
             editor.decorate(buffer.variable, "NonWritable")
             moved[binding.label] = buffer.variable, "uniform" if as_uniform else "storage"
     bindings.assign_descriptors(interface)

@@ -2,11 +2,13 @@
 
 from shaderkit.compile.bundle import Bundle
 from shaderkit.compile.front.common import program_of
+from shaderkit.compile.lower import naga_output
 from shaderkit.compile.program import Program
 from shaderkit.compile.request import Request
 from shaderkit.compile.tools import spirv_tools
 from shaderkit.errors import CompileError
 from shaderkit.spirv import binary, graph
+from shaderkit.spirv.editor import Editor
 from shaderkit.spirv.module import Module
 
 
@@ -22,7 +24,13 @@ def load(bundle: Bundle, request: Request) -> Program:
     if _is_for_opengl(module):
         raise CompileError("this is SPIR-V for OpenGL; compile it for Vulkan, or pass its source")
     # Everything after this may take the module's structure on trust.
-    if objection := spirv_tools.objection(data):
+    objection = spirv_tools.objection(data)
+    if objection and "explicit layout" in objection and naga_output.is_nagas(module):
+        editor = Editor(module)
+        naga_output.strip_workgroup_layouts(editor)
+        graph.prune(editor, keep=[inst.id for inst in module.globals if inst.op == "Variable"])
+        objection = spirv_tools.objection(binary.write(module))
+    if objection:
         raise CompileError(objection)
     if any(inst.op == "DecorationGroup" for inst in module.decorations):
         module = spirv_tools.optimized(module, "--flatten-decorations")

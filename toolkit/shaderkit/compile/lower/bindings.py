@@ -5,7 +5,6 @@ from itertools import count
 from shaderkit.compile.interface import Binding, Interface
 from shaderkit.spirv import graph, reflect
 from shaderkit.spirv.editor import Editor
-from shaderkit.spirv.module import Id
 from shaderkit.spirv.reflect import Buffer
 
 _OPENGL_BINDINGS = 16
@@ -13,23 +12,11 @@ _OPENGL_BINDINGS = 16
 _WEBGPU_BINDINGS = 1000
 
 
-def move(editor: Editor, variable: Id, storage: str) -> None:
-    """Changes the storage class of a variable and of every pointer into it."""
-    derived = [
-        inst
-        for inst in graph.body(editor.module)
-        if inst.op in graph.CHAINS and graph.trace(editor, inst.id).root == variable
-    ]
-    for inst in (editor[variable], *derived):
-        inst.type = editor.pointer(storage, editor.pointee(inst.id))
-    editor[variable].args[0] = storage
-
-
 def use_storage_class(editor: Editor) -> None:
     """Replaces the old spelling of a storage buffer, a uniform `BufferBlock`."""
     old = [b for b in reflect.buffers(editor) if "BufferBlock" in editor.decorations(b.block)]
     for buffer in old:
-        move(editor, buffer.variable, "StorageBuffer")
+        graph.move(editor, buffer.variable, "StorageBuffer")
     for block in dict.fromkeys(buffer.block for buffer in old):
         editor.undecorate(block, "BufferBlock")
         editor.decorate(block, "Block")

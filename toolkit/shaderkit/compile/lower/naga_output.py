@@ -3,14 +3,14 @@
 from itertools import pairwise
 
 from shaderkit.compile.lower.arithmetic import copied
-from shaderkit.compile.lower.bindings import move
 from shaderkit.errors import ToolError
 from shaderkit.spirv import graph, reflect
 from shaderkit.spirv.code import Code, Value, rewrite, substitute
 from shaderkit.spirv.constants import is_constant, known
 from shaderkit.spirv.editor import Editor
-from shaderkit.spirv.module import Block, Function, Id, Instruction
+from shaderkit.spirv.module import Block, Function, Id, Instruction, Module
 
+_GENERATOR = 28
 _BOUND_CHECK = ["Load", "IEqual", "All", "SelectionMerge", "BranchConditional"]
 _BOUND_STEP = [
     "CompositeExtract",
@@ -21,6 +21,10 @@ _BOUND_STEP = [
     "Store",
     "Branch",
 ]
+
+
+def is_nagas(module: Module) -> bool:
+    return _GENERATOR in (module.generator, module.generator >> 16)
 
 
 def _ops(block: Block) -> list[str]:
@@ -81,7 +85,7 @@ def copy_tables_once(editor: Editor) -> None:
                     "Private", editor[value].type, editor.name(value) or "table"
                 )
                 editor[tables[value]].args.append(value)
-            move(editor, variable, "Private")
+            graph.move(editor, variable, "Private")
             function.blocks[0].instructions.remove(editor[variable])
             for inst in function.instructions():
                 substitute(inst, {variable: tables[value]})

@@ -153,7 +153,7 @@ def lay_out_buffers(
         binding.parts[binding.parts.index([buffer.variable for buffer in aliases])] = [variable]
     for _, (buffer, *_) in list(interface.parts()) if natural else ():
         if buffer.kind == "push" and not fits_immediates(interface, buffer):
-            bindings.move(editor, buffer.variable, "Uniform")
+            graph.move(editor, buffer.variable, "Uniform")
 
 
 def fits_immediates(interface: Interface, buffer: Buffer) -> bool:

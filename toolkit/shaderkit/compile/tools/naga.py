@@ -12,7 +12,7 @@ _LABEL = re.compile(r"^\s+│[ │╭╰─^'-]*(.*)")
 _HANDLE = re.compile(r" ?(?:naga::(?:\w+::)*\w+ )?\[\d+\]")
 
 
-@dataclass(frozen=True)
+@dataclass
 class RejectionError(Exception):
     message: str
     line: int | None

@@ -18,6 +18,7 @@ from shaderkit.toolchain import programs
 
 _VERDICTS = {"glslang": (0, 1, 2, 3), "naga": (0, 1, 255)}
 """Exit statuses that judge the input. Any other is a crash."""
+_FUNCTION_END = b"\x38\0\1\0"
 _PACKAGES = {"slang": "slangpy", "dawn": "'shaderkit[dawn]'"}
 
 
@@ -67,6 +68,8 @@ def _run_in(
     written = (folder / output).read_bytes() if (folder / output).exists() else b""
     if not written:
         raise ToolError(f"{tool} reported success but wrote nothing")
+    if output.endswith(".spv") and not written.endswith(_FUNCTION_END):
+        raise ToolError(f"{tool} wrote only part of its output; is the disk full?")
     return Answer(ok, log, written)
 
 
