@@ -72,12 +72,27 @@ def compile_paths(request: Request, settings: Settings, listener: Listener) -> R
         yield from broken
         results = compiler.compile_units(units, targets, out, check=request.check)
         for _, row in groupby(results, lambda result: (result.title, result.source)):
-            yield [replace(r, findings=tuple(map(with_excerpt, r.findings))) for r in row]
+            by_target: dict[str | None, list[Result]] = {}
+            for result in row:
+                by_target.setdefault(result.target, []).append(result)
+            yield list(map(_joined, by_target.values()))
 
     tally.gather(steps())
     if not any(result.status != "skip" for result in tally.results):
         tally.problems.append("nothing was compiled")
     return tally.report(compiler.tool_versions())
+
+
+def _joined(results: list[Result]) -> Result:
+    """One result for a source and target, however many sets of constants it was built with."""
+    worst = min(results, key=lambda result: ("error", "fail", "skip", "pass").index(result.status))
+    findings = {(f.file, f.line, f.message): f for result in results for f in result.findings}
+    return replace(
+        worst,
+        files=tuple(dict.fromkeys(file for result in results for file in result.files)),
+        findings=tuple(map(with_excerpt, findings.values())),
+        warnings=tuple(dict.fromkeys(text for result in results for text in result.warnings)),
+    )
 
 
 def _bare(path: Path, folder: Path) -> compiler.Unit:

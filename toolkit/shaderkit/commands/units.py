@@ -1,6 +1,7 @@
 """What to compile for a spec: its plans tell which constants and array lengths it runs with."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 
@@ -59,23 +60,27 @@ def _passes(variant: Variant) -> list[Pass]:
     simplest = plan.passes if (plan := simplest_plan(variant)) else []
     if not any(step.constants or array_lengths(step) for step in simplest):
         return simplest
-    lows = {name: each.sizes[0] for name, s in kernel.shapes.items() if (each := range_of(s))}
-    choices = {
-        repr(shape): shape for drawn in _drawn(variant, _DRAWS) if (shape := {**drawn, **lows})
-    }
-    few = choices.values() if len(choices) <= MOST_CONSTANT_SETS else ()
+    choices = list(_drawn(variant, MOST_CONSTANT_SETS + 1, lowest=True))
+    few = choices if len(choices) <= MOST_CONSTANT_SETS else []
     shapes = (*kernel.examples, *kernel.bench.values(), *few)
     plans = filter(None, (_first_plan(variant, [shape]) for shape in shapes))
     return simplest + [step for plan in plans for step in plan.passes]
 
 
 def simplest_plan(variant: Variant) -> Plan | None:
-    shapes = chain(_drawn(variant, 1), variant.kernel.examples, _drawn(variant, _DRAWS))
-    return _first_plan(variant, shapes)
+    others = chain(variant.kernel.examples, _drawn(variant, _DRAWS, lowest=False))
+    return _first_plan(variant, chain(_drawn(variant, 1, lowest=True), others))
 
 
-def _drawn(variant: Variant, count: int) -> Iterator[Shape]:
-    yield from Batch(variant.kernel, 0, count).shapes()
+def _drawn(variant: Variant, count: int, lowest: bool) -> Iterator[Shape]:
+    """`lowest` holds each `dim` at its low end, and draws only the other arguments."""
+    strategies = variant.kernel.shapes
+    lows = {
+        name: r.sizes[0] for name, each in strategies.items() if lowest and (r := range_of(each))
+    }
+    rest = {name: each for name, each in strategies.items() if name not in lows}
+    for shape in Batch(replace(variant.kernel, shapes=rest), 0, count).shapes():
+        yield {**lows, **shape}
 
 
 def _first_plan(variant: Variant, shapes: Iterable[Shape]) -> Plan | None:

@@ -29,7 +29,7 @@ def poison(dtype: np.dtype[Any], second: bool) -> bytes:
 
 def initial_bytes(buffer: Buffer, second_poison: bool) -> Bytes:
     if buffer.initial is not None:
-        return buffer.initial.reshape(-1).view(np.uint8)
+        return np.ascontiguousarray(buffer.initial).reshape(-1).view(np.uint8)
     return np.frombuffer(poison(buffer.dtype, second_poison) * buffer.size, np.uint8)
 
 

@@ -6,6 +6,7 @@ from math import prod
 from typing import Any
 
 import numpy as np
+from numpy.lib.stride_tricks import as_strided
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from shaderkit.errors import SpecError
@@ -17,7 +18,7 @@ from shaderkit.spec import arguments, origin, values
 MEMORY_LIMIT = 1 << 30
 """Bytes of arrays and buffers in one validated case."""
 _SKETCHED_VALUES = 4099
-"""A plan that will not run repeats this many values, which is quicker than drawing them all."""
+"""A plan that will not run repeats this many values in overlapping rows, and copies no array."""
 
 
 class Discard(BaseException):
@@ -78,7 +79,10 @@ class Case:
             self._value_classes.append(values.value_class(self._seed, self._draws))
         count = min(prod(sizes), _SKETCHED_VALUES) if self._sketch else prod(sizes)
         drawn = values.draw(self._seed, self._draws, count, element, low, high)
-        return drawn.reshape(sizes) if count == prod(sizes) else np.resize(drawn, sizes)
+        if count == prod(sizes):
+            return drawn.reshape(sizes)
+        overlapping = [element.itemsize] * len(sizes)
+        return as_strided(np.resize(drawn, sum(sizes)), sizes, overlapping)
 
     def assume(self, condition: object) -> None:
         """Discards this shape unless the condition holds."""
@@ -147,8 +151,9 @@ class Case:
             raise SpecError("`expect` compares numbers; use `check` for a structured dtype")
         rtol = None if rtol is None else arguments.non_negative("rtol", rtol)
         atol = None if atol is None else arguments.non_negative("atol", atol)
+        kept = args if self._sketch else _kept(args)
         self._expectations.append(
-            Expectation(buffers, several, fn, _kept(args), rtol, atol, precision, origin.caller())
+            Expectation(buffers, several, fn, kept, rtol, atol, precision, origin.caller())
         )
 
     def check(self, fn: Callable[..., object], *buffers: Buffer) -> None:
@@ -190,7 +195,7 @@ class Case:
     ) -> Buffer:
         self._buffer_bytes += prod(shape) * dtype.itemsize
         self._stay_within_memory(self._buffer_bytes)
-        copy = None if initial is None else np.array(initial, dtype, order="C")
+        copy = initial if initial is None or self._sketch else np.array(initial, dtype, order="C")
         self._buffers.append(Buffer(role, shape, dtype, copy))
         return self._buffers[-1]
 
