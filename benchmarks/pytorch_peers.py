@@ -103,8 +103,6 @@ def int4_ways(vectors: int) -> Ways:
 
 
 def workloads() -> Iterator[tuple[str, Ways]]:
-    copy = (torch.Tensor.copy_, lambda: tuple(normal(2, 1 << 27, dtype=torch.float32)))
-    yield "copy of 512 MiB", {"copy_": copy}
     for name, dtype in (("f32", torch.float32), ("f16", torch.float16)):
         for keys in (8192, 32_768):
             yield f"decode, {keys} keys, {name}", attention_ways(1, keys, dtype)

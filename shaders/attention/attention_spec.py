@@ -48,8 +48,10 @@ def plan_cache(case, queries, kv_heads, ratio, dim, length, spare, mask):
 
 
 def decode(case: sk.Case, kv_heads, ratio, dim, length, spare, mask, splits) -> None:
+    """With `splits` 0, there are as many as give about WORKGROUPS workgroups."""
     bind = plan_cache(case, (), kv_heads, ratio, dim, length, spare, mask)
     teams = (kv_heads, ceil_div(ratio, 4))
+    splits = splits or ceil_div(case.variant["WORKGROUPS"], teams[0] * teams[1])
     bind |= {"splits": splits, "partial": case.scratch((*teams, splits, dim + 2, 4))}
     constants = {"LANES": next(lanes for lanes in (8, 16, 32) if dim <= 8 * lanes)}
     case.dispatch("split", groups=(*teams, splits), bind=bind, constants=constants)
@@ -67,6 +69,7 @@ for kind in ("f32", "f16"):
         "decode.wgsl",
         name=f"attention_decode_{kind}",
         defines=defines,
+        variants={"WORKGROUPS": [264, 392]},  # two and three to each core of an H100 or H200
         shapes={
             **SHAPES,
             "ratio": sk.dim(1, 9),
@@ -76,9 +79,10 @@ for kind in ("f32", "f16"):
         },
         examples=[
             {**LLAMA, "kv_heads": 2, "length": 333, "splits": 2},
+            {**LLAMA, "kv_heads": 2, "ratio": 8, "dim": 20, "length": 200, "splits": 0},
             {**LLAMA, "kv_heads": 1, "dim": 70, "length": 2500, "splits": 70},
         ],
-        bench={f"{n} keys": {**LLAMA, "length": n, "splits": 49} for n in (8192, 32768)},
+        bench={f"{n} keys": {**LLAMA, "length": n, "splits": 0} for n in (8192, 32768)},
     )(decode)
     sk.kernel(
         "encode.wgsl",

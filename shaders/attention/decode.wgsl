@@ -26,8 +26,9 @@ alias Piece = vec4f;
 const PIECE = 4u;
 #endif
 
-@group(0) @binding(2) var<storage, read> k: array<Piece>;
-@group(0) @binding(3) var<storage, read> v: array<Piece>;
+// Never written. NVIDIA's driver would move loads of a read-only buffer down to their use.
+@group(0) @binding(2) var<storage, read_write> k: array<Piece>;
+@group(0) @binding(3) var<storage, read_write> v: array<Piece>;
 @group(0) @binding(6) var<storage, read_write> partial: array<vec4f>;
 @group(0) @binding(7) var<uniform> splits: u32;
 
@@ -49,18 +50,22 @@ struct Pieces { a: Piece, b: Piece, c: Piece, d: Piece }
 alias Rows = Pieces;
 #define LOAD(cache, starts, lane) PIECES(cache, starts + piece_of(lane, 0u))
 
+fn widen_four(a: vec2u, b: vec2u, c: vec2u, d: vec2u) -> mat4x4f {
+    return mat4x4f(unpack_halves(a), unpack_halves(b), unpack_halves(c), unpack_halves(d));
+}
+
 fn widen(p: Rows) -> Eight {
-    return Eight(
-        mat4x4f(unpack_halves(p.a.xy), unpack_halves(p.b.xy), unpack_halves(p.c.xy), unpack_halves(p.d.xy)),
-        mat4x4f(unpack_halves(p.a.zw), unpack_halves(p.b.zw), unpack_halves(p.c.zw), unpack_halves(p.d.zw)),
-    );
+    let low = widen_four(p.a.xy, p.b.xy, p.c.xy, p.d.xy);
+    return Eight(low, widen_four(p.a.zw, p.b.zw, p.c.zw, p.d.zw));
 }
 #else
 struct Rows { low: Pieces, high: Pieces }
-#define LOAD(cache, starts, lane) Rows(PIECES(cache, starts + piece_of(lane, 0u)), PIECES(cache, starts + piece_of(lane, 1u)))
+#define LOAD(cache, starts, lane) \
+    Rows(PIECES(cache, starts + piece_of(lane, 0u)), PIECES(cache, starts + piece_of(lane, 1u)))
 
 fn widen(p: Rows) -> Eight {
-    return Eight(mat4x4f(p.low.a, p.low.b, p.low.c, p.low.d), mat4x4f(p.high.a, p.high.b, p.high.c, p.high.d));
+    let low = mat4x4f(p.low.a, p.low.b, p.low.c, p.low.d);
+    return Eight(low, mat4x4f(p.high.a, p.high.b, p.high.c, p.high.d));
 }
 #endif
 
@@ -70,7 +75,8 @@ fn piece_of(lane: u32, half: u32) -> u32 {
 }
 
 fn row_starts(kv_head: u32, keys: vec4u) -> vec4u {
-    return (kv_head * params.capacity + min(keys, vec4u(max(params.length, 1u) - 1u))) * (row_stride() / PIECE);
+    let last = vec4u(max(params.length, 1u) - 1u);
+    return (kv_head * params.capacity + min(keys, last)) * (row_stride() / PIECE);
 }
 
 // Where the share of a split starts in `partial`.
@@ -115,24 +121,27 @@ fn swap(value: vec4f, bits: u32, thread: u32, width: u32) -> vec4f {
     return other;
 }
 
-// The scores of a crew's four keys, in this thread's order. Each quarter of the crew has another
-// key first, and gathers that key's products from the others with no need to choose among its own.
-fn sum_scores(dots: mat4x4f, visible: bool, thread: u32, width: u32) -> mat4x4f {
-    let quarter = LANES / 4u;
-    let far = dots[2] + swap(dots[3], quarter, thread, width);
-    var own = dots[0] + swap(dots[1], quarter, thread, width) + swap(far, 2u * quarter, thread, width);
-    own += swap(own, 1u, thread, width);
-    if quarter > 2u {
-        own += swap(own, 2u, thread, width);
+fn sum_half_crew(value: vec4f, thread: u32, width: u32) -> vec4f {
+    var sum = value + swap(value, 1u, thread, width);
+    sum += swap(sum, 2u, thread, width);
+    if LANES > 8u {
+        sum += swap(sum, 4u, thread, width);
     }
-    if quarter > 4u {
-        own += swap(own, 4u, thread, width);
+    if LANES > 16u {
+        sum += swap(sum, 8u, thread, width);
     }
-    own = select(vec4f(HIDDEN), own, visible);
-    return mat4x4f(
-        own, swap(own, quarter, thread, width),
-        swap(own, 2u * quarter, thread, width), swap(own, 3u * quarter, thread, width),
-    );
+    return sum;
+}
+
+// The scores of a crew's four keys, in this thread's order. Each half of the crew has another two
+// keys first, sums those, and hands them to the other half.
+fn sum_scores(dots: mat4x4f, visible: vec2<bool>, thread: u32, width: u32) -> mat4x4f {
+    let half = LANES / 2u;
+    var a = sum_half_crew(dots[0] + swap(dots[2], half, thread, width), thread, width);
+    var b = sum_half_crew(dots[1] + swap(dots[3], half, thread, width), thread, width);
+    a = select(vec4f(HIDDEN), a, visible.x);
+    b = select(vec4f(HIDDEN), b, visible.y);
+    return mat4x4f(a, b, swap(a, half, thread, width), swap(b, half, thread, width));
 }
 
 // A crew's softmax so far, and one thread's columns of its weighted sum.
@@ -209,7 +218,7 @@ fn split(
     let width = 1u;
 #endif
     let lane = thread % LANES;
-    let order = thread / LANES * 4u + (FOUR ^ vec4u(lane / (LANES / 4u)));
+    let order = thread / LANES * 4u + (FOUR ^ vec4u(lane / (LANES / 2u) * 2u));
     let tile = THREADS / LANES * 4u;
 
     // Loads run one tile ahead: bandwidth comes from bytes in flight.
@@ -219,11 +228,14 @@ fn split(
     let queries = load_queries(group, thread);
     var state = Running(vec4f(HIDDEN), vec4f(), Eight());
     for (var first = group.z * tile; first < params.length; first += splits * tile) {
-        let visible = is_visible(first + order.x);
+        let visible = vec2(is_visible(first + order.x), is_visible(first + order.y));
         let wide = widen(keys);
         let dots = add_block(queries.low * wide.low, queries.high, wide.high);
         starts = row_starts(group.x, first + splits * tile + order);
         keys = LOAD(k, starts, lane);
+#if !KV_F16
+        workgroupBarrier();  // only to keep the driver from putting those loads off
+#endif
         state = advance(state, sum_scores(dots, visible, thread, width), widen(values));
         values = LOAD(v, starts, lane);
     }
@@ -254,8 +266,8 @@ fn gather(i: vec4u, head: u32) -> vec4f {
     return vec4f(partial[i.x][head], partial[i.y][head], partial[i.z][head], partial[i.w][head]);
 }
 
-fn four_shares(first: u32) -> Share {
-    return combine_shares(shares[first], shares[first + 8u], shares[first + 16u], shares[first + 24u]);
+fn four_shares(i: u32) -> Share {
+    return combine_shares(shares[i], shares[i + 8u], shares[i + 16u], shares[i + 24u]);
 }
 
 @compute @workgroup_size(THREADS)

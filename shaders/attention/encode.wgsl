@@ -49,7 +49,8 @@ fn load_queries(head: u32, first: u32, slab: u32) -> vec4f {
 // Outside the cache this repeats its edge, which then meets a zero.
 fn cache_index(kv_head: u32, key: u32, col: u32) -> u32 {
     let fours = row_stride() / 4u;
-    return (kv_head * params.capacity + min(key, params.length - 1u)) * fours + min(col / 4u, fours - 1u);
+    let row = kv_head * params.capacity + min(key, params.length - 1u);
+    return row * fours + min(col / 4u, fours - 1u);
 }
 
 fn load_keys(kv_head: u32, first: u32, slab: u32) -> Four {
@@ -97,7 +98,8 @@ fn score_tile(head: u32, kv_head: u32, first_query: u32, first_key: u32) -> mat4
     var queries = load_queries(head, first_query, 0u);
     var keys = load_keys(kv_head, first_key, 0u);
     for (var slab = 0u; slab < params.dim; slab += SLAB) {
-        left[thread % SLAB * PITCH + thread / SLAB] = select(vec4f(), queries, slab + thread % SLAB < params.dim);
+        let depth = thread % SLAB;
+        left[depth * PITCH + thread / SLAB] = select(vec4f(), queries, slab + depth < params.dim);
         right[thread + thread / 16u] = widen(keys);
         // The next slab loads while this one is multiplied.
         queries = load_queries(head, first_query, slab + SLAB);

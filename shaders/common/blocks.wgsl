@@ -1,4 +1,7 @@
 // Small pieces of arithmetic that several kernels share.
+//
+// Hot paths are straight-line code on vectors and matrices, not loops over arrays: wgpu bounds
+// every loop at run time, so no driver unrolls it and the array leaves the registers.
 
 fn ceil_div(count: u32, step: u32) -> u32 {
     return (count + step - 1u) / step;

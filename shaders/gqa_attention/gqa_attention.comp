@@ -13,7 +13,7 @@ layout(local_size_x = 256) in;
 
 const uint MASK_NONE = 0;
 const uint MASK_CAUSAL = 1;
-const uint MASK_WINDOW = 2;    // causal, and only the last `window` positions, the query's own included
+const uint MASK_WINDOW = 2;    // causal, and only `window` positions, the query's own included
 const uint MASK_EXPLICIT = 3;  // `mask` is [seq, kv_len] bytes; 0 hides
 
 layout(push_constant) uniform Params {
@@ -41,7 +41,7 @@ const uvec4 FOUR = uvec4(0, 1, 2, 3);
 const float HIDDEN = -1e38;  // stands for minus infinity, which a shader may not rely on
 
 shared vec4 left[SLAB * PITCH];       // queries or weights: [16 deep][16 fours of queries]
-shared vec4 right[2 * SLAB * PITCH];  // keys likewise; values: [2 halves][16 deep][16 fours of columns]
+shared vec4 right[2 * SLAB * PITCH];  // keys likewise; or values, in two halves of 64 columns
 
 // The thread's four of queries, and of keys or columns. Neighbours share one or the other, which
 // halves the cost of reading shared memory on some GPUs.
@@ -106,7 +106,8 @@ vec4 masked(vec4 s, uint key) {
 mat4 add_one(mat4 sum, uint depth, uint origin) {
     vec4 a = left[depth * PITCH + down];
     vec4 b = right[(origin + depth) * PITCH + across];
-    return mat4(fma(a, b.xxxx, sum[0]), fma(a, b.yyyy, sum[1]), fma(a, b.zzzz, sum[2]), fma(a, b.wwww, sum[3]));
+    return mat4(fma(a, b.xxxx, sum[0]), fma(a, b.yyyy, sum[1]),
+                fma(a, b.zzzz, sum[2]), fma(a, b.wwww, sum[3]));
 }
 
 mat4 add_four(mat4 sum, uint depth, uint origin) {
@@ -133,12 +134,14 @@ mat4 score_tile(uint first_key) {
         barrier();
     }
     mat4 s = dots * params.scale;
-    bool whole = first_key >= key_range(first_query + TILE - 1).x && first_key + TILE <= key_range(first_query).y;
+    bool whole = first_key >= key_range(first_query + TILE - 1).x
+        && first_key + TILE <= key_range(first_query).y;
     if (whole && params.mask_kind != MASK_EXPLICIT) {
         return s;
     }
     uint key = first_key + 4 * across;
-    return mat4(masked(s[0], key), masked(s[1], key + 1), masked(s[2], key + 2), masked(s[3], key + 3));
+    return mat4(masked(s[0], key), masked(s[1], key + 1),
+                masked(s[2], key + 2), masked(s[3], key + 3));
 }
 
 // The largest and the sum of `value` over the 16 threads that share this one's queries.
@@ -226,7 +229,8 @@ void main() {
         vec4 next_peak = max(peak, across_row(max(max(s[0], s[1]), max(s[2], s[3])))[0]);
         vec4 factor = weigh(peak, next_peak);
         peak = next_peak;
-        mat4 weights = mat4(weigh(s[0], peak), weigh(s[1], peak), weigh(s[2], peak), weigh(s[3], peak));
+        mat4 weights = mat4(weigh(s[0], peak), weigh(s[1], peak),
+                            weigh(s[2], peak), weigh(s[3], peak));
         total = total * factor + weights * vec4(1);
         low = scale_rows(low, factor);
         high = scale_rows(high, factor);

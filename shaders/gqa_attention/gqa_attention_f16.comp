@@ -82,7 +82,8 @@ void fetch_tile(uint first_key) {
     uint origin = gl_WorkGroupID.x / (params.heads / params.kv_heads) * params.kv_len;
     [[unroll]] for (uint j = 0; j < LOADS; j++) {
         uint i = gl_LocalInvocationIndex + j * THREADS;
-        uint index = (origin + min(first_key + i / PIECES, params.kv_len - 1)) * PIECES + i % PIECES;
+        uint key = min(first_key + i / PIECES, params.kv_len - 1);
+        uint index = (origin + key) * PIECES + i % PIECES;
         next_keys[j] = k[index];
         next_values[j] = v[index];
     }
@@ -236,7 +237,8 @@ void finish_strip() {
         sync_pad();
         for (uint i = gl_SubgroupInvocationID; i < 32; i += gl_SubgroupSize) {
             if (first_query + i / 2 < params.seq) {
-                result[row_start(first_query + i / 2) + 2 * d + i % 2] = pads[pad + i / 2 * PAD_PITCH + i % 2];
+                uvec4 piece = pads[pad + i / 2 * PAD_PITCH + i % 2];
+                result[row_start(first_query + i / 2) + 2 * d + i % 2] = piece;
             }
         }
         sync_pad();

@@ -21,8 +21,8 @@ fn decode(row: u32, unclamped: u32) -> f32 {
     return unpack2x16float(pair >> (code % 2u * 16u)).x;
 }
 
-fn decode_four(row: u32, cols: vec4u) -> vec4f {
-    return vec4f(decode(row, cols.x), decode(row, cols.y), decode(row, cols.z), decode(row, cols.w));
+fn decode_four(row: u32, at: vec4u) -> vec4f {
+    return vec4f(decode(row, at.x), decode(row, at.y), decode(row, at.z), decode(row, at.w));
 }
 
 fn store_four(row: u32, cols: vec4u, values: vec4f) {

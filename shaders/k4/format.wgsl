@@ -1,7 +1,7 @@
 // k4: each row is cut into buckets of BUCKET columns (512 or 256), and each bucket has a table.
 //
-// `tables` is [rows, buckets, 16] f16, two to a word. In `codes`, rows are padded to 64 columns, and
-// 32 columns take 16 bytes: byte j has column j in its high four bits and column j + 16 in its low.
+// `tables` is [rows, buckets, 16] f16, two to a word. In `codes`, rows are padded to 64 columns,
+// and 32 columns take 16 bytes: byte j has column j in its high four bits and j + 16 in its low.
 // Every buffer is allocated in whole elements of its declared type.
 
 #include "../common/blocks.wgsl"

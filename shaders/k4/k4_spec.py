@@ -11,7 +11,6 @@ from reference.arrays import ceil_div, pad_columns
 
 BUCKETS = {"BUCKET": [512, 256]}
 LARGE = {"rows": 14_336, "cols": 4096}
-CONVERSION = {"variants": BUCKETS, "bench": {"14336 x 4096": {**LARGE, "row_groups": 14_336}}}
 
 
 def layout(case, rows, cols):
@@ -28,7 +27,8 @@ def draw_quantized(case, rows, cols):
     "quantize.wgsl",
     shapes={"rows": sk.dim(1, 4), "cols": sk.dim(1, 1100), "row_groups": sk.dim(1, 3)},
     examples=[{"rows": 3, "cols": cols, "row_groups": 2} for cols in (5, 527, 1024)],
-    **CONVERSION,
+    variants=BUCKETS,
+    bench={"1024 x 4096": {"rows": 1024, "cols": 4096, "row_groups": 1024}},
 )
 def k4_quantize(case: sk.Case, rows: int, cols: int, row_groups: int) -> None:
     bucket = case.variant["BUCKET"]
@@ -43,7 +43,8 @@ def k4_quantize(case: sk.Case, rows: int, cols: int, row_groups: int) -> None:
 @sk.kernel(
     "dequantize.wgsl",
     shapes={"rows": sk.dim(1, 4), "cols": sk.dim(1, 4500), "row_groups": sk.dim(1, 3)},
-    **CONVERSION,
+    variants=BUCKETS,
+    bench={"14336 x 4096": {**LARGE, "row_groups": 14_336}},
 )
 def k4_dequantize(case: sk.Case, rows: int, cols: int, row_groups: int) -> None:
     codes, tables = draw_quantized(case, rows, cols)
@@ -102,4 +103,4 @@ def k4_matvec(case: sk.Case, rows: int, cols: int, vectors: int) -> None:
     bench={"14336 x 4096, 8 vectors": {**LARGE, "vectors": 8, "k4_side": "right"}},
 )
 def k4_matmul(case: sk.Case, rows: int, cols: int, vectors: int, k4_side: str) -> None:
-    plan_product(case, (64, 8), rows, cols, vectors, k4_side)
+    plan_product(case, (56, 8), rows, cols, vectors, k4_side)

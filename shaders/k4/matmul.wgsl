@@ -1,5 +1,5 @@
 // k4 weights times eight vectors at a time, which decodes W once for all eight. Any sizes; see
-// products.wgsl. Dispatch (ceil(rows / 64), ceil(vectors / 8)).
+// products.wgsl. Dispatch (ceil(rows / 56), ceil(vectors / 8)).
 
 alias Piece = vec2u;
 const SPAN = 16u;
@@ -9,6 +9,10 @@ const VECTORS = 8u;
 const SETS = 2u;
 
 #include "products.wgsl"
+
+// A thread has seven rows: the second set's last is never stored, so the compiler drops its work.
+// Against eight, that shares the common row counts out more evenly among a GPU's cores.
+const DEPTH = 7u;
 
 // Four rows by eight vectors, for each set of rows.
 struct Sums { low: mat4x4f, high: mat4x4f }
@@ -34,31 +38,38 @@ fn add_columns(sets: Sets, first: vec4u, second: vec4u, offset: u32, thread: u32
     );
 }
 
-fn add_words(sets: Sets, first: vec4u, second: vec4u, word: u32, thread: u32) -> Sets {
+fn add_words(sets: Sets, loads: Loads, word: u32, thread: u32) -> Sets {
+    let first = words_at(loads.first, word);
+    let second = words_at(loads.second, word);
     let high = add_columns(sets, first >> vec4u(4), second >> vec4u(4), word, thread);
     return add_columns(high, first, second, word + 4u, thread);
 }
 
-fn store_block(sums: mat4x4f, first_row: u32, first_vector: u32, thread: u32) {
-    x_tile[thread] = sums[0];
-    x_tile[thread + THREADS] = sums[1];
-    x_tile[thread + 2u * THREADS] = sums[2];
-    x_tile[thread + 3u * THREADS] = sums[3];
+// `depth` of the block's four rows count.
+fn store_block(sums: mat4x4f, depth: u32, first_row: u32, first_vector: u32, thread: u32) {
+    let kept = FOUR < vec4u(depth);
+    x_tile[thread] = select(vec4f(), sums[0], kept);
+    x_tile[thread + THREADS] = select(vec4f(), sums[1], kept);
+    x_tile[thread + 2u * THREADS] = select(vec4f(), sums[2], kept);
+    x_tile[thread + 3u * THREADS] = select(vec4f(), sums[3], kept);
     workgroupBarrier();
-    let vector = thread / ROWS;
-    store(row_total(vector * THREADS, thread % ROWS), first_row + thread % ROWS, first_vector + vector);
+    let row = thread % ROWS;
+    if row < depth * CREWS {
+        let vector = thread / ROWS;
+        store(row_total(vector * THREADS, row), first_row + row, first_vector + vector);
+    }
     workgroupBarrier();
 }
 
 // What a thread loads for one tile.
-struct Loads { first: Pieces, second: Pieces, table: vec4u, x: mat4x4f }
+struct Loads { first: Pieces, second: Pieces, table_words: vec4u, x: mat4x4f }
 
 fn fetch(group: vec3u, tile: u32, thread: u32) -> Loads {
-    let first_row = group.x * SETS * ROWS;
+    let first_row = group.x * DEPTH * CREWS;
     return Loads(
         fetch_pieces(first_row, tile, thread),
         fetch_pieces(first_row + ROWS, tile, thread),
-        fetch_table(first_row, tile, thread),
+        fetch_tables(first_row, tile, thread),
         fetch_x(Window(group.y * VECTORS, params.vectors - 1u, tile, params.cols), thread),
     );
 }
@@ -67,22 +78,27 @@ fn fetch(group: vec3u, tile: u32, thread: u32) -> Loads {
 fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) thread: u32) {
     var sets = Sets();
     var next = fetch(group, 0u, thread);
-    for (var tile = 0u; tile < params.cols; tile += TILE) {
+    var tile = 0u;
+    // With the test at the end, NVIDIA's driver keeps each sum in one register.
+    loop {
         stage_x(next.x, thread);
-        stage_table(next.table, thread);
-        let p = next.first;
-        let q = next.second;
+        stage_tables(next.table_words, thread);
+        let current = next;
+        tile += TILE;
         // The next tile loads while this one is multiplied.
-        next = fetch(group, tile + TILE, thread);
+        next = fetch(group, tile, thread);
         workgroupBarrier();
-        sets = add_words(sets, vec4u(p.a.x, p.b.x, p.c.x, p.d.x), vec4u(q.a.x, q.b.x, q.c.x, q.d.x), 0u, thread);
-        sets = add_words(sets, vec4u(p.a.y, p.b.y, p.c.y, p.d.y), vec4u(q.a.y, q.b.y, q.c.y, q.d.y), 1u, thread);
+        sets = add_words(sets, current, 0u, thread);
+        sets = add_words(sets, current, 1u, thread);
         workgroupBarrier();
+        if tile >= params.cols {
+            break;
+        }
     }
-    let first_row = group.x * SETS * ROWS;
+    let first_row = group.x * DEPTH * CREWS;
     let first_vector = group.y * VECTORS;
-    store_block(sets.first.low, first_row, first_vector, thread);
-    store_block(sets.first.high, first_row, first_vector + 4u, thread);
-    store_block(sets.second.low, first_row + ROWS, first_vector, thread);
-    store_block(sets.second.high, first_row + ROWS, first_vector + 4u, thread);
+    store_block(sets.first.low, 4u, first_row, first_vector, thread);
+    store_block(sets.first.high, 4u, first_row, first_vector + 4u, thread);
+    store_block(sets.second.low, DEPTH - 4u, first_row + ROWS, first_vector, thread);
+    store_block(sets.second.high, DEPTH - 4u, first_row + ROWS, first_vector + 4u, thread);
 }

@@ -10,11 +10,12 @@ const SETS = 1u;
 
 #include "products.wgsl"
 
-fn add_words(sums: vec4f, words: vec4u, word: u32, thread: u32) -> vec4f {
+fn add_words(sums: vec4f, pieces: Pieces, word: u32, thread: u32) -> vec4f {
+    let words = words_at(pieces, word);
     let high = four_columns(words >> vec4u(4), 0u, thread);
+    let halfway = add_product(sums, high, staged_x(0u, lane_of(thread), word));
     let low = four_columns(words, 0u, thread);
-    let lane = lane_of(thread);
-    return add_product(add_product(sums, high, staged_x(0u, lane, word)), low, staged_x(0u, lane, word + 4u));
+    return add_product(halfway, low, staged_x(0u, lane_of(thread), word + 4u));
 }
 
 @compute @workgroup_size(THREADS)
@@ -22,15 +23,15 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) th
     let first_row = group.x * ROWS;
     var sums = vec4f();
     for (var tile = 0u; tile < params.cols; tile += TILE) {
-        let p = fetch_pieces(first_row, tile, thread);
-        let table = fetch_table(first_row, tile, thread);
+        let pieces = fetch_pieces(first_row, tile, thread);
+        let table_words = fetch_tables(first_row, tile, thread);
         stage_x(fetch_x(Window(group.y, group.y, tile, params.cols), thread), thread);
-        stage_table(table, thread);
+        stage_tables(table_words, thread);
         workgroupBarrier();
-        sums = add_words(sums, vec4u(p.a.x, p.b.x, p.c.x, p.d.x), 0u, thread);
-        sums = add_words(sums, vec4u(p.a.y, p.b.y, p.c.y, p.d.y), 1u, thread);
-        sums = add_words(sums, vec4u(p.a.z, p.b.z, p.c.z, p.d.z), 2u, thread);
-        sums = add_words(sums, vec4u(p.a.w, p.b.w, p.c.w, p.d.w), 3u, thread);
+        sums = add_words(sums, pieces, 0u, thread);
+        sums = add_words(sums, pieces, 1u, thread);
+        sums = add_words(sums, pieces, 2u, thread);
+        sums = add_words(sums, pieces, 3u, thread);
         workgroupBarrier();
     }
     x_tile[thread] = sums;

@@ -1,8 +1,8 @@
 // From f32 x [rows, cols] to k4; see format.wgsl. Dispatch (buckets, any number up to rows).
 //
-// Of a sorted bucket of n values, entry i is the mean of the slice [i·n/16, (i+1)·n/16), but entry 0
-// is the minimum and entry 15 the maximum. An empty slice borrows the next value. Each value takes
-// the nearest entry, the lower of two. Padding gets code 0. Values must fit f16.
+// Of a sorted bucket of n values, entry i is the mean of the slice [i·n/16, (i+1)·n/16), but
+// entry 0 is the minimum and entry 15 the maximum. An empty slice borrows the next value. Each
+// value takes the nearest entry, the lower of two. Padding gets code 0. Values must fit f16.
 
 #include "format.wgsl"
 

@@ -14,7 +14,8 @@ public float silu(float x) {
 public float steady_tanh(float x) {
     let x2 = x * x;
     if (x2 < 0.0625) {
-        return x * (1 + x2 * (-1.0 / 3 + x2 * (2.0 / 15 + x2 * (-17.0 / 315 + x2 * (62.0 / 2835)))));
+        let tail = 2.0 / 15 + x2 * (-17.0 / 315 + x2 * (62.0 / 2835));
+        return x * (1 + x2 * (-1.0 / 3 + x2 * tail));
     }
     return 2 * sigmoid(2 * x) - 1;
 }

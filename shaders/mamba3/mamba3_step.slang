@@ -3,7 +3,8 @@
 //
 //   theta = wrap(theta + angle · dt)
 //   q, k  = rotate(C + c_bias, theta), rotate(B + b_bias, theta)
-//   S     = exp(adt) · (S + (1 - lam) · dt · v_prev ⊗ k_prev) + lam · dt · x ⊗ k,  lam = sigmoid(trap)
+//   lam   = sigmoid(trap)
+//   S     = exp(adt) · (S + (1 - lam) · dt · v_prev ⊗ k_prev) + lam · dt · x ⊗ k
 //   y     = (S · q + D · x) · silu(z)
 //   k_prev, v_prev = k, x
 //
@@ -66,7 +67,8 @@ struct Head {
     __init(uint head, uint batch) {
         let channels = params.heads * params.p;
         let bc = params.groups * params.n;
-        let size = (params.has_z != 0 ? 2 : 1) * channels + 2 * bc + 3 * params.heads + params.angles;
+        let gates = params.has_z != 0 ? channels : 0;
+        let size = channels + 2 * bc + 3 * params.heads + params.angles + gates;
         let scalars = batch * size + channels + 2 * bc;
         this.head = head;
         index = batch * params.heads + head;
@@ -87,13 +89,15 @@ float2 advance_angle(Head at, uint pair) {
     }
     let raw = token[at.angle + pair];
     let place = at.index * params.angles + pair;
-    let turned = wrap(theta[place] + (params.tanh_angle != 0 ? PI * steady_tanh(raw) : raw) * token[at.dt]);
+    let rate = params.tanh_angle != 0 ? PI * steady_tanh(raw) : raw;
+    let turned = wrap(theta[place] + rate * token[at.dt]);
     theta[place] = turned;
     return direction(turned);
 }
 
 float2 biased(uint values, uint bias, uint2 cols) {
-    return float2(token[values + cols.x] + weights[bias + cols.x], token[values + cols.y] + weights[bias + cols.y]);
+    let pair = float2(token[values + cols.x], token[values + cols.y]);
+    return pair + float2(weights[bias + cols.x], weights[bias + cols.y]);
 }
 
 void prepare_pair(Head at, uint pair) {

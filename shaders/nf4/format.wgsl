@@ -1,6 +1,6 @@
 // NF4: f16 values, flattened, in blocks of 64; the last block may be short.
 //
-// `absmax` holds each block's largest magnitude as f16, two to a word. `codes` holds eight values to
+// `absmax` holds each block's largest magnitude as f16, two to a word. `codes` has eight values to
 // a word, element i in bits 4i to 4i + 3, each the index of the level nearest to value / absmax.
 // Every buffer is allocated in whole elements of its declared type.
 

@@ -7,57 +7,53 @@
 
 #include "format.wgsl"
 
+alias Piece = vec4u;
+
 struct Params { rows: u32, cols: u32 }
 
 @group(0) @binding(0) var<uniform> params: Params;
-@group(0) @binding(1) var<storage, read> codes: array<vec4u>;
+@group(0) @binding(1) var<storage, read> codes: array<Piece>;
 @group(0) @binding(2) var<storage, read> absmax: array<u32>;
 @group(0) @binding(3) var<storage, read> x: array<vec4f>;
 @group(0) @binding(4) var<storage, read_write> y: array<f32>;
 
-#ifndef THREADS
-#define THREADS 128u
-#endif
-#ifndef LANES
-#define LANES 32u
-#endif
+const THREADS = 128u;
+const LANES = 32u;
 const SPAN = 32u;
 const VECTORS = 1u;
 
 #include "../common/product.wgsl"
 
-// One piece of each of four rows, and their absmax.
-struct Pieces { a: vec4u, b: vec4u, c: vec4u, d: vec4u, scales: vec4u }
+// Passing through workgroup memory makes the driver load the scales along with the codes.
+var<workgroup> scales: array<vec4f, THREADS>;
 
-// Pieces past the end of a row repeat its last one, and then meet zeros.
-fn piece_index(starts: vec4u, col: u32, shift: u32, thread: u32) -> vec4u {
-    return starts + min(col / SPAN + lane_of(thread), (params.cols + shift - 1u) / SPAN);
+fn load_scales(pieces: vec4u) -> vec4f {
+    let block = pieces / 2u;
+    return vec4f(
+        block_scale(absmax[block.x / 2u], block.x), block_scale(absmax[block.y / 2u], block.y),
+        block_scale(absmax[block.z / 2u], block.z), block_scale(absmax[block.w / 2u], block.w),
+    );
 }
 
-fn fetch_pieces(i: vec4u) -> Pieces {
-    let scales = vec4u(absmax[i.x / 4u], absmax[i.y / 4u], absmax[i.z / 4u], absmax[i.w / 4u]);
-    return Pieces(codes[i.x], codes[i.y], codes[i.z], codes[i.w], scales);
-}
-
-// Adds the eight columns of one word of each row.
-fn add_words(sums: vec4f, words: vec4u, lane: u32, word: u32) -> vec4f {
+// The levels of the four columns in bytes i and i + 1 of a word of each row.
+fn four_columns(words: vec4u, i: u32) -> mat4x4f {
     let even = words & vec4u(0x0f0f0f0f);
     let odd = (words >> vec4u(4)) & vec4u(0x0f0f0f0f);
-    let first = mat4x4f(look_up(bytes_at(even, 0u)), look_up(bytes_at(odd, 0u)), look_up(bytes_at(even, 1u)), look_up(bytes_at(odd, 1u)));
-    let second = mat4x4f(look_up(bytes_at(even, 2u)), look_up(bytes_at(odd, 2u)), look_up(bytes_at(even, 3u)), look_up(bytes_at(odd, 3u)));
-    return add_product(add_product(sums, first, staged_x(0u, lane, 2u * word)), second, staged_x(0u, lane, 2u * word + 1u));
+    return mat4x4f(
+        look_up(bytes_at(even, i)), look_up(bytes_at(odd, i)),
+        look_up(bytes_at(even, i + 1u)), look_up(bytes_at(odd, i + 1u)),
+    );
 }
 
-fn multiply(p: Pieces, index: vec4u, lane: u32) -> vec4f {
-    var sums = add_words(vec4f(), vec4u(p.a.x, p.b.x, p.c.x, p.d.x), lane, 0u);
-    sums = add_words(sums, vec4u(p.a.y, p.b.y, p.c.y, p.d.y), lane, 1u);
-    sums = add_words(sums, vec4u(p.a.z, p.b.z, p.c.z, p.d.z), lane, 2u);
-    sums = add_words(sums, vec4u(p.a.w, p.b.w, p.c.w, p.d.w), lane, 3u);
-    let block = index / 2u;
-    return sums * vec4f(
-        block_scale(p.scales.x, block.x), block_scale(p.scales.y, block.y),
-        block_scale(p.scales.z, block.z), block_scale(p.scales.w, block.w),
-    );
+fn add_words(sums: vec4f, pieces: Pieces, word: u32, lane: u32) -> vec4f {
+    let words = words_at(pieces, word);
+    let halfway = add_product(sums, four_columns(words, 0u), staged_x(0u, lane, 2u * word));
+    return add_product(halfway, four_columns(words, 2u), staged_x(0u, lane, 2u * word + 1u));
+}
+
+fn multiply(pieces: Pieces, lane: u32) -> vec4f {
+    let halfway = add_words(add_words(vec4f(), pieces, 0u, lane), pieces, 1u, lane);
+    return add_words(add_words(halfway, pieces, 2u, lane), pieces, 3u, lane);
 }
 
 @compute @workgroup_size(THREADS)
@@ -65,21 +61,23 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) th
     let period = SPAN >> countTrailingZeros(params.cols | SPAN);
     let phase = group.x & (period - 1u);
     let first_row = (group.x - phase) * ROWS + phase;
-    if first_row >= params.rows {
-        return;
-    }
     let shift = first_row * params.cols % SPAN;
-    let rows = first_row + (4u * crew_of(thread) + FOUR) * period;
-    let starts = select(vec4u(first_row), rows, rows < vec4u(params.rows)) * params.cols / SPAN;
+    let end = params.cols + shift;
+    let rows = first_row + rows_of(thread) * period;
+    let starts = select(vec4u(), rows, rows < vec4u(params.rows)) * params.cols / SPAN;
+    // Pieces past the end of a row repeat its last one, and then meet zeros.
+    let last = min(starts + (end - 1u) / SPAN, vec4u((params.rows * params.cols - 1u) / SPAN));
 
     var sums = vec4f();
     stage_levels(thread);
-    for (var col = 0u; col < params.cols + shift; col += TILE) {
-        let index = piece_index(starts, col, shift, thread);
-        let pieces = fetch_pieces(index);
-        stage_x(fetch_x(Window(0u, 0u, col - shift, params.cols), thread), thread);
+    for (var col = 0u; col < end; col += TILE) {
+        let i = min(starts + (col / SPAN + lane_of(thread)), last);
+        let pieces = load_pieces(i);
+        let fours = fetch_x(Window(0u, 0u, col - shift, params.cols), thread);
+        scales[thread] = load_scales(i);
+        stage_x(fours, thread);
         workgroupBarrier();
-        sums += multiply(pieces, index, lane_of(thread));
+        sums += multiply(pieces, lane_of(thread)) * scales[thread];
         workgroupBarrier();
     }
     x_tile[thread] = sums;

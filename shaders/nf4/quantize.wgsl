@@ -49,8 +49,8 @@ fn cell_entry(cell: u32) -> u32 {
 fn encode_four(words: vec2u, stretch: f32) -> u32 {
     let at = position(unpack_halves(words), stretch);
     let cell = at >> vec4u(CELL_BITS);
-    let code = (at + vec4u(cells[cell.x], cells[cell.y], cells[cell.z], cells[cell.w])) >> vec4u(23);
-    return dot(code, vec4u(1, 16, 256, 4096));
+    let moved = at + vec4u(cells[cell.x], cells[cell.y], cells[cell.z], cells[cell.w]);
+    return dot(moved >> vec4u(23), vec4u(1, 16, 256, 4096));
 }
 
 // Zeros what lies past the last value.
@@ -75,7 +75,9 @@ fn load_pieces(group: u32, thread: u32) -> Pieces {
     if (group + 1u) * PIECES * 8u <= count {
         return p;
     }
-    return Pieces(trimmed(p.a, index.x), trimmed(p.b, index.y), trimmed(p.c, index.z), trimmed(p.d, index.w));
+    return Pieces(
+        trimmed(p.a, index.x), trimmed(p.b, index.y), trimmed(p.c, index.z), trimmed(p.d, index.w),
+    );
 }
 
 fn four_peaks(first: u32, turn: u32) -> vec4f {
@@ -92,13 +94,15 @@ fn measure(pieces: Pieces, group: u32, thread: u32) {
     workgroupBarrier();
     if thread < PIECES / 8u {
         // Threads start at different places, to spread the memory banks.
-        let top = max(four_peaks(8u * thread, thread / 4u), four_peaks(8u * thread, thread / 4u + 4u));
+        let turn = thread / 4u;
+        let top = max(four_peaks(8u * thread, turn), four_peaks(8u * thread, turn + 4u));
         block_peaks[thread] = max(max(top.x, top.y), max(top.z, top.w));
     }
     workgroupBarrier();
     let pair = group * (PIECES / 16u) + thread;
     if thread < PIECES / 16u && pair * 128u < count {
-        absmax[pair] = pack2x16float(vec2f(block_peaks[2u * thread], block_peaks[2u * thread + 1u]));
+        let peaks = vec2f(block_peaks[2u * thread], block_peaks[2u * thread + 1u]);
+        absmax[pair] = pack2x16float(peaks);
     }
 }
 
