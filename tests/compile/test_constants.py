@@ -6,6 +6,7 @@ import pytest
 import shaderkit as sk
 from shaderkit.compile import build
 from shaderkit.errors import SpecError
+from shaderkit.spirv import binary
 
 GLSL = """
     #version 450
@@ -116,3 +117,17 @@ def test_a_missing_override_matters_only_to_entry_points_that_use_it(write):
 def test_bad_values(write, constants, message):
     with pytest.raises(SpecError, match=message):
         build(write("k.comp", GLSL), "spirv", constants=constants)
+
+
+def test_spirv_is_newer_than_1_3_only_where_the_source_needs_it(glsl, write):
+    source = glsl(
+        """
+        layout(constant_id = 0) const uint N = 3;
+        layout(binding = 0) buffer Y { uint64_t y; };
+        void main() { y = uint64_t(N) << 32; }""",
+        extensions=["EXT_shader_explicit_arithmetic_types"],
+    )
+    assert binary.read(build(write("k2.comp", GLSL), "spirv").files[".spv"]).version == (1, 3)
+    bind = {"y": np.zeros(1, np.uint64)}
+    got = sk.run_kernel(source.path, groups=1, bind=bind, constants={"N": 5}, backend="vulkan")
+    assert got["y"] == 5 << 32

@@ -165,6 +165,16 @@ def test_some_invocations_continue_between_barriers(glsl, run):
     assert run(source, {"y": counts(4)})["y"].tolist() == [1, 3, 6, 10]
 
 
+def test_an_endless_loop_that_nothing_enters(glsl, run):
+    source = glsl("""
+        layout(binding = 0) buffer Y { uint y[]; };
+        void main() {
+            if (y[0] == 7) for (;;) y[1]++;
+            y[0] = 3;
+        }""")
+    assert run(source, {"y": counts(2)})["y"].tolist() == [3, 0]
+
+
 def test_a_fence_passes_buffer_writes_within_a_workgroup(glsl, run):
     source = glsl(
         """

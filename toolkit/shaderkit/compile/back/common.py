@@ -8,6 +8,7 @@ from shaderkit.compile.program import unsupported
 from shaderkit.compile.tools import naga
 from shaderkit.errors import UnsupportedError
 from shaderkit.spirv import binary, graph, reflect
+from shaderkit.spirv.grammar import tables
 from shaderkit.spirv.module import Instruction, Module
 
 
@@ -29,6 +30,9 @@ def through_naga(
 def untranslatable(interface: Interface, reason: str) -> UnsupportedError:
     """The source is valid, so a tool that rejects its translation shows a gap, not a fault."""
     module, editor = interface.editor.module, interface.editor
+    unknown = re.search(r"(?<=unknown instruction )\d+", reason)
+    if unknown and (entry := tables()["Op"].by_number.get(int(unknown[0]))):
+        reason = reason.replace(unknown[0], entry.name)
     words = set(re.findall(r"\w+", reason))
     places = [inst.location for inst in graph.body(module) if inst.op in words]
     places += [

@@ -9,6 +9,7 @@ from shaderkit.compile.program import Program, unsupported
 from shaderkit.compile.request import Request
 from shaderkit.compile.text import scan
 from shaderkit.compile.text.preprocessor import not_found
+from shaderkit.compile.tools import spirv_tools
 from shaderkit.compile.tools.run import Answer, run
 from shaderkit.compile.tools.versions import version_of
 from shaderkit.errors import CompileError, LocatedError
@@ -19,7 +20,8 @@ _VERSION = re.compile(r"^[ \t]*#[ \t]*version\b.*", re.MULTILINE)
 _DROPPED = re.compile(r"^[ \t]*#[ \t]*(?:version|line|pragma[ \t]+once)\b.*", re.MULTILINE)
 _MESSAGE = r"^{}: (?:(\S+):(\d+): )?(?:'(.*?)' : )?(.*)"
 _OPENGL_STYLE = re.compile(r"outside a block|require layout\(binding|atomic_uint|atomic counter")
-_NEWER_SPIRV = re.compile(r"requires SPIR-V 1\.[456]|not supported for current targeted SPIR-V")
+_NEWER_SPIRV = re.compile(r"SPIR-V (version )?1\.[456]|not supported for current targeted SPIR-V")
+_ENVIRONMENTS = ("vulkan1.1", "vulkan1.2", "vulkan1.3")
 _STAGE_VARIABLES = {"gl_Position": "vertex", "gl_Vertex": "vertex", "gl_Frag": "fragment"}
 LOOSE_BLOCK = "gl_DefaultUniformBlock"
 
@@ -27,13 +29,14 @@ LOOSE_BLOCK = "gl_DefaultUniformBlock"
 def load(bundle: Bundle, request: Request) -> Program:
     runaway.check(bundle)
     inputs = staged(bundle)
-    options = ["--target-env", "vulkan1.1"]
-    answer = _glslang(options, inputs)
-    if not answer.ok and _OPENGL_STYLE.search(answer.log):
-        options += ["-R", "--auto-map-bindings"]
-        answer = _glslang(options, inputs)
-    if not answer.ok and _NEWER_SPIRV.search(answer.log):
-        answer = _glslang(["--target-env", "vulkan1.3", *options[2:]], inputs)
+    options: list[str] = []
+    for environment in _ENVIRONMENTS:
+        answer = _glslang(environment, options, inputs)
+        if not answer.ok and _OPENGL_STYLE.search(answer.log):
+            options = ["-R", "--auto-map-bindings"]
+            answer = _glslang(environment, options, inputs)
+        if not _needs_newer(answer, request):
+            break
     if not answer.ok:
         raise _failure(answer.log)
     module = binary.read(answer.output)
@@ -49,8 +52,25 @@ def preprocessed(bundle: Bundle) -> str:
     return run("glslang", ["-E", "-DVULKAN=100", "root.comp"], staged(bundle)).log
 
 
-def _glslang(options: list[str], inputs: dict[str, bytes]) -> Answer:
-    arguments = ["-V", "-g", "--quiet", *options, "root.comp", "-o", "out.spv"]
+def _needs_newer(answer: Answer, request: Request) -> bool:
+    if answer.ok and request.target in ("spirv", "sim"):
+        # glslang does not always notice that what it writes is too new.
+        return bool(_NEWER_SPIRV.search(spirv_tools.objection(answer.output) or ""))
+    return not answer.ok and bool(_NEWER_SPIRV.search(answer.log))
+
+
+def _glslang(environment: str, options: list[str], inputs: dict[str, bytes]) -> Answer:
+    arguments = [
+        "-V",
+        "-g",
+        "--quiet",
+        "--target-env",
+        environment,
+        *options,
+        "root.comp",
+        "-o",
+        "out.spv",
+    ]
     return run("glslang", arguments, inputs, "out.spv")
 
 

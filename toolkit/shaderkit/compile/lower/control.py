@@ -188,6 +188,17 @@ def return_from_dead_ends(editor: Editor) -> None:
                 last.op, last.args = "ReturnValue", [editor.null(result)]
 
 
+def offer_exits(editor: Editor) -> None:
+    """A browser refuses a loop with no way out, even where no invocation enters it."""
+    for function in editor.module.functions:
+        arrivals = _arrivals(function)
+        for header in _loop_headers(function):
+            last = header.instructions[-1]
+            if last.op == "Branch" and not arrivals[_end_of(header)]:
+                always = editor.constant(editor.type(BOOL), True)
+                last.op, last.args = "BranchConditional", [always, *last.args, _end_of(header)]
+
+
 def detach_loop_steps(editor: Editor) -> None:
     """For C-like targets, where naga runs a loop's step at the top, behind a flag.
 

@@ -86,6 +86,7 @@ def finish(interface: Interface) -> None:
     variables.replace_phis(editor)
     variables.localize_pointers(editor)
     if interface.request.target == "wgsl":
+        control.offer_exits(editor)
         control.reconverge_after_continue(editor)
     control.simplify_switches(editor)
     if not interface.request.target.startswith("wgsl"):
