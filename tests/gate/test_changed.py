@@ -63,6 +63,23 @@ def test_a_deleted_include_or_module_selects_its_users(repository):
     assert selection(repository) == ["first", "second", "third"]
 
 
+def test_a_shader_that_a_spec_reads_for_its_preamble_selects_it(repository):
+    read = "''.join(p.read_text() for p in __import__('pathlib').Path('shaders').glob('*/t?o.*'))"
+    repository.kernel("fourth", options=f"preamble={read}")
+    repository.commit()
+    repository.write("shaders/common/two.wgsl", "const TWO = 2.5;\n")
+    assert selection(repository) == ["first", "fourth", "second"]
+
+
+def test_a_module_from_elsewhere_on_the_path_selects_its_users(repository, monkeypatch):
+    repository.write("src/far_away/scale.py", "FACTOR = 2")
+    repository.kernel("fourth", before="import far_away.scale")
+    repository.commit()
+    monkeypatch.syspath_prepend(repository.root / "src")
+    repository.write("src/far_away/scale.py", "FACTOR = 3")
+    assert selection(repository) == ["fourth"]
+
+
 def selection(repository):
     kernels = collect([repository.root / "shaders"], repository.root).kernels
     changed = changed_files(repository.root, "HEAD")

@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import pytest
 
 WRONG = "y[i] = 3.0 * x[i];"
@@ -18,6 +21,14 @@ def test_a_skip_is_never_a_pass(project):
     assert (alone.code, alone.results[0]["status"]) == (1, "skip")
     assert "subgroups" in alone.results[0]["reason"]
     assert "sums ran on no backend" in alone.out
+    tests = [
+        sys.executable,
+        "-m",
+        "pytest",
+        "--shaderkit-device=llvmpipe",
+        "--shaderkit-backend=opengl",
+    ]
+    assert "runs on no backend" in subprocess.run(tests, capture_output=True, text=True).stdout
     both = ("validate", "-b", "opengl", "-b", "sim", *software)
     assert (project.run(*both).code, project.run(*both, "--strict").code) == (0, 1)
 

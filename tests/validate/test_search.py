@@ -19,6 +19,7 @@ OFF_AT_130 = "y[i] = 2.0 * x[i] + f32(i == 129u);"
         ({"expect": "case.expect(y, lambda x: x * np.nan, x)"}, "the reference is all NaN"),
         ({"expect": "case.expect(y, lambda x: abs(x) + 1e300, x)"}, "overflows float32"),
         ({"shapes": '{"n": sk.dim(0, 0)}'}, "every expected output is empty"),
+        ({"before": "n = 0; y = bind['y'] = case.state(2 * x)"}, "no workgroup is dispatched"),
         ({"before": "case.random((1 << 20, 1 << 20))"}, "limit of 1 GiB"),
     ],
 )
@@ -53,7 +54,12 @@ def test_a_reference_that_changes_its_arguments_changes_nothing_else(project):
 
 @pytest.mark.parametrize(
     ("check", "words"),
-    [("lambda got: got[5]", "IndexError"), ("lambda got: (got > 1e9).all()", "returned False")],
+    [
+        ("lambda got: got[5]", "IndexError"),
+        ("lambda got: (got > 1e9).all()", "returned False"),
+        ("lambda got: got > 1e9", "returned False"),
+        ("lambda got: __import__('pytest').fail('no')", "Failed: no"),
+    ],
 )
 def test_a_failed_check_is_a_mismatch(project, check, words):
     (finding,) = validate(project.kernel(expect=f"case.check({check}, y)")).findings
@@ -95,6 +101,43 @@ def test_a_write_that_reaches_the_guard_band_is_out_of_bounds(project, backend):
     (finding,) = validate(spec, backend, cases=3).findings
     assert finding.kind == "out-of-bounds"
     assert finding.message == "write to element 1 of y, which has 1"
+
+
+def test_a_nan_that_the_device_feeds_the_reference_is_no_excuse(project):
+    spec = project.kernel(
+        body="y[i] = sqrt(-1.0 - abs(x[i]));", expect="case.expect(y, np.copy, y)"
+    )
+    assert kinds(validate(spec, "sim", cases=2)) == ["mismatch"]
+
+
+@pytest.mark.parametrize("backend", ["sim", *REAL_BACKENDS])
+def test_gaps_in_an_output_are_zero_and_need_no_writing(project, backend):
+    before = "y = bind['y'] = case.output((n, 4))"
+    expect = "case.expect(y, lambda x: np.outer(x, [1, 1, 1, 0]), x)"
+    spec = project.kernel(body="y[i] = vec3(x[i]);", before=before, expect=expect)
+    spec.write_text(spec.read_text().replace("case.output((n,))", "None"))
+    shader = spec.with_name("double.wgsl")
+    shader.write_text(shader.read_text().replace("y: array<f32>", "y: array<vec3<f32>>"))
+    assert validate(spec, backend, cases=4).status == "pass"
+    shader.write_text(shader.read_text().replace("y[i] = vec3(x[i])", "y[i].x = x[i]"))
+    assert kinds(validate(spec, backend, cases=4)) == ["unwritten"]
+
+
+@pytest.mark.parametrize("backend", ["sim", *REAL_BACKENDS])
+def test_the_length_of_an_empty_array_is_never_held_against_a_kernel(project, backend):
+    spec = project.kernel(
+        body="y[i] = f32(arrayLength(&x));",
+        before="bind['x'] = x[1:]",
+        expect="case.expect(y, lambda: np.full(n, n - 1))",
+    )
+    result = validate(spec, backend, cases=4)
+    assert result.status == "pass"
+    assert bool(result.left_out) == (backend not in ("sim", "vulkan"))
+
+
+def test_a_power_of_a_negative_number_is_undefined_on_the_simulator(project):
+    spec = project.kernel(body="y[i] = pow(x[i], 3.0);", expect="case.expect(y, lambda x: x**3, x)")
+    assert "got nan" in validate(spec, "sim", cases=4).findings[0].message
 
 
 def test_a_right_answer_that_equals_the_poison_is_not_unwritten(project):

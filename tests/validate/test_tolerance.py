@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 
-from shaderkit.spec.case import Case, Discard, recorded
+from shaderkit.errors import Discard
+from shaderkit.spec.case import Case, recorded
 from shaderkit.validate.compare import difference
 from shaderkit.validate.oracle import Oracle
 from support import ALL_BACKENDS, kinds, validate
@@ -84,6 +85,41 @@ def test_a_thousandth_is_caught_unless_the_element_is_near_zero(name, n):
     near_zero = np.abs(got) < 0.1 * np.sqrt(np.mean(got**2))
     assert caught[~near_zero].all()
     assert caught.mean() > 0.94
+
+
+@pytest.mark.parametrize("sentinel", [-1e4, -1e9, -3e38])
+def test_masked_elements_excuse_nothing_beside_them(sentinel):
+    def masked(x):
+        return np.where(np.tri(*x.shape, -20, bool), x, sentinel)
+
+    x = Case(0, {}).random((60, 60))
+    got = masked(x).astype(np.float32)
+    assert not wrong_elements(masked, [x], got).any()
+    assert wrong_elements(masked, [x], got * np.float32(1.001))[np.abs(got) > 0.1].all()
+
+
+@pytest.mark.parametrize("backend", ALL_BACKENDS)
+def test_angles_that_the_reference_makes_itself_may_be_rounded(project, backend):
+    body = "y[i] = x[i] * cos(f32(i) * pow(10000.0, -f32(i % 12u) / 12.0));"
+    angles = "np.arange(n) * 10000 ** (-(np.arange(n) % 12) / 12)"
+    spec = project.kernel(body=body, expect=f"case.expect(y, lambda x: x * np.cos({angles}), x)")
+    assert validate(spec, backend).status == "pass"
+    spec = project.kernel(
+        body=body + "y[i] *= 1.001;", expect=spec.read_text().splitlines()[-1].strip()
+    )
+    assert kinds(validate(spec, backend)) == ["mismatch"]
+
+
+def test_a_scalar_argument_may_be_rounded():
+    x = Case(0, {}).random(100)
+    got = (1 - np.float32(0.9999)) * x
+    assert not wrong_elements(lambda x, beta: (1 - beta) * x, [x, 0.9999], got).any()
+
+
+def test_a_float16_output_may_not_be_off_by_three_percent():
+    x = Case(0, {}).random(500, "float16")
+    assert not wrong_elements(gelu, [x], gelu(x)).any()
+    assert wrong_elements(np.negative, [x], -x * np.float16(1.03))[np.abs(x) > 0.5].all()
 
 
 def test_float16_arithmetic_needs_its_precision_named():

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from shaderkit import compile as compiler
 from shaderkit.backends.pool import Pool
 from shaderkit.commands.selection import choose_backends
-from shaderkit.errors import LocatedError, SpecError, UsageError
+from shaderkit.errors import Discard, LocatedError, SpecError, UsageError
 from shaderkit.files import shown
 from shaderkit.model.artifact import Target
 from shaderkit.model.names import TARGETS
@@ -26,7 +26,7 @@ from shaderkit.paths import absolute
 from shaderkit.run.lane import Lane
 from shaderkit.settings import load_settings
 from shaderkit.spec import arguments
-from shaderkit.spec.case import Case, Discard, recorded
+from shaderkit.spec.case import Case, recorded
 from shaderkit.spec.discovery import collect
 from shaderkit.spec.registration import PathText
 from shaderkit.validate.limits import over_limit
@@ -142,6 +142,8 @@ def validate_kernel(
             settings.backends if backends is None else arguments.listed("backends", backends)
         )
         chosen, _ = choose_backends(pool, requested)
+        if not any(kernel.is_meant_for(backend) for kernel in kernels for backend in chosen):
+            raise UsageError(f"no kernel of {shown(Path(spec))} is meant for {', '.join(chosen)}")
         return [
             result
             for kernel in kernels

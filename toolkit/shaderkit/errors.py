@@ -49,3 +49,11 @@ class CrashError(ShaderkitError):
 
 class HangError(ShaderkitError):
     """A job did not finish in time."""
+
+
+class Discard(BaseException):
+    """This case proves nothing. No `Exception`, so that a spec's own handlers let it through."""
+
+
+class TooLarge(Discard):
+    """This case needs more memory than a case may have."""

@@ -6,12 +6,11 @@ from statistics import quantiles
 
 from shaderkit.backends.pool import Pool
 from shaderkit.bench.ceilings import Ceilings, measure_ceilings
-from shaderkit.errors import CrashError, HangError, SpecError, ToolError
+from shaderkit.errors import CrashError, Discard, HangError, SpecError, ToolError
 from shaderkit.model.job import Samples
 from shaderkit.model.plan import Plan
 from shaderkit.model.result import Result, Timing
 from shaderkit.run.lane import Lane, Prepared
-from shaderkit.spec.case import Discard
 from shaderkit.spec.kernel import Kernel, Variant
 from shaderkit.validate.cases import CaseId
 from shaderkit.validate.explain import naming

@@ -12,6 +12,13 @@ from shaderkit.model.names import BACKENDS, DEFAULT_TIMEOUT
 Command = TypeVar("Command", bound=Callable[..., Any])
 FILE = click.Path(dir_okay=False, path_type=Path)
 
+
+def _positive(context: click.Context, option: click.Parameter, value: float | None) -> Any:
+    if value is not None and not value > 0:
+        raise click.BadParameter(f"{value} is not above 0")
+    return value
+
+
 paths = click.argument("paths", nargs=-1, type=click.Path(path_type=Path), metavar="[PATH]...")
 keyword = click.option(
     "-k", "keyword", metavar="TEXT", help="Only kernels with TEXT in their name."
@@ -28,7 +35,8 @@ device = click.option("--device", metavar="TEXT", help="Use the device with TEXT
 seed = click.option("--seed", type=click.IntRange(min=0), metavar="N", help="Default: a new one.")
 timeout = click.option(
     "--timeout",
-    type=click.FloatRange(min=0, min_open=True),
+    type=float,
+    callback=_positive,
     metavar="SECONDS",
     help=f"For one case on one backend. Default: {DEFAULT_TIMEOUT:g}.",
 )

@@ -7,12 +7,11 @@ from pathlib import Path
 
 from shaderkit.commands.selection import broken_specs
 from shaderkit.compile import Unit
-from shaderkit.errors import SpecError
+from shaderkit.errors import Discard, SpecError
 from shaderkit.model.plan import Pass, Plan
 from shaderkit.model.result import Result
 from shaderkit.run.lane import array_lengths, split_entry
 from shaderkit.settings import Settings
-from shaderkit.spec.case import Discard
 from shaderkit.spec.dimension import range_of
 from shaderkit.spec.discovery import collect
 from shaderkit.spec.kernel import Shape, Variant

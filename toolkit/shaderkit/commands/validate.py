@@ -59,6 +59,10 @@ def validate(request: Request, settings: Settings, pool: Pool, listener: Listene
     tally.problems += verdict.never_ran(tally.results)
     if request.strict:
         tally.problems += verdict.strict_problems(tally.results)
+    if not (request.paths or request.keyword or found.broken):
+        tally.notes += verdict.stale_entries(
+            settings.known_failures, [k.name for k in found.kernels]
+        )
     may_be_empty = bool(tally.results or request.changed or request.shard)
     for kernel in dict.fromkeys(variant.kernel for variant, _ in work):
         if not any(map(kernel.is_meant_for, backends)):

@@ -1,15 +1,18 @@
 """Which kernels a set of changed files touches, and why. In doubt, a kernel is touched."""
 
 import ast
+import importlib.util
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
+from itertools import chain
 from pathlib import Path
 
 from shaderkit import compile as compiler
 from shaderkit.files import read_text, shown
 from shaderkit.model.names import SOURCE_SUFFIXES
 from shaderkit.settings import Settings
+from shaderkit.spec import origin
 from shaderkit.spec.kernel import Kernel
 
 _DYNAMIC_IMPORT = re.compile(r"\b(importlib|__import__|sys\.path|runpy)\b")
@@ -34,7 +37,10 @@ def touched(kernels: Sequence[Kernel], changed: set[Path], settings: Settings) -
         certain = (
             f"{role} {shown(path)} changed" for path, role in paths.items() if path in changed
         )
-        doubts = (reader.doubt(kernel, paths, stray) for stray in strays)
+        doubts = chain(
+            (reader.indirect(kernel, paths, path) for path in sorted(changed - paths.keys())),
+            (reader.doubt(kernel, paths, stray) for stray in strays),
+        )
         if reason := next(certain, None) or next(filter(None, doubts), None):
             reasons[kernel] = reason
         elif settings.file and settings.file.resolve() in changed:
@@ -70,18 +76,31 @@ class _Reader:
                     pending.append(path)
         return found
 
+    def indirect(self, kernel: Kernel, inputs: dict[Path, str], file: Path) -> str | None:
+        """Why a shader that the kernel does not include may reach it through its spec."""
+        if file.suffix.lower() not in _SHADER_TEXT:
+            return None
+        text = self.text(file).strip()
+        preambles = [source.preamble for source in kernel.sources.values() if source.preamble]
+        if any(text in preamble for preamble in preambles):
+            return f"{shown(file)} changed, and its preamble may hold it"
+        has_namesake = any(path.name == file.name for path in inputs)
+        modules = () if has_namesake else (path for path in inputs if path.suffix == ".py")
+        return self._mention(file, modules)
+
+    def _mention(self, file: Path, readers: Iterable[Path]) -> str | None:
+        by_stem = file.suffix.lower() in (".py", ".slang") and not file.exists()
+        word = re.compile(rf"(?<![\w-]){re.escape(file.stem if by_stem else file.name)}(?![\w-])")
+        reader = next((path for path in readers if word.search(self.text(path))), None)
+        return f"{shown(file)} changed, and {shown(reader)} mentions it" if reader else None
+
     def doubt(self, kernel: Kernel, inputs: dict[Path, str], stray: Path) -> str | None:
         """Why a file that no kernel is known to read may matter all the same: it may be data, a
         template, a deleted include, or a submodule."""
         if any(stray in path.parents for path in inputs):
             return f"{shown(stray)}, which holds some of its files, changed"
-        is_module = stray.suffix.lower() in (".py", ".slang")
-        mention = re.compile(
-            rf"(?<![\w-]){re.escape(stray.stem if is_module else stray.name)}(?![\w-])"
-        )
-        for path in inputs:
-            if (not is_module or not stray.exists()) and mention.search(self.text(path)):
-                return f"{shown(stray)} changed, and {shown(path)} mentions it"
+        if reason := self._mention(stray, inputs):
+            return reason
         is_templated = any(source.preprocess for source in kernel.sources.values())
         if is_templated and stray.suffix.lower() in _SHADER_TEXT:
             return f"{shown(stray)} changed, and its `preprocess` may read it"
@@ -98,12 +117,28 @@ class _Reader:
         found: list[Path] = []
         for node in ast.walk(tree):
             if isinstance(node, ast.Import):
-                found += (path for alias in node.names for path in _modules(alias.name, folders))
+                found += (
+                    path
+                    for alias in node.names
+                    for path in _modules(alias.name, _homes(alias.name, folders))
+                )
             elif isinstance(node, ast.ImportFrom):
-                bases = file.parents[node.level - 1 : node.level] if node.level else folders
+                near = file.parents[node.level - 1 : node.level]
+                bases = near if node.level else _homes(node.module or "", folders)
                 names = [f"{node.module or ''}.{alias.name}" for alias in node.names]
                 found += (path for name in names for path in _modules(name, bases))
         return found
+
+
+def _homes(name: str, folders: Sequence[Path]) -> list[Path]:
+    """Also wherever else Python finds the module, such as src/, unless it is a library's."""
+    top = name.partition(".")[0]
+    try:
+        spec = importlib.util.find_spec(top)
+    except (ImportError, ValueError):
+        spec = None
+    places = (spec.submodule_search_locations or [spec.origin or "<none>"]) if spec else []
+    return [*folders, *(Path(each).parent for each in places if origin.is_users(each))]
 
 
 def _modules(name: str, folders: Sequence[Path]) -> Iterator[Path]:

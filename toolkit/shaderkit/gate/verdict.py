@@ -33,6 +33,14 @@ def with_known_failures(result: Result, known: Sequence[KnownFailure]) -> Result
     return result
 
 
+def stale_entries(known: Sequence[KnownFailure], kernels: Sequence[str]) -> list[str]:
+    return [
+        f"the known failure of {entry.kernel!r} names no kernel; remove it from the settings"
+        for entry in known
+        if not any(fnmatchcase(name, entry.kernel) for name in kernels)
+    ]
+
+
 def never_ran(results: Sequence[Result]) -> list[str]:
     """A problem for each variant that every backend skipped."""
     statuses: defaultdict[str, set[str]] = defaultdict(set)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from shaderkit.backends.pool import Pool
-from shaderkit.errors import SpecError, UnsupportedError
+from shaderkit.errors import Discard, SpecError, UnsupportedError
 from shaderkit.files import read_text, shown
 from shaderkit.model.artifact import Artifact
 from shaderkit.model.job import Launch
@@ -15,7 +15,6 @@ from shaderkit.model.result import Mutant, Mutation, Result
 from shaderkit.model.source import Source
 from shaderkit.mutate.operators import Site, sites
 from shaderkit.run.lane import Lane
-from shaderkit.spec.case import Discard
 from shaderkit.spec.kernel import Kernel, Variant
 from shaderkit.spirv import binary
 from shaderkit.spirv.editor import Editor

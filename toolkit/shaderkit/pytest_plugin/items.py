@@ -93,11 +93,19 @@ class KernelTest(pytest.Item):
         if result.known_failure:
             pytest.xfail(result.known_failure)
         if result.status == "skip":
+            if not self._runs_elsewhere(shared):
+                pytest.fail(f"it runs on no backend: {result.reason}", pytrace=False)
             pytest.skip(str(result.reason))
         if result.status != "pass":
             parts = [*filter(None, [result.reason]), *map(wording.details, result.findings)]
             run = f"on {result.device}, with --shaderkit-seed {shared.options.seed}"
             pytest.fail("\n\n".join([*parts, run]), pytrace=False)
+
+    def _runs_elsewhere(self, shared: Shared) -> bool:
+        present, _ = shared.pool.sort_out(shared.requested or BACKENDS)
+        others = [each.backend.name for each in present if each.backend.name != self._backend]
+        results = validate_variant(self._variant, others, shared.pool, Options(0, cases=1))
+        return any(result.status != "skip" for result in results)
 
     def reportinfo(self) -> tuple[Path, int, str]:
         return self.path, self._variant.kernel.place.line - 1, self.name

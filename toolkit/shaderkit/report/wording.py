@@ -44,7 +44,7 @@ def agreement(finding: Finding) -> str | None:
     if "sim" in fails:
         return f"{text}, where the source's fault happens not to show"
     if "sim" in passes:
-        return f"{text}: the source simulates cleanly, so suspect the translation or the driver"
+        return f"{text}; suspect the translation, the driver, or maths that is left undefined"
     return text
 
 

@@ -119,6 +119,10 @@ class JobBuilder:
     def _view(self, memory: int, resource: Resource, entry: EntryPoint) -> View:
         pending = self._memories[memory]
         size = layouts.padded_size(resource.layout, pending.contents.size)
+        is_result = pending.role == "output" and resource.writable
+        if is_result and (gaps := layouts.gaps(resource.layout, pending.contents.size)) is not None:
+            # No store reaches the gaps in a struct or after a vec3, so poison would stay there.
+            pending.contents = np.where(gaps, np.uint8(0), pending.contents)
         if resource.kind != "storage":
             size = max(size, resource.layout.size)
         if not (self._exact_sizes and entry.needs & {"storage8", "storage16", "f16"}):

@@ -2,6 +2,9 @@
 
 from collections.abc import Iterator
 
+import numpy as np
+from numpy.typing import NDArray
+
 from shaderkit.model.artifact import Layout, Resource
 
 
@@ -25,6 +28,33 @@ def padded_size(layout: Layout, size: int) -> int:
     if size <= start:
         return start
     return start + -(-(size - start) // layout.stride) * layout.stride
+
+
+def gaps(layout: Layout, size: int) -> NDArray[np.bool_] | None:
+    """Which of the first `size` bytes belong to no field, if the layout has any such."""
+    if _is_dense(layout):
+        return None
+    unused = np.ones(size, bool)
+    used = _offsets(layout, size)
+    unused[used[used < size]] = False
+    return unused
+
+
+def _is_dense(layout: Layout) -> bool:
+    if layout.element:
+        return layout.stride == layout.element.size and _is_dense(layout.element)
+    filled = not layout.members or sum(m.layout.size for m in layout.members) == layout.size
+    return filled and all(_is_dense(member.layout) for member in layout.members)
+
+
+def _offsets(layout: Layout, size: int) -> NDArray[np.intp]:
+    if layout.element:
+        count = min(layout.count or size, -(-size // layout.stride))
+        starts = np.arange(count) * layout.stride
+        return np.add.outer(starts, _offsets(layout.element, size)).reshape(-1)
+    if layout.members:
+        return np.concatenate([m.offset + _offsets(m.layout, size) for m in layout.members])
+    return np.arange(layout.size)
 
 
 def describe(layout: Layout) -> str:

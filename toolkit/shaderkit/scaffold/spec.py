@@ -87,7 +87,8 @@ class _Draft:
         width, *_ = size = self._entry.workgroup_size
         yield "    case.dispatch("
         yield f"        {_quoted(self._entry.name)},"
-        yield f"        groups=(n + {width - 1}) // {width},  # TODO: the workgroup size is {size}"
+        groups = f"(n + {width - 1}) // {width}" if width > 1 else "n"
+        yield f"        groups={groups},  # TODO: the workgroup size is {size}"
         yield "        bind={"
         for name, resource in self._buffers.items():
             yield f"            {_key(resource)}: {name},"

@@ -22,6 +22,12 @@ def _clamp(x: Value, low: Value, high: Value) -> Value:
     return np.fmin(np.fmax(x, low), high)
 
 
+def _power(x: Value, y: Value) -> Value:
+    """Undefined for a negative base, though compilers turn a square into a product."""
+    result = np.power(x, y)
+    return select((x < 0) & (y != 2), result * np.nan, result)
+
+
 def _clamp_integer(x: Value, low: Value, high: Value) -> Value:
     return np.minimum(np.maximum(x, low), high)
 
@@ -174,7 +180,7 @@ _PLAIN: dict[str, Callable[..., Value]] = {
     "Acosh": np.arccosh,
     "Atanh": np.arctanh,
     "Atan2": np.arctan2,
-    "Pow": np.power,
+    "Pow": _power,
     "Exp": np.exp,
     "Log": np.log,
     "Exp2": np.exp2,

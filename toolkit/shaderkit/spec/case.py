@@ -9,7 +9,7 @@ import numpy as np
 from numpy.lib.stride_tricks import as_strided
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from shaderkit.errors import SpecError
+from shaderkit.errors import Discard, SpecError, TooLarge
 from shaderkit.model.job import Role
 from shaderkit.model.plan import Buffer, Check, Expectation, Pass, Plan
 from shaderkit.model.source import BindKey, Constants, Number, Scalar
@@ -19,14 +19,6 @@ MEMORY_LIMIT = 1 << 30
 """Bytes of arrays and buffers in one validated case."""
 _SKETCHED_VALUES = 4099
 """A plan that will not run repeats this many values in overlapping rows, and copies no array."""
-
-
-class Discard(BaseException):
-    """This case proves nothing. No `Exception`, so that a spec's own handlers let it through."""
-
-
-class TooLarge(Discard):
-    pass
 
 
 class Case:

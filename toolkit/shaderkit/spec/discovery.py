@@ -47,7 +47,8 @@ def load(path: Path, scope: ImportScope) -> list[Kernel]:
     try:
         with scope.active():
             exec(compile(read_text(path), path, "exec", dont_inherit=True), vars(module))
-    except (Exception, SystemExit) as error:
+    except BaseException as error:
+        origin.pass_on_stops(error)
         raise SpecError(origin.describe(error, Place(str(path), 1))) from None
     finally:
         LOADING.reset(token)

@@ -7,14 +7,15 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from hypothesis.errors import UnsatisfiedAssumption
 from hypothesis.strategies import SearchStrategy
 
-from shaderkit.errors import SpecError
+from shaderkit.errors import Discard, SpecError, TooLarge
 from shaderkit.model.plan import Place, Plan
 from shaderkit.model.result import titled, written
 from shaderkit.model.source import Scalar, Source
 from shaderkit.spec import origin
-from shaderkit.spec.case import MEMORY_LIMIT, Case, TooLarge, recorded
+from shaderkit.spec.case import MEMORY_LIMIT, Case, recorded
 from shaderkit.spec.imports import ImportScope
 
 Shape = Mapping[str, Scalar]
@@ -70,7 +71,10 @@ class Variant:
             self.kernel.function(case, **shape)
         except MemoryError:
             raise TooLarge("the spec ran out of memory") from None
-        except (Exception, SystemExit) as error:
+        except UnsatisfiedAssumption:
+            raise Discard(origin.at(self.kernel.place, "`assume` was false")) from None
+        except BaseException as error:
+            origin.pass_on_stops(error)
             message = origin.describe(error, self.kernel.place)
             raise SpecError(f"{message} (at {written(shape)})" if shape else message) from None
         plan = recorded(case)

@@ -1,26 +1,40 @@
 """Pointing at the user's line of Python, never at shaderkit's or a library's."""
 
+import os
 import sys
 import sysconfig
 import traceback
 from pathlib import Path
 from types import FrameType
 
-from shaderkit.errors import ShaderkitError
+from shaderkit.errors import Discard, ShaderkitError
 from shaderkit.files import shown
 from shaderkit.model.plan import Place
 
 _FOREIGN = (
     str(Path(__file__).parent.parent),
     *(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")),
-    "<",
 )
 
 
+def is_users(file: str) -> bool:
+    return (
+        Path(file).is_absolute() and not file.startswith(_FOREIGN) and "site-packages" not in file
+    )
+
+
 def caller() -> Place:
-    """The line that called the function that calls this."""
-    frame: FrameType = sys._getframe(2)
+    """The nearest line outside shaderkit that led here."""
+    frame: FrameType = sys._getframe(1)
+    while frame.f_back and frame.f_code.co_filename.startswith(_FOREIGN[0] + os.sep):
+        frame = frame.f_back
     return Place(frame.f_code.co_filename, frame.f_lineno)
+
+
+def pass_on_stops(error: BaseException) -> None:
+    """All else that user code raises is its fault, also `SystemExit` and pytest's outcomes."""
+    if isinstance(error, KeyboardInterrupt | Discard):
+        raise error
 
 
 def at(place: Place, message: str) -> str:
@@ -31,9 +45,8 @@ def place_of(error: BaseException) -> Place | None:
     if isinstance(error, SyntaxError) and error.filename and error.lineno:
         return Place(error.filename, error.lineno)
     for frame, line in reversed(list(traceback.walk_tb(error.__traceback__))):
-        file = frame.f_code.co_filename
-        if not file.startswith(_FOREIGN) and "site-packages" not in file:
-            return Place(file, line)
+        if is_users(frame.f_code.co_filename):
+            return Place(frame.f_code.co_filename, line)
     return None
 
 

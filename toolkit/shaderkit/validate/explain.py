@@ -3,10 +3,9 @@
 from collections import OrderedDict
 from dataclasses import replace
 
-from shaderkit.errors import SpecError, ToolError, UnsupportedError
+from shaderkit.errors import Discard, SpecError, ToolError, UnsupportedError
 from shaderkit.excerpts import with_excerpt
 from shaderkit.model.result import Finding
-from shaderkit.spec.case import Discard
 from shaderkit.spec.kernel import Shape, Variant
 from shaderkit.validate import replay
 from shaderkit.validate.cases import CaseId, Shapes

@@ -17,7 +17,7 @@ from shaderkit.run import guards
 from shaderkit.run.lane import Lane, Prepared
 from shaderkit.spec import origin
 from shaderkit.validate import compare
-from shaderkit.validate.oracle import Oracle, buffers_in
+from shaderkit.validate.oracle import Oracle
 
 Signature = tuple[FindingKind, str]
 Failures = dict[Signature, Finding]
@@ -32,7 +32,8 @@ class Judge:
     outcome: Outcome
 
     def failures(self) -> Failures:
-        found = dict(map(_simulated, self.outcome.faults))
+        source = next(iter(self.lane.sources.values())).path
+        found = dict(_simulated(fault, str(source)) for fault in self.outcome.faults)
         if not self.outcome.finished:
             return found
         if not self.lane.is_simulator:
@@ -119,19 +120,15 @@ class Judge:
             yield from self._check(check)
 
     def _compare(self, expectation: Expectation) -> Iterator[tuple[Signature, Finding]]:
-        fed = buffers_in(expectation.args)
         identity = f"{expectation.place.line}"
-        with np.errstate(all="ignore"):
-            broken = [b for b in fed if b.role != "scratch" and _is_all_nan(self._read(b))]
-        for buffer in broken[:1]:
-            message = f"{self.prepared.name(buffer)}, which feeds the reference, is all NaN"
-            yield self._failure("mismatch", identity, message, buffer)
-            return
         answer = self.oracle.answer(expectation, self._read)
         for output, buffer in enumerate(expectation.buffers):
             got, expected = self._read(buffer), answer.reference.expected[output]
-            if found := compare.difference(got, expected, answer.tolerance.bounds(output)):
-                name = self.prepared.name(buffer)
+            name = self.prepared.name(buffer)
+            if expectation not in self.oracle.fixed and np.isnan(expected).any():
+                message = f"the device fed the reference of {name} values that make it NaN"
+                yield self._failure("mismatch", f"{identity} {name}", message, buffer)
+            elif found := compare.difference(got, expected, answer.tolerance.bounds(output)):
                 message = compare.mismatch_text(name, got, expected, found)
                 yield self._failure("mismatch", f"{identity} {name}", message, buffer, found.wrong)
 
@@ -139,7 +136,8 @@ class Judge:
         try:
             with np.errstate(all="ignore"):
                 verdict = check.function(*(self._read(buffer).copy() for buffer in check.buffers))
-        except Exception as error:
+        except BaseException as error:
+            origin.pass_on_stops(error)
             place = origin.place_of(error) or check.place
             cause = origin.summary(error)
             if cause == "AssertionError":
@@ -147,7 +145,7 @@ class Judge:
             message = f"a check failed at {origin.at(place, cause)}"
             yield self._failure("mismatch", f"check {place.line}", message, check.buffers[0])
         else:
-            if isinstance(verdict, bool | np.bool_) and not verdict:
+            if _is_false(verdict):
                 message = f"a check failed at {origin.at(check.place, 'it returned False')}"
                 yield self._failure(
                     "mismatch", f"check {check.place.line}", message, check.buffers[0]
@@ -175,16 +173,18 @@ class Judge:
             yield (kind, identity), finding
 
 
-def _is_all_nan(array: NDArray[Any]) -> bool:
-    return array.dtype.kind == "f" and bool(array.size) and bool(np.isnan(array).all())
+def _is_false(verdict: object) -> bool:
+    """A check that returns its comparison, and forgets to assert it, must still be able to fail."""
+    is_boolean = isinstance(verdict, bool) or getattr(verdict, "dtype", None) == np.bool_
+    return is_boolean and not np.asarray(verdict).all()
 
 
-def _simulated(fault: Fault) -> tuple[Signature, Finding]:
+def _simulated(fault: Fault, source: str) -> tuple[Signature, Finding]:
     elsewhere = fault.other_file if fault.other_file != fault.file else None
     finding = Finding(
         fault.kind,
         fault.message,
-        file=fault.file and shown(fault.file),
+        file=shown(fault.file or source),
         line=fault.line,
         other_line=fault.other_line,
         other_file=elsewhere and shown(elsewhere),

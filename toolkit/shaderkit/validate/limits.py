@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
+from shaderkit.errors import Discard
 from shaderkit.files import shown
 from shaderkit.model.plan import Plan
 from shaderkit.model.result import Finding
-from shaderkit.spec.case import Discard
 from shaderkit.spec.kernel import Shape, Variant
 from shaderkit.validate.cases import Shapes
 

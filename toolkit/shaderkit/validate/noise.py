@@ -1,6 +1,7 @@
 """Arrays that round like a device: a reference run on them shows how far its result may move."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import cache
@@ -39,10 +40,32 @@ class Noise:
         self._salt = np.uint64(int(self.rng.integers(1 << 63)) * 2 + 1)
 
     def on_input(self, array: NDArray[Any]) -> NDArray[Any]:
+        if array.dtype.kind != "f":
+            return array.view(NoisyArray) if self.share == 1 else array
         if self.share < 1:
             moves = self.rng.random(array.shape) < self.share
             return np.asarray(array * (1 + self.size * moves))
         return self._relative(array, self.keep_integers).view(NoisyArray)
+
+    def on_scalar(self, value: Any) -> Any:
+        """A device gets a scale or an epsilon rounded too."""
+        is_inexact = isinstance(value, float) and not value.is_integer() and self.share == 1
+        return float(self._relative(np.array(value), True)) if is_inexact else value
+
+    @contextmanager
+    def active(self) -> Iterator[None]:
+        """Angles often grow from `np.arange` and from no argument, so that is noisy too."""
+        exact, token = np.arange, _ACTIVE.set(self)
+        vars(np)["arange"] = lambda *args, **options: self._counted(exact(*args, **options))
+        try:
+            yield
+        finally:
+            vars(np)["arange"] = exact
+            _ACTIVE.reset(token)
+
+    def _counted(self, array: NDArray[Any]) -> NDArray[Any]:
+        is_ours = _ACTIVE.get(None) is self and self.share == 1  # another thread may be calling
+        return array.view(NoisyArray) if is_ours else array
 
     def on_result(self, operation: str, result: Any) -> Any:
         is_complex_exp = operation == "exp" and result.dtype.kind == "c"
@@ -89,7 +112,7 @@ def _table() -> NDArray[np.float64]:
     return np.tile(rng.choice([-1, 1], _TABLE_LENGTH) * rng.uniform(0.7, 1.3, _TABLE_LENGTH), 2)
 
 
-ACTIVE: ContextVar[Noise] = ContextVar("noise")
+_ACTIVE: ContextVar[Noise] = ContextVar("noise")
 
 
 class NoisyArray(np.ndarray[Any, np.dtype[Any]]):
@@ -98,8 +121,8 @@ class NoisyArray(np.ndarray[Any, np.dtype[Any]]):
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
         result = getattr(ufunc, method)(*_plain(inputs), **_plain(options))
         if not _is_wide_float(result):
-            return result
-        noise = ACTIVE.get(None)
+            return options["out"][0] if "out" in options else _noisy(result)
+        noise = _ACTIVE.get(None)
         noisy = noise.on_result(ufunc.__name__, np.asarray(result)) if noise else result
         if noise and ufunc is np.add and method in ("reduce", "accumulate"):
             terms = np.asarray(inputs[0])
@@ -135,4 +158,4 @@ def _plain(value: Any) -> Any:
 
 
 def _noisy(value: Any) -> Any:
-    return map_arrays(lambda a: a.view(NoisyArray) if _is_wide_float(a) else a, value)
+    return map_arrays(lambda a: a.view(NoisyArray) if type(a) is np.ndarray else a, value)

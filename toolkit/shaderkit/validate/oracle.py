@@ -31,7 +31,7 @@ class Oracle:
         return {
             each: self._answer(each, each.args, checked=True)
             for each in self.plan.expectations
-            if not buffers_in(each.args)
+            if not _buffers_in(each.args)
         }
 
     def answer(self, expectation: Expectation, read: Read) -> Answer:
@@ -47,7 +47,8 @@ class Oracle:
     def compares_anything(self) -> bool:
         compared = [each.buffers for each in self.plan.expectations]
         compared += [each.buffers for each in self.plan.checks]
-        return any(buffer.size for buffers in compared for buffer in buffers)
+        runs = any(all(step.groups) for step in self.plan.passes)
+        return runs and any(buffer.size for buffers in compared for buffer in buffers)
 
     def zeros_pass(self) -> Iterator[tuple[Expectation, bool]]:
         """For each float expectation that is not all zero: would an output of zeros meet it?"""
@@ -62,7 +63,7 @@ class Oracle:
         return Answer(reference, Tolerance(reference, self.plan))
 
 
-def buffers_in(value: Any) -> list[Buffer]:
+def _buffers_in(value: Any) -> list[Buffer]:
     found: list[Buffer] = []
     _filled(value, found.append)
     return found

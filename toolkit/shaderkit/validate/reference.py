@@ -2,16 +2,16 @@
 
 import warnings
 from collections.abc import Sequence
+from contextlib import ExitStack
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from shaderkit.errors import SpecError
+from shaderkit.errors import Discard, SpecError, TooLarge
 from shaderkit.model.plan import Buffer, Expectation
 from shaderkit.spec import origin
-from shaderkit.spec.case import Discard, TooLarge
-from shaderkit.validate.noise import ACTIVE, Noise, map_arrays
+from shaderkit.validate.noise import Noise, map_arrays
 
 Arrays = list[NDArray[Any]]
 
@@ -31,7 +31,8 @@ class Reference:
                 self.expected = self._call(None)
         except MemoryError:
             raise TooLarge("the reference ran out of memory") from None
-        except (Exception, SystemExit) as error:
+        except BaseException as error:
+            origin.pass_on_stops(error)
             raise SpecError(origin.describe(error, expectation.place)) from None
         for buffer, expected in zip(expectation.buffers, self.expected, strict=True):
             if checked and expected.dtype.kind == "f" and expected.size:
@@ -39,32 +40,29 @@ class Reference:
 
     def changes(self, noise: Noise) -> Arrays | None:
         """How far each result moves under the noise; `None` if the reference cannot take it."""
-        token = ACTIVE.set(noise)
-        try:
-            with np.errstate(all="ignore"):
-                for plain in (False, True):
-                    try:
-                        moved = self._call(noise, plain)
-                    except Exception:  # it may assert that its inputs are exact, or plain arrays
-                        continue
-                    gaps = zip(moved, self.expected, strict=True)
+        for plain in (False, True):
+            try:
+                with np.errstate(all="ignore"):
+                    gaps = zip(self._call(noise, plain), self.expected, strict=True)
                     return [np.nan_to_num(np.abs(a - b * 1.0), nan=0, posinf=0) for a, b in gaps]
-        finally:
-            ACTIVE.reset(token)
+            except Exception:  # it may insist on plain arrays, or on exact inputs
+                continue
         return None
 
     def _call(self, noise: Noise | None, plain: bool = False) -> Arrays:
         def widen(array: NDArray[Any]) -> NDArray[Any]:
             # Always a copy: what the reference does to its arguments must not last.
-            if array.dtype.kind != "f":
-                return array.copy()
-            if noise is None:
-                return array.astype(np.float64)
-            moved = noise.on_input(array.astype(np.float64))
+            copy = array.astype(np.float64 if array.dtype.kind == "f" else array.dtype)
+            moved = noise.on_input(copy) if noise else copy
             return np.asarray(moved) if plain else moved
 
-        with warnings.catch_warnings(action="ignore"):
-            returned = self.expectation.reference(*map_arrays(widen, self._args))
+        args = map_arrays(widen, self._args)
+        with ExitStack() as stack:
+            stack.enter_context(warnings.catch_warnings(action="ignore"))
+            if noise and not plain:
+                args = [noise.on_scalar(each) for each in args]
+                stack.enter_context(noise.active())
+            returned = self.expectation.reference(*args)
         return self._shaped(returned)
 
     def _shaped(self, returned: Any) -> Arrays:

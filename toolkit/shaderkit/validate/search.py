@@ -6,13 +6,12 @@ from dataclasses import dataclass
 from math import inf
 
 from shaderkit.backends.pool import Pool
-from shaderkit.errors import SpecError
+from shaderkit.errors import Discard, SpecError
 from shaderkit.model.names import DEFAULT_CASES, DEFAULT_TIMEOUT
 from shaderkit.model.plan import Place
 from shaderkit.model.result import Finding, Result, written
 from shaderkit.run.lane import Lane
 from shaderkit.spec import origin
-from shaderkit.spec.case import Discard
 from shaderkit.spec.kernel import Shape, Variant
 from shaderkit.validate import limits
 from shaderkit.validate.budget import Size
@@ -216,4 +215,4 @@ def _finished(attempt: Attempt) -> bool:
 def _why_nothing(supply: Supply) -> str:
     if supply.discards:
         return f"every case was discarded: {supply.discards.most_common(1)[0][0]}"
-    return "every expected output is empty, so nothing was compared"
+    return "nothing was compared: every expected output is empty, or no workgroup is dispatched"

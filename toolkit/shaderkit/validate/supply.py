@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
+from shaderkit.errors import Discard
 from shaderkit.model.plan import Plan
 from shaderkit.model.result import Finding
-from shaderkit.spec.case import Discard
 from shaderkit.spec.kernel import Variant
 from shaderkit.validate.cases import CaseId
 from shaderkit.validate.limits import over_limit

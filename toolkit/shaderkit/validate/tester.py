@@ -1,5 +1,6 @@
 """Putting cases to one lane, and turning whatever happens into failures."""
 
+import re
 from dataclasses import dataclass, field
 from functools import cached_property
 from math import inf
@@ -7,7 +8,7 @@ from math import inf
 from shaderkit.backends.pool import Pool
 from shaderkit.errors import CompileError, CrashError, HangError, ToolError, UnsupportedError
 from shaderkit.files import shown
-from shaderkit.model.job import Outcome
+from shaderkit.model.job import Launch, Outcome
 from shaderkit.model.result import Finding
 from shaderkit.run import probes
 from shaderkit.run.lane import Lane, Prepared
@@ -16,6 +17,7 @@ from shaderkit.validate.judge import Failures, Judge
 from shaderkit.validate.oracle import Oracle
 
 _LOOP_COUNT_WORK = 10.0
+_ASKS_LENGTH = re.compile(rb"(arrayLength|\.length)\s*\(")
 
 
 @dataclass
@@ -79,6 +81,7 @@ class Tester:
             except (CrashError, HangError) as error:
                 attempt.failures = self.failed(error)
             if not self.lane.is_simulator and attempt.failures:
+                self._rule_out_empty_arrays(attempt.prepared)
                 self._rule_out_loop_cap(attempt)
 
     def subgroup_size(self) -> int | None:
@@ -104,6 +107,13 @@ class Tester:
         else:
             finding = Finding("crash", str(error), file=file)
         return {(finding.kind, ""): finding}
+
+    def _rule_out_empty_arrays(self, prepared: Prepared) -> None:
+        launches = (step for step in prepared.job.steps if isinstance(step, Launch))
+        views = (view for step in launches for binding in step.bindings for view in binding.views)
+        codes = (code for artifact in prepared.artifacts for code in artifact.files.values())
+        if not all(view.size for view in views) and any(map(_ASKS_LENGTH.search, codes)):
+            raise UnsupportedError("this API has no empty binding, so an empty array has length 1")
 
     def _rule_out_loop_cap(self, attempt: Attempt) -> None:
         """A driver that cuts loops short gives wrong results for correct kernels."""

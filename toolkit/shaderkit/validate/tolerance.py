@@ -17,6 +17,18 @@ Bound = NDArray[np.float64]
 _SAMPLES = 8
 _SMALLEST_NORMAL = 2.0**-126
 _TIED_SHARE = 0.1
+_TOWERING = 4096
+
+
+def _typical(magnitude: Bound) -> float:
+    """The RMS, less what towers over the rest: a mask's -1e9 must not excuse errors beside it."""
+    flat = magnitude.reshape(-1)
+    # Distinct values, since the mask may fill most of the output.
+    distinct = np.unique(np.minimum(flat[:: 1 + flat.size // 509], 1e38).astype(np.float32))
+    distinct = distinct[distinct > 0]
+    ceiling = float(distinct[(distinct.size - 1) // 2]) * _TOWERING if distinct.size else np.inf
+    usual = flat[flat <= ceiling]
+    return sqrt(float(np.vdot(usual, usual)) / max(1, usual.size))
 
 
 class Tolerance:
@@ -43,15 +55,18 @@ class Tolerance:
             return
         stored = np.finfo(expectation.buffers[output].dtype)
         unit = float(np.finfo(expectation.precision or stored.dtype).eps)
-        rms = sqrt(float(np.vdot(magnitude, magnitude)) / max(1, magnitude.size))
+        rms = _typical(magnitude)
         storing = float(stored.eps) * magnitude + float(stored.smallest_subnormal)
+        # Devices take short cuts in f32 functions; an f16 result is too coarse to show them.
+        is_half = unit > 2**-20
+        slack = 4 if is_half else 16
 
         def rounding(n: int, growth: float) -> Bound:
             floor = n * _SMALLEST_NORMAL if unit > 2**-30 else n * 2.0**-1022
-            floor += sqrt(n) * 2**-14 if unit > 2**-20 else 0
-            return (16 + growth) * unit * magnitude + (16 * unit * rms + floor) + storing
+            floor += sqrt(n) * 2**-14 if is_half else 0
+            return (slack + growth) * unit * magnitude + (slack * unit * rms + floor) + storing
 
-        short = min(self._longest, 1024 if unit < 2**-20 else 16)
+        short = min(self._longest, 16 if is_half else 1024)
         yield rounding(short, short / 8)
 
         n = self._longest if self._longest == short else max(short, self._fan_in(output))
@@ -60,21 +75,23 @@ class Tolerance:
         base += n * _SMALLEST_NORMAL * self._largest_input**2 * (unit > 2**-30)
         yield base
 
-        weight = 8 + sqrt(n) + min(sqrt(n), 16)
-        spread = None
-        for spread in self._spreads(output, unit, self._is_discrete(unit, base, output)):
+        weight = slack / 2 + sqrt(n) + (0 if is_half else min(sqrt(n), 16))
+        discrete = self._is_discrete(unit, base, output)
+        if not self._floats or self._run(unit, discrete, 0) is None:
+            # No input could be perturbed, so take the terms of a sum to be of the result's size.
+            base = base + weight * unit * rms
+            yield base
+        spread: Any = 0.0
+        for spread in self._spreads(output, unit, discrete):
             yield base + weight * spread
-        if spread is None:
-            # Nothing could be perturbed, so take the terms of a sum to be of the result's size.
-            yield base + weight * unit * rms
-        elif self._tied_share > _TIED_SHARE:
+        if self._tied_share > _TIED_SHARE:
             for tied in self._spreads(output, unit, coherent=True):
                 yield base + weight * spread + n / 8 * tied
 
     def _spreads(self, output: int, unit: float, coherent: bool) -> Iterator[Bound]:
         """The RMS change over all the perturbed runs, counting those yet to come as zero."""
         total: Any = 0.0
-        for sample in range(_SAMPLES if self._floats else 0):
+        for sample in range(_SAMPLES):
             if (changes := self._run(unit, coherent, sample)) is not None:
                 total = total + changes[output] ** 2
                 yield np.sqrt(total / _SAMPLES)
@@ -91,9 +108,7 @@ class Tolerance:
         """Whether the reference jumps at its very inputs, as one does that takes floats for flags
         or indices, or breaks ties. That is no rounding error, and must not widen the bound."""
         if unit not in self._discrete:
-            faint = self._floats and self._reference.changes(
-                Noise(2**-45, np.random.default_rng(0))
-            )
+            faint = self._reference.changes(Noise(2**-45, np.random.default_rng(0)))
             full = self._run(unit, False, 0) if faint else None
             self._discrete[unit] = bool(
                 not faint or not full or np.any(faint[output] > np.maximum(base, full[output] / 64))
