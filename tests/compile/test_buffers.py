@@ -392,3 +392,34 @@ def test_spirv_that_naga_itself_wrote(write, run):
     programs.run("naga", ["k.wgsl", "k.spv"], cwd=source.path.parent)
     prebuilt = write("k.spv", source.path.with_suffix(".spv").read_bytes())
     assert run(prebuilt, {(0, 0): np.ones(2, np.uint32), (0, 1): 5})[0, 0].tolist() == [0, 5]
+
+
+def test_wgsl_pointers_into_buffers_and_workgroup_memory(write, run):
+    source = write(
+        "pointers.wgsl",
+        """
+        requires unrestricted_pointer_parameters;
+        alias Row = array<u32, 2>;
+        var<workgroup> rows: array<Row, 2>;
+        @group(0) @binding(0) var<storage> a: array<u32>;
+        @group(0) @binding(1) var<storage> b: array<u32>;
+        @group(0) @binding(2) var<storage, read_write> y: array<u32>;
+        fn put(p: ptr<workgroup, u32>, value: u32) { *p += value; } // comment
+        fn fill(row: ptr<workgroup, Row>, a: ptr<storage, array<u32>, read>,
+                b: ptr<storage, array<u32>>,) {
+            put(&(*row)[0], a[0]); // comment
+            put(&row[1], (*b)[0] + arrayLength(b));
+        }
+        fn unused(p: ptr<uniform, u32>) {}
+        @compute @workgroup_size(2) fn main(@builtin(local_invocation_index) i: u32) {
+            if i == 0 { fill(&rows[i], &a, &b); } else { fill(&rows[i], &b, &a); }
+            workgroupBarrier();
+            y[i] = 100 * rows[1 - i][0] + rows[1 - i][1];
+        }""",
+    )
+    bind = {
+        "a": np.array([1], np.uint32),
+        "b": np.array([5, 0], np.uint32),
+        "y": zeros(2, np.uint32),
+    }
+    assert run(source, bind)["y"].tolist() == [502, 107]

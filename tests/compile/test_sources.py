@@ -9,6 +9,7 @@ import shaderkit as sk
 from shaderkit.compile import build, dependencies, limits
 from shaderkit.errors import CompileError, SpecError, UnsupportedError
 from shaderkit.spirv import binary, graph
+from shaderkit.toolchain import programs
 
 MAINS = {
     "wgsl": """// café
@@ -289,7 +290,7 @@ def test_valid_wgsl_is_not_blamed_for_a_gap_in_naga(write, needs_dawn):
     text = """
         var<workgroup> shared_value: u32;
         fn clear(p: ptr<workgroup, u32>) { *p = 0; }
-        @compute @workgroup_size(1) fn main() { clear(&shared_value); }"""
+        @compute @workgroup_size(1) fn main() { let p = &shared_value; clear(p); }"""
     error = failure(write("k.wgsl", text), kind=UnsupportedError)
     assert (error.line, "this is valid WGSL" in error.message) == (2, True)
 
@@ -304,3 +305,14 @@ def test_atomic_counters_become_a_buffer_on_opengl_too(write):
     bind = {"y": np.zeros(5, np.uint32), "next": np.ones(1, np.uint32)}
     got = sk.run_kernel(write("k.comp", text).path, groups=1, bind=bind, backend="opengl")
     assert (got["y"].tolist(), got["next"].tolist()) == ([0, 1, 1, 1, 1], [5])
+
+
+@pytest.mark.parametrize("flag", ["-g", "-gVS"])
+def test_prebuilt_spirv_keeps_the_lines_of_its_source(glsl, write, flag):
+    source = glsl("layout(binding = 0) buffer Y { float y[]; };\nvoid main() {\ny[0] *= y[1];\n}")
+    programs.run("glslang", ["-V", flag, source.path.name, "-o", "k.spv"], cwd=source.path.parent)
+    prebuilt = write("k.spv", source.path.with_name("k.spv").read_bytes())
+    code = graph.body(binary.read(build(prebuilt, "sim").files[".spv"]))
+    (place,) = (inst.location for inst in code if inst.op == "FMul")
+    assert (place.file, place.line) == (str(source.path), 5)
+    assert all(build(prebuilt, target).files for target in ("spirv", "wgsl-naga", "glsl"))

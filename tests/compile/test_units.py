@@ -150,6 +150,13 @@ def test_no_source_is_overwritten(write, scale, tmp_path):
     assert (own.path.read_text(), sibling.path.read_text()) == (EMPTY, "// by hand")
 
 
+@pytest.mark.parametrize("name", ["s.wgsl", "s.json"])
+def test_nothing_is_overwritten_that_compile_did_not_write(write, scale, out, name):
+    own = write(f"out/{name}", "// by hand").path
+    (result,) = compiled([Unit("s", scale)], ["wgsl"], out)
+    assert (result.status, own.read_text(), listing(out)) == ("error", "// by hand", [name])
+
+
 def test_a_folder_that_cannot_be_written(scale, out):
     out.write_text("a file")
     (result,) = compiled([Unit("s", scale)], ["spirv"], out)

@@ -99,7 +99,7 @@ def _relocated(artifact: Artifact, bundle: Bundle) -> Artifact:
         for entry in artifact.entry_points
     )
     artifact = replace(artifact, entry_points=entry_points)
-    if artifact.target != "sim" or bundle.language == "spirv":
+    if artifact.target != "sim":
         return artifact
 
     from shaderkit.compile.back.spirv import with_author_lines

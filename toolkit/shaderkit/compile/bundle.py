@@ -70,6 +70,13 @@ class Bundle:
 
     def locate(self, name: str | None, line: int | None) -> tuple[str, int | None]:
         """A place in the staged files as the author's file and line."""
+        if self.language == "spirv" and name and line:
+            # It names its source as seen from where it was built: most likely its own folder.
+            folder = self.paths[self.main].parent
+            found = filter(
+                os.path.isfile, (folder / name, Path(name).absolute(), folder / Path(name).name)
+            )
+            return os.path.normpath(next(found, folder / name)), line
         if name is None or name not in self.paths:
             return str(self.paths[self.main]), None
         if name == self.main and self.author_lines and line:

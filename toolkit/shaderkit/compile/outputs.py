@@ -27,8 +27,7 @@ def _holds(path: Path, data: bytes) -> bool:
 class OutputFolder:
     def __init__(self, path: Path, sources: Iterable[Path]) -> None:
         self._path = path
-        self._sources = [source for source in sources if source.exists()]
-        self._identities = {self._identity(source) for source in self._sources}
+        self._identities = {self._identity(source) for source in sources if source.exists()}
 
     @staticmethod
     def _identity(path: Path) -> tuple[int, int]:
@@ -73,10 +72,14 @@ class OutputFolder:
         merged = {**sections, artifact.target: section}
         contents = [*artifact.files.values(), reflection.document(source.name, variant, merged)]
         files = dict(zip(self.paths(stem, artifact), contents, strict=True))
+        is_beside_ours = all(_holds(path, data) for path, data in list(files.items())[:-1])
         for path, data in files.items():
-            is_ours = path in earlier or (path.suffix == ".json" and bool(sections))
+            is_ours = path in earlier or (
+                path.suffix == ".json" and (bool(sections) or is_beside_ours)
+            )
             self._protect(path, is_ours or _holds(path, data))
-        for path, data in files.items():
+        # The reflection first: it is the record that the others are ours to replace.
+        for path, data in reversed(files.items()):
             if _contents(path) != data:  # an untouched file starts no rebuild
                 write_atomically(path, data)
         for path in set(earlier).difference(files):
@@ -92,8 +95,8 @@ class OutputFolder:
             raise UsageError(
                 f"{shown(path)} is a source and would be overwritten; choose another -o"
             )
-        if not is_ours and any(source.parent.samefile(path.parent) for source in self._sources):
+        if not is_ours:
             raise UsageError(
-                f"{shown(path)} lies among the sources and would be overwritten, but `compile` "
-                "did not write it; choose another -o"
+                f"{shown(path)} would be overwritten, but `compile` has no record of writing it; "
+                "remove it, or choose another -o"
             )

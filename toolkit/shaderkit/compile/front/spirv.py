@@ -9,7 +9,10 @@ from shaderkit.compile.tools import spirv_tools
 from shaderkit.errors import CompileError
 from shaderkit.spirv import binary, graph
 from shaderkit.spirv.editor import Editor
-from shaderkit.spirv.module import Module
+from shaderkit.spirv.module import Location, Module
+
+_DEBUG_INFO = "NonSemantic.Shader.DebugInfo"
+_DEBUG_LINE = 103
 
 
 def load(bundle: Bundle, request: Request) -> Program:
@@ -34,7 +37,21 @@ def load(bundle: Bundle, request: Request) -> Program:
         raise CompileError(objection)
     if any(inst.op == "DecorationGroup" for inst in module.decorations):
         module = spirv_tools.optimized(module, "--flatten-decorations")
+    _use_debug_lines(module)
     return program_of(bundle, module, request)
+
+
+def _use_debug_lines(module: Module) -> None:
+    """`glslang -gVS` and `slangc -g` give lines as extended instructions, not as `OpLine`."""
+    definitions = module.definitions()
+    sets = {inst.id for inst in module.imports if inst.args[0].startswith(_DEBUG_INFO)}
+    for function in module.functions if sets else ():
+        place = None
+        for inst in function.instructions():
+            if inst.op == "ExtInst" and inst.args[0] in sets and inst.args[1] == _DEBUG_LINE:
+                source, line = (definitions[operand] for operand in inst.args[2:4])
+                place = Location(definitions[source.args[2]].args[0], line.args[0])
+            inst.location = inst.location or place
 
 
 def _is_for_opengl(module: Module) -> bool:

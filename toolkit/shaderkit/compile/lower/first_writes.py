@@ -9,6 +9,8 @@ from typing import Any
 
 from shaderkit.compile import cache
 from shaderkit.compile.lower.uniformity import Analysis, Level, flattened
+from shaderkit.compile.tools.run import CrashError
+from shaderkit.errors import UnsupportedError
 from shaderkit.spirv import binary, graph, reflect
 from shaderkit.spirv.constants import FOLDABLE, count, fold, known
 from shaderkit.spirv.editor import Editor
@@ -34,7 +36,10 @@ def written_before_read(editor: Editor, entry: Id, variables: set[Id]) -> set[Id
     key = cache.digest(question, {"module": binary.write(editor.module)})
     if answer := cache.load(key):
         return set(map(Id, answer[0]))
-    proven = _proven(editor, entry, variables)
+    try:
+        proven = _proven(editor, entry, variables)
+    except (CrashError, UnsupportedError):
+        return set()  # with no help from spirv-opt, everything is zeroed
     cache.store(key, ["spirv-opt"], sorted(proven), {})
     return proven
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from shaderkit.compile.text import scan
+from shaderkit.compile.text import pointers, scan
 from shaderkit.compile.text.wgsl import Declaration, Wgsl
 
 _HELPERS = {
@@ -42,6 +42,7 @@ def uses_f16(source: Wgsl) -> bool:
 
 def for_naga(source: Wgsl) -> Wgsl:
     """Without what only informs a browser, and with what naga lacks."""
+    source = pointers.specialized(source)
     edits = without_extension(source, "subgroups", *(() if uses_f16(source) else ("f16",)))
     for directive in (*source.all("diagnostic"), *source.all("requires")):
         edits.append(source.removal(directive.start, directive.end))

@@ -22,6 +22,10 @@ _FUNCTION_END = b"\x38\0\1\0"
 _PACKAGES = {"slang": "slangpy", "dawn": "'shaderkit[dawn]'"}
 
 
+class CrashError(ToolError):
+    """A compiler ended with no verdict on its input."""
+
+
 class UnavailableError(ToolError):
     """A compiler that comes as a library is not installed, or does not load."""
 
@@ -81,10 +85,10 @@ def _run_program(tool: str, folder: Path, arguments: Sequence[str]) -> tuple[boo
     return done.returncode == 0, log
 
 
-def _crash(tool: str, status: int, log: str) -> ToolError:
+def _crash(tool: str, status: int, log: str) -> CrashError:
     cause = f"signal {-status}" if status < 0 else f"exit status {status}"
     said = " ".join(line for line in log.strip().splitlines() if "RUST_BACKTRACE" not in line)
-    return ToolError(f"{tool} crashed ({cause})" + (f": {said[-300:]}" if said else ""))
+    return CrashError(f"{tool} crashed ({cause})" + (f": {said[-300:]}" if said else ""))
 
 
 class _Server:
