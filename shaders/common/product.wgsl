@@ -12,7 +12,7 @@ const TILE = LANES * SPAN;
 const CREWS = THREADS / LANES;
 const ROWS = 4u * CREWS;
 const RUNS = TILE / 32u;
-const X_LOADS = VECTORS * TILE / 4u / THREADS;  // 2 or 4
+const X_LOADS = VECTORS * TILE / 4u / THREADS;  // 2 for one vector, else 4
 
 // Runs of 32 columns take nine vec4 each, to spread the memory banks.
 var<workgroup> x_tile: array<vec4f, VECTORS * RUNS * 9u>;
@@ -37,7 +37,11 @@ fn x_at(i: u32) -> f32 {
 
 // The i-th four of a tile: zeros outside the columns, and the last vector again past the last.
 fn load_four(at: Window, i: u32) -> vec4f {
+#if VECTORS == 1
+    let vector = at.first_vector;
+#else
     let vector = min(at.first_vector + i / (TILE / 4u), at.last_vector);
+#endif
     let col = at.first_col + i % (TILE / 4u) * 4u;
     if ALIGNED {
         let four = x[vector * (at.cols / 4u) + min(col, at.cols - 1u) / 4u];
@@ -58,10 +62,10 @@ fn stage_x(fours: mat4x4f, thread: u32) {
     let i = (thread + thread / 8u) + FOUR * (THREADS / 8u * 9u);
     x_tile[i.x] = fours[0];
     x_tile[i.y] = fours[1];
-    if X_LOADS > 2u {
-        x_tile[i.z] = fours[2];
-        x_tile[i.w] = fours[3];
-    }
+#if VECTORS > 1
+    x_tile[i.z] = fours[2];
+    x_tile[i.w] = fours[3];
+#endif
 }
 
 fn staged_x(vector: u32, run: u32, four: u32) -> vec4f {

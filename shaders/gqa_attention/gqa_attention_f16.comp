@@ -1,6 +1,6 @@
 #version 450
-// Causal grouped-query attention in f16 on the matrix units, with f32 sums. Vulkan only: it needs
-// 16 × 16 × 16 cooperative matrices and 22 KiB of shared memory.
+// Causal grouped-query attention in f16 on the matrix units, with f32 sums. It takes 16 × 16 × 16
+// cooperative matrices and 22 KiB of shared memory; a device without them gets a slow plain path.
 //
 // Layouts and positions are those of gqa_attention.comp, in f16. dim is a multiple of 16 up to 128.
 // Dispatch (heads, ceil(seq / 64)).
@@ -9,6 +9,7 @@
 // it holds, so a row's maximum costs a trip through shared memory. The softmax therefore keeps its
 // old peak until some score passes it by SLACK, and takes row sums as a product with ones.
 
+#if SK_COOPERATIVE_MATRIX
 #extension GL_EXT_control_flow_attributes : require
 #extension GL_EXT_shader_explicit_arithmetic_types_float16 : require
 #extension GL_KHR_cooperative_matrix : require
@@ -21,6 +22,7 @@
 #define Halves coopmat<float16_t, gl_ScopeSubgroup, 16, 16, gl_MatrixUseAccumulator>
 #define BY_ROW gl_CooperativeMatrixLayoutRowMajor
 #define BY_COLUMN gl_CooperativeMatrixLayoutColumnMajor
+#endif
 
 const uint STRIPS = 4;
 const uint KEYS = 32;
@@ -58,6 +60,21 @@ const float SLACK = 8;       // in powers of two: weights stay far inside f16
 
 #define PIECES ((FIXED_DIM != 0 ? FIXED_DIM : params.dim) / 8)
 
+uint row_start(uint query) {
+    return (gl_WorkGroupID.x * params.seq + query) * PIECES;
+}
+
+uint key_start(uint key) {
+    return (gl_WorkGroupID.x / (params.heads / params.kv_heads) * params.kv_len + key) * PIECES;
+}
+
+// One past the last key that a query sees.
+uint key_end(uint query) {
+    return max(params.kv_len + min(query + 1, params.seq), params.seq) - params.seq;
+}
+
+#if SK_COOPERATIVE_MATRIX
+
 shared uvec4 key_tile[KEYS * PITCH];
 shared uvec4 value_tile[KEYS * PITCH];
 shared uvec4 pads[STRIPS * 16 * PAD_PITCH];  // 16 rows of scratch for each strip
@@ -79,11 +96,10 @@ void sync_pad() {
 
 // Rows past the end repeat the last one, and are hidden or never stored.
 void fetch_tile(uint first_key) {
-    uint origin = gl_WorkGroupID.x / (params.heads / params.kv_heads) * params.kv_len;
     [[unroll]] for (uint j = 0; j < LOADS; j++) {
         uint i = gl_LocalInvocationIndex + j * THREADS;
         uint key = min(first_key + i / PIECES, params.kv_len - 1);
-        uint index = (origin + key) * PIECES + i % PIECES;
+        uint index = key_start(key) + i % PIECES;
         next_keys[j] = k[index];
         next_values[j] = v[index];
     }
@@ -97,10 +113,6 @@ void stage_tile() {
             value_tile[i / PIECES * PITCH + i % PIECES] = next_values[j];
         }
     }
-}
-
-uint row_start(uint query) {
-    return (gl_WorkGroupID.x * params.seq + query) * PIECES;
 }
 
 void load_ragged_queries() {
@@ -128,11 +140,6 @@ void start_strip() {
     }
     peak = Sums(HIDDEN / 2);
     total = Sums(0);
-}
-
-// One past the last key that a query sees.
-uint key_end(uint query) {
-    return max(params.kv_len + min(query + 1, params.seq), params.seq) - params.seq;
 }
 
 void hide_future(inout Sums scores, uint first_key) {
@@ -274,3 +281,49 @@ void main() {
         }
     }
 }
+
+#else
+
+mat2x4 widen(uvec4 piece) {
+    return mat2x4(unpackHalf2x16(piece.x), unpackHalf2x16(piece.y),
+                  unpackHalf2x16(piece.z), unpackHalf2x16(piece.w));
+}
+
+uvec4 narrow(mat2x4 eight) {
+    return uvec4(packHalf2x16(eight[0].xy), packHalf2x16(eight[0].zw),
+                 packHalf2x16(eight[1].xy), packHalf2x16(eight[1].zw));
+}
+
+// One query a thread.
+void main() {
+    uint query = gl_WorkGroupID.y * 16 * STRIPS + gl_LocalInvocationIndex;
+    if (gl_LocalInvocationIndex >= 16 * STRIPS || query >= params.seq) {
+        return;
+    }
+    mat2x4 sums[MAX_DIM / 8];
+    for (uint i = 0; i < PIECES; i++) {
+        sums[i] = mat2x4(0);
+    }
+    float peak = HIDDEN;
+    float total = 0;
+    for (uint key = 0; key < key_end(query); key++) {
+        float score = 0;
+        for (uint i = 0; i < PIECES; i++) {
+            mat2x4 a = widen(q[row_start(query) + i]);
+            mat2x4 b = widen(k[key_start(key) + i]);
+            score += params.scale * (dot(a[0], b[0]) + dot(a[1], b[1]));
+        }
+        float factor = exp(min(peak - score, 0));
+        peak = max(peak, score);
+        float weight = exp(score - peak);
+        total = total * factor + weight;
+        for (uint i = 0; i < PIECES; i++) {
+            sums[i] = sums[i] * factor + widen(v[key_start(key) + i]) * weight;
+        }
+    }
+    for (uint i = 0; i < PIECES; i++) {
+        result[row_start(query) + i] = narrow(sums[i] / max(total, 0.5));
+    }
+}
+
+#endif

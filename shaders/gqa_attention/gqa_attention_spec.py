@@ -9,6 +9,7 @@ from reference.attention import attention, causal_mask
 
 MASKS = ["none", "causal", "window", "explicit"]
 SHAPES = {"kv_heads": sk.dim(1, 2), "ratio": sk.dim(1, 3)}
+SMALL = {"kv_heads": 2, "ratio": 2, "dim": 21}
 LLAMA = {"kv_heads": 8, "ratio": 4, "seq": 2048, "kv_len": 2048, "dim": 128}
 
 
@@ -41,11 +42,12 @@ def visible_keys(case, seq, kv_len, mask, window):
         "kv_len": sk.dim(1, 200),
         "dim": sk.dim(1, 256),
         "mask": st.sampled_from(MASKS),
-        "window": sk.dim(1, 100),
+        "window": sk.dim(1, 200),
     },
     examples=[
-        {"kv_heads": 2, "ratio": 2, "seq": 70, "kv_len": 150, "dim": 21, "mask": m, "window": 9}
-        for m in MASKS
+        *({**SMALL, "seq": 70, "kv_len": 150, "mask": mask, "window": 9} for mask in MASKS),
+        # Only the last query's window cuts into the first tile of keys.
+        {**SMALL, "seq": 64, "kv_len": 128, "mask": "window", "window": 127},
     ],
     bench={"2048 tokens": {**LLAMA, "mask": "causal", "window": 0}},
 )
@@ -60,21 +62,29 @@ def gqa_attention(case: sk.Case, kv_heads, ratio, seq, kv_len, dim, mask, window
     )
 
 
+F16_SHAPES = {
+    **SHAPES,
+    "seq": sk.dim(1, 280),
+    "kv_len": sk.dim(1, 300),
+    "dim": sk.dim(16, 128, multiple_of=16),
+}
+
+
+@sk.kernel(
+    "gqa_attention_f16.comp",
+    name="gqa_attention_f16_plain",
+    defines={"SK_COOPERATIVE_MATRIX": 0},
+    shapes=F16_SHAPES,
+)
 @sk.kernel(
     "gqa_attention_f16.comp",
     backends=["vulkan"],
-    shapes={
-        **SHAPES,
-        "seq": sk.dim(1, 280),
-        "kv_len": sk.dim(1, 300),
-        "dim": sk.dim(16, 128, multiple_of=16),
-        # Mesa's software driver needs minutes to compile the unrolled code of a large fixed dim.
-        "fixed": st.just(False),
-    },
-    examples=[{"kv_heads": 2, "ratio": 2, "seq": 150, "kv_len": 170, "dim": 16, "fixed": True}],
+    # Mesa's software driver needs minutes to compile the unrolled code of a large fixed dim.
+    shapes={**F16_SHAPES, "fixed": st.just(False)},
+    examples=[{**SMALL, "seq": 150, "kv_len": 170, "dim": 16, "fixed": True}],
     bench={"2048 tokens": {**LLAMA, "fixed": True}},
 )
-def gqa_attention_f16(case: sk.Case, kv_heads, ratio, seq, kv_len, dim, fixed) -> None:
+def gqa_attention_f16(case: sk.Case, kv_heads, ratio, seq, kv_len, dim, fixed=False) -> None:
     bind = plan(case, "float16", kv_heads, ratio, seq, kv_len, dim, causal_mask(seq, kv_len))
     constants = {"FIXED_DIM": dim if fixed else 0}
     case.dispatch(groups=(kv_heads * ratio, ceil_div(seq, 64)), bind=bind, constants=constants)

@@ -5,7 +5,7 @@ alias Piece = vec2u;
 const SPAN = 16u;
 const LANES = 16u;
 const THREADS = 128u;
-const VECTORS = 8u;
+#define VECTORS 8u
 const SETS = 2u;
 
 #include "products.wgsl"

@@ -5,7 +5,7 @@ alias Piece = vec4u;
 const SPAN = 32u;
 const LANES = 32u;
 const THREADS = 128u;
-const VECTORS = 1u;
+#define VECTORS 1u
 const SETS = 1u;
 
 #include "products.wgsl"

@@ -47,7 +47,7 @@ struct Params {
 [[vk::binding(7)]] RWStructuredBuffer<float> y;       // [batch, heads, P]
 
 static const uint THREADS = 256;
-static const uint MAX_N = 512;
+static const uint MAX_N = 2 * THREADS;
 static const uint LANES = 16;  // threads along a row of S
 static const uint ROWS = 4;    // that each of them has in flight
 static const uint TILE = THREADS / LANES * ROWS;
@@ -163,7 +163,8 @@ void main(uint3 group: SV_GroupID, uint thread: SV_GroupIndex) {
     let shares = token[at.dt] * float2(sigmoid(-token[at.trap]), sigmoid(token[at.trap]));
     let d = params.has_d != 0 ? weights[2 * params.heads * params.n + at.head] : 0.0;
     // From the last thread down, since the first threads have the rows to prepare.
-    for (uint pair = THREADS - 1 - thread; 2 * pair < params.n; pair += THREADS) {
+    let pair = THREADS - 1 - thread;
+    if (2 * pair < params.n) {
         prepare_pair(at, pair);
     }
     for (uint first = 0; first < params.p; first += TILE) {

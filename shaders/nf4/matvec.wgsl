@@ -20,7 +20,7 @@ struct Params { rows: u32, cols: u32 }
 const THREADS = 128u;
 const LANES = 32u;
 const SPAN = 32u;
-const VECTORS = 1u;
+#define VECTORS 1u
 
 #include "../common/product.wgsl"
 
@@ -65,8 +65,8 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) th
     let end = params.cols + shift;
     let rows = first_row + rows_of(thread) * period;
     let starts = select(vec4u(), rows, rows < vec4u(params.rows)) * params.cols / SPAN;
-    // Pieces past the end of a row repeat its last one, and then meet zeros.
-    let last = min(starts + (end - 1u) / SPAN, vec4u((params.rows * params.cols - 1u) / SPAN));
+    // Pieces past the end of a row meet zeros.
+    let last = vec4u((params.rows * params.cols - 1u) / SPAN);
 
     var sums = vec4f();
     stage_levels(thread);

@@ -59,7 +59,7 @@ def nf4_dequantize(case: sk.Case, count: int) -> None:
 @sk.kernel(
     "matvec.wgsl",
     shapes={"rows": sk.dim(1, 70), "cols": sk.dim(1, 2200)},
-    examples=[{"rows": 37, "cols": 2080}, {"rows": 530, "cols": 35}],
+    examples=[{"rows": 37, "cols": 2080}, {"rows": 512, "cols": 35}, {"rows": 3, "cols": 43}],
     bench={"14336 x 4096": {"rows": ROWS, "cols": COLS}},
 )
 def nf4_matvec(case: sk.Case, rows: int, cols: int) -> None:
