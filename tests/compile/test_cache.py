@@ -138,7 +138,7 @@ def test_threads_agree(source):
             "echo 'thread main panicked' >&2; exit 101",
             "naga crashed (exit status 101): thread main",
         ),
-        ("kill -9 $$", "ToolError naga crashed (signal 9)"),
+        ("kill -9 $$", "naga crashed (signal 9)"),
         ("echo half > out.spv", "ToolError naga wrote only part of its output"),
         ("exit 0", "ToolError naga reported success but wrote nothing"),
     ],

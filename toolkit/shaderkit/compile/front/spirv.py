@@ -51,7 +51,7 @@ def _use_debug_lines(module: Module) -> None:
             if inst.op == "ExtInst" and inst.args[0] in sets and inst.args[1] == _DEBUG_LINE:
                 source, line = (definitions[operand] for operand in inst.args[2:4])
                 place = Location(definitions[source.args[2]].args[0], line.args[0])
-            inst.location = inst.location or place
+            inst.location = place or inst.location
 
 
 def _is_for_opengl(module: Module) -> bool:
