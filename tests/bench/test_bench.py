@@ -4,6 +4,7 @@ import pytest
 
 from shaderkit.bench.baseline import Baseline
 from shaderkit.model.result import Report, Result, Timing
+from shaderkit.report import json_format
 from support import REAL_BACKENDS
 
 BENCH = "bench={'big': {'n': 20_000}}"
@@ -87,3 +88,15 @@ def test_a_slowdown_must_stand_out_of_the_noise(median, spread, status):
     baseline = Baseline(Report("bench", (timed(100, 0.1),), 0), "old.json")
     assert baseline.judge(timed(median, spread)).status == status
     assert baseline.judge(replace(timed(median, spread), kernel="new")).warnings
+
+
+def test_a_schema_1_report_opens_as_a_baseline(project):
+    stored = """{"schema": 1, "ok": true, "seed": null, "tools": {}, "command": "bench",
+      "exit_code": 0, "shard": null, "problems": [], "notes": [], "results": [
+      {"kernel": "k", "status": "pass", "variant": {"T": 4}, "backend": "vulkan", "device": "GPU",
+       "driver": "1.0", "software": false, "cases": 1, "reason": null, "findings": [],
+       "label": "big", "median_us": 10.0, "p25_us": 9.9, "p75_us": 10.1, "samples": 25}]}"""
+    report = json_format.load(project.write("old.json", stored))
+    (old,) = report.results
+    slower = replace(old, timing=replace(old.timing, median_us=12.0))
+    assert "20.0% slower" in Baseline(report, "old.json").judge(slower).reason

@@ -94,6 +94,13 @@ def test_a_stopped_run_leaves_no_process_and_keeps_what_finished(project, stop):
         assert [(r["kernel"], r["status"]) for r in report["results"]] == [("a_fine", "pass")]
 
 
+def test_a_ctrl_c_that_lands_in_a_finalizer_still_stops_the_run(project):
+    before = "import signal, time; type('T', (), {'__del__': lambda _: signal.raise_signal(15)})()"
+    project.kernel(before=f"{before}; time.sleep(1)")
+    run = project.run("validate", "-b", "sim", "--cases", 1)
+    assert (run.code, run.results) == (130, [])
+
+
 def test_the_vulkan_backend_is_clean_under_the_validation_layers(project, monkeypatch):
     manifests = [p / "share/vulkan/explicit_layer.d" for p in (conda_prefix(), Path("/usr"))]
     log = project.root / "layers.log"
@@ -149,3 +156,12 @@ def test_two_runs_at_once_on_one_cold_cache_both_save_their_failures(project, tm
     assert [run.wait() for run in runs] == [1, 1]
     saved = json.loads((project.root / "shaderkit-failures.json").read_text())
     assert [entry["kernel"] for entry in saved["failures"]] == ["first", "second"]
+
+
+def test_a_cache_or_project_that_cannot_be_written_changes_no_result(project):
+    project.kernel(body="y[i] = 3.0 * x[i];")
+    blocked = project.write("file", "")  # not even root can make a folder inside a file
+    project.write("shaderkit.toml", "failures = 'file/failures.json'")
+    run = project.run("validate", "-b", "sim", env={"SHADERKIT_CACHE": str(blocked / "cache")})
+    assert (run.code, [finding["kind"] for finding in run.findings]) == (1, ["mismatch"])
+    assert "failures were not saved" in run.out

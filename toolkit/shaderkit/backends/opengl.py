@@ -81,8 +81,9 @@ class OpenGlDriver:
         return [np.frombuffer(buffer.read(size), np.uint8) for buffer, size in downloads]
 
     def time(self, before: Sequence[Command], commands: Sequence[Command]) -> float:
-        self.run([], before, [])
+        self._issue(before)  # the GPU is busy with these while the timed ones are queued
         if not self.device.timestamps:
+            self._finish()
             start = time.perf_counter()
             self.run([], commands, [])
             return time.perf_counter() - start

@@ -5,6 +5,7 @@ import io
 import os
 import signal
 import sys
+import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
@@ -26,6 +27,7 @@ _FORMATS = {"json": "json_format", "junit": "junit", "sarif": "sarif", "html": "
 def guarded() -> Iterator[None]:
     """Ends the program with a short message for each error that is not a bug."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    sys.unraisablehook = _interrupt_again
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
@@ -40,6 +42,14 @@ def guarded() -> Iterator[None]:
         _fail(f"{shown(error.filename)}: {error.strerror}" if error.filename else str(error))
     except KeyboardInterrupt:
         _fail("interrupted", verdict.INTERRUPTED)
+
+
+def _interrupt_again(lost: "sys.UnraisableHookArgs") -> None:
+    """Python drops a Ctrl-C that lands in a finalizer or a garbage-collection hook."""
+    if lost.exc_type is KeyboardInterrupt:
+        threading.Timer(0.05, os.kill, (os.getpid(), signal.SIGTERM)).start()
+    else:
+        sys.__unraisablehook__(lost)
 
 
 def _fail(message: str, code: int = verdict.BROKEN) -> NoReturn:

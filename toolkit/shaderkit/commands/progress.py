@@ -7,6 +7,8 @@ from typing import Protocol
 from shaderkit.gate import verdict
 from shaderkit.model.result import Report, Result
 
+_INTERRUPTED = "interrupted: these are only the results that had finished"
+
 
 class Listener(Protocol):
     def begin(self, steps: int, seed: int | None, devices: Mapping[str, str]) -> None: ...
@@ -42,7 +44,6 @@ class Tally:
                 self.listener.step(results)
         except KeyboardInterrupt:
             self.interrupted = True
-            self.problems.append("interrupted: these are only the results that had finished")
 
     def report(
         self,
@@ -57,7 +58,7 @@ class Tally:
             verdict.INTERRUPTED if self.interrupted else code,
             seed,
             tools,
-            tuple(self.problems),
+            (_INTERRUPTED,) if self.interrupted else tuple(self.problems),
             tuple(self.notes),
             shard,
         )
