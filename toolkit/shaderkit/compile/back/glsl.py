@@ -17,6 +17,7 @@ _BLOCK = re.compile(
 )
 _SUBGROUPS = "GL_KHR_shader_subgroup_basic"
 _RESOURCE = re.compile(r"\b_group_(\d)_binding_(\d+)_cs\b")
+_PLAIN_TYPE = r"float|double|u?int|bool|[biud]?vec\d"
 _NAGA_ZEROING = re.compile(
     r"(?<=^void main\(\) \{\n)    if \(gl_LocalInvocationID == uvec3\(0u\)\) \{\n(?: {8}.*\n)*"
     r"    \}\n    memoryBarrierShared\(\);\n    barrier\(\);\n",
@@ -69,6 +70,7 @@ def _entry_point(interface: Interface, editor: Editor) -> str:
         names[address] = editor.name(buffer.variable)
     text = common.through_naga(interface, editor.module, "out.comp", ["--profile", "core450"])
     text = _with_constant_tables(_repaired(text, "subgroups" in reflect.uses(editor)))
+    text = _with_pinned_loads(text)
     # A source's name may be a keyword in GLSL.
     for suffix in ("", "_buffer"):
         named = _with_names(text, names, suffix)
@@ -93,6 +95,21 @@ def _repaired(text: str, subgroups: bool) -> str:
     text = re.sub(r"subgroupMemoryBarrier\(\);\s*barrier\(\);", "subgroupBarrier();", text)
     # barrier() orders shared memory by itself, and the fence is not free.
     return re.sub(r"(memoryBarrierShared\(\);\s*)+barrier\(\);", "barrier();", text)
+
+
+def _with_pinned_loads(text: str) -> str:
+    """Keeps each load of a fixed place in shared memory where it is.
+
+    NVIDIA's compiler (580) takes such a load for a copy of a variable, and reads the place again
+    inside later loops, beyond a barrier after which another invocation has overwritten it. Behind a
+    condition that always holds, but that it cannot decide, the load is no copy.
+    """
+    shared = "|".join(re.findall(r"^shared \w+ (\w+)", text, re.MULTILINE))
+    constants = re.findall(r"^const \w+ (\w+) =", text, re.MULTILINE)
+    fixed_index = rf"\[(?:{'|'.join([*constants, '[-+*/%() 0-9u]'])})++\]"
+    load = rf"^( +({_PLAIN_TYPE}) \w+ = )((?:{shared})(?:{fixed_index}|\.\w+)*);$"
+    pinned = r"\1gl_NumWorkGroups.x != 0u ? \3 : \2(0);"
+    return re.sub(load, pinned, text, flags=re.MULTILINE) if shared else text
 
 
 def _with_constant_tables(text: str) -> str:
