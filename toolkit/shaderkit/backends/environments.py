@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from shaderkit.backends.registry import Backend
-from shaderkit.toolchain.folders import conda_prefix
+from shaderkit.toolchain.folders import conda_prefix, tools_folder
 
 _USER_CHOICES = {
     "vulkan": ("VK_DRIVER_FILES", "VK_ICD_FILENAMES"),
@@ -54,7 +54,8 @@ def environments(backend: Backend, device: str | None) -> list[Environment]:
         names.append("libEGL_mesa.so.0")
     software = Environment(
         Wanted(device),
-        {choices[0]: str(manifests[0])},
+        # Another Mesa would resize a shared cache under this one, which then dies of SIGBUS.
+        {choices[0]: str(manifests[0]), "MESA_SHADER_CACHE_DIR": str(tools_folder() / "mesa")},
         tuple((str(own / name),) for name in names),
     )
     hardware = Environment(Wanted(device, hardware=True), libraries=loaders)
