@@ -102,7 +102,7 @@ class Tester:
             file = shown(error.file) if error.file else file
             finding = Finding("compile", error.message, file=file, line=error.line)
         elif isinstance(error, HangError):
-            advice = "look for an endless loop, or raise --timeout"
+            advice = "look for an endless loop, or raise --timeout if the driver is slow to compile"
             finding = Finding("timeout", f"the case gave {error}; {advice}", file=file)
         else:
             finding = Finding("crash", str(error), file=file)
