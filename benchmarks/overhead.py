@@ -115,10 +115,15 @@ def starting() -> None:
 
 
 def library() -> None:
-    for state in ("cold", "warm"):
-        seconds = validate(LIBRARY, [], repeats=1).seconds
-        print(f"the library on every backend, {state} cache: {seconds:.0f} s (at most 180)")
-    print(f"the library on sim: {validate(LIBRARY, ['sim'], repeats=1).seconds:.0f} s (at most 90)")
+    def cold(*arguments: object) -> float:
+        """With an empty compile cache, and Mesa's own turned off."""
+        caches = {"SHADERKIT_CACHE": tempfile.mkdtemp(dir="."), "MESA_SHADER_CACHE_DISABLE": "1"}
+        return cost(SHADERKIT, "validate", LIBRARY, *arguments, repeats=1, **caches).seconds
+
+    print(f"the library on every backend: {cold():.0f} s (at most 180)", flush=True)
+    print(f"the library on sim: {cold('-b', 'sim'):.0f} s (at most 90)", flush=True)
+    for kernel in ("softmax", "attention_decode_f16", "mamba3_step"):
+        print(f"{kernel} on every backend: {cold('-k', kernel):.1f} s (at most 20)", flush=True)
 
 
 BENCHMARKS: dict[str, Callable[[], None]] = {

@@ -3,6 +3,7 @@
 import contextlib
 import ctypes
 import fcntl
+import gc
 import importlib
 import os
 import resource
@@ -26,6 +27,7 @@ def main() -> None:
         connection.send(error if isinstance(error, ToolError) else ToolError(_cause(error)))
         return
     connection.send(engine.device)
+    gc.freeze()  # the drivers' bindings are large, and need not be scanned at every collection
     with contextlib.suppress(EOFError, ConnectionError):
         while True:
             artifacts, method, job = connection.recv()

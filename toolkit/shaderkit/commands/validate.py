@@ -18,6 +18,7 @@ from shaderkit.spec import values
 from shaderkit.spec.dimension import range_of
 from shaderkit.spec.kernel import Kernel, Variant
 from shaderkit.validate import replay
+from shaderkit.validate.cases import Shapes
 from shaderkit.validate.saved import SavedFailures
 from shaderkit.validate.search import Options, validate_variant
 
@@ -42,6 +43,8 @@ def validate(request: Request, settings: Settings, pool: Pool, listener: Listene
     found = selection.find_kernels(request.paths, request.keyword, settings)
     kernels = _narrow(found.kernels, request, settings, tally)
     work = _work(kernels, request, settings, must_match=not found.broken)
+    for variant, options in work[:1]:
+        Shapes(variant, options.seed, options.cases).draw_ahead(options.cases)
     backends, missing = selection.choose_backends(pool, request.backends) if work else ([], {})
     listener.begin(
         len(work) + len(found.broken), request.seed, selection.describe_devices(pool, backends)

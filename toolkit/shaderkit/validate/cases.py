@@ -1,13 +1,15 @@
 """Which cases a run tries, and in what order."""
 
+import contextlib
 import itertools
 import json
 import zlib
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
 from typing import Literal
 
+from shaderkit.errors import SpecError
 from shaderkit.spec import values
 from shaderkit.spec.dimension import range_of
 from shaderkit.spec.kernel import Shape, Variant
@@ -15,6 +17,7 @@ from shaderkit.validate.draws import Batch
 
 _BATCH = 250
 _STRIDE = 4
+_KEPT_BATCHES = 8
 
 
 @dataclass(frozen=True)
@@ -30,6 +33,9 @@ class CaseId:
         return json.dumps([self.shape, self.seed, self.subgroup_size], sort_keys=True)
 
 
+_drawn = lru_cache(maxsize=_KEPT_BATCHES)(Batch.shapes)
+
+
 class Shapes:
     """The shapes of one variant in one run."""
 
@@ -42,11 +48,16 @@ class Shapes:
     @cached_property
     def pool(self) -> Sequence[Shape]:
         """A sample of what the strategies give, the simplest first."""
-        return self._first.shapes()
+        return _drawn(self._first)
 
     def tops(self) -> dict[str, int]:
         ranges = {name: range_of(strategy) for name, strategy in self.kernel.shapes.items()}
         return {name: each.sizes[-1] for name, each in ranges.items() if each and each.sizes[1:]}
+
+    def draw_ahead(self, wanted: int) -> None:
+        """For when there is time to spare, as while the workers start."""
+        with contextlib.suppress(SpecError), self.kernel.scope.active():  # the search reports it
+            list(itertools.islice(self.stream(wanted), min(wanted, (_KEPT_BATCHES - 1) * _BATCH)))
 
     def stream(self, wanted: int) -> Iterator[CaseId]:
         """Without end. The seeds are for the caller to fill in."""
@@ -60,6 +71,6 @@ class Shapes:
                 yield CaseId(shape, 0, origin="drawn", batch=batch)
         for number in itertools.count(1):
             if len(shapes) == batch.count:
-                batch = Batch(self.kernel, self._mixed + number, batch.count)
-                shapes = batch.shapes()
+                batch = replace(self._first, seed=self._mixed + number)
+                shapes = _drawn(batch)
             yield from (CaseId(shape, 0, origin="drawn", batch=batch) for shape in shapes)
