@@ -3,7 +3,7 @@ import numpy as np
 import shaderkit as sk
 
 
-def test_loads_of_fixed_places_in_shared_memory_are_pinned_in_glsl(project):
+def test_glsl_pins_fixed_loads_of_shared_memory_and_fences_its_barriers(project):
     shader = project.write(
         "pinned.wgsl",
         """\
@@ -26,5 +26,7 @@ def test_loads_of_fixed_places_in_shared_memory_are_pinned_in_glsl(project):
     )
     (code,) = sk.compile_source(shader, "glsl").values()
     assert code.count(b"gl_NumWorkGroups.x != 0u ? ") == 4  # not the load at `3u - me`
+    assert b"#define sk_barrier() memoryBarrierShared(); barrier()" in code  # for Mesa 22
+    assert b"    sk_barrier();" in code
     after = sk.run_kernel(shader, groups=1, bind={"y": np.zeros(4, "f4")}, backend="opengl")
     assert after["y"].tolist() == [1316, 1315, 1314, 1313]

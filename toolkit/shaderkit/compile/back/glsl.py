@@ -17,6 +17,15 @@ _BLOCK = re.compile(
 )
 _SUBGROUPS = "GL_KHR_shader_subgroup_basic"
 _RESOURCE = re.compile(r"\b_group_(\d)_binding_(\d+)_cs\b")
+# barrier() should order shared memory by itself, but on Mesa 22 it takes the fence too. NVIDIA's
+# driver, which the macro tells apart, makes a second barrier of that fence.
+_SHARED_BARRIER = """\
+#ifdef GL_NV_gpu_shader5
+#define sk_barrier() barrier()
+#else
+#define sk_barrier() memoryBarrierShared(); barrier()
+#endif
+"""
 _PLAIN_TYPE = r"float|double|u?int|bool|[biud]?vec\d"
 _NAGA_ZEROING = re.compile(
     r"(?<=^void main\(\) \{\n)    if \(gl_LocalInvocationID == uvec3\(0u\)\) \{\n(?: {8}.*\n)*"
@@ -93,8 +102,8 @@ def _repaired(text: str, subgroups: bool) -> str:
     text = _BLOCK.sub(r"layout(\1, binding = \2)", text)
     text = _NAGA_ZEROING.sub("", text)  # what the source wants zeroed has been, in parallel
     text = re.sub(r"subgroupMemoryBarrier\(\);\s*barrier\(\);", "subgroupBarrier();", text)
-    # barrier() orders shared memory by itself, and the fence is not free.
-    return re.sub(r"(memoryBarrierShared\(\);\s*)+barrier\(\);", "barrier();", text)
+    text, count = re.subn(r"(memoryBarrierShared\(\);\s*)+barrier\(\);", "sk_barrier();", text)
+    return text.replace("\n", f"\n{_SHARED_BARRIER}", 1) if count else text
 
 
 def _with_pinned_loads(text: str) -> str:
