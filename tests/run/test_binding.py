@@ -23,6 +23,7 @@ everywhere = pytest.mark.parametrize("backend", ALL_BACKENDS)
         ("bind['x'] = x > 0", "array of bool"),
         ("bind['x'] = [1.0]", "needs a numpy array or a buffer"),
         ("case.dispatch(groups=1, bind=bind, constants={'TILE': 4})", "no constant 'TILE'"),
+        ("case.dispatch(groups=1, bind=bind); x += 1", "changed between two passes"),
     ],
 )
 def test_a_wrong_binding_says_what_the_shader_declares(project, before, message):

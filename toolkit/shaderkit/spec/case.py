@@ -198,6 +198,10 @@ class Case:
         if id(array) not in self._inputs:
             # Holding the array keeps its id from passing to another.
             self._inputs[id(array)] = (array, self._filled("input", array))
+        elif not self._sketch and _has_changed(array, self._inputs[id(array)][1]):
+            raise SpecError(
+                "an array was changed between two passes, but one array is one buffer; bind a copy"
+            )
         return self._inputs[id(array)][1]
 
     def _own(self, name: str, value: Any) -> Buffer:
@@ -222,6 +226,11 @@ class Case:
 
 def recorded(case: Case) -> Plan:
     return case._plan()
+
+
+def _has_changed(array: NDArray[Any], buffer: Buffer) -> bool:
+    assert buffer.initial is not None
+    return np.asarray(array, buffer.dtype).tobytes() != buffer.initial.tobytes()
 
 
 def _kept(value: Any) -> Any:
