@@ -8,6 +8,8 @@ import textwrap
 from dataclasses import dataclass
 from pathlib import Path
 
+import psutil
+
 import shaderkit as sk
 
 REPOSITORY = Path(__file__).parent.parent
@@ -122,6 +124,11 @@ def validate(spec, backend="wgpu", **options):
     """The one result of a spec on one backend."""
     (result,) = sk.validate_kernel(spec, backends=[backend], **{"seed": 1, **options})
     return result
+
+
+def assert_gone(processes):
+    _, alive = psutil.wait_procs(processes, timeout=20)
+    assert [each for each in alive if each.status() != psutil.STATUS_ZOMBIE] == []
 
 
 def kinds(result):

@@ -14,6 +14,7 @@ from shaderkit.compile import build
 from shaderkit.errors import ToolError
 from shaderkit.spirv import binary, graph
 from shaderkit.toolchain import programs
+from shaderkit.toolchain.patience import Patience
 
 KERNEL = """
     #include "value.wgsl"
@@ -25,8 +26,6 @@ from pathlib import Path
 from shaderkit.compile import build
 from shaderkit.errors import ShaderkitError
 from shaderkit.model.source import Source
-from shaderkit.toolchain import programs
-programs.TIMEOUT_SECONDS = 1
 try:
     source = Source(Path(sys.argv[1]), {"EXTRA": 1})
     print(build(source, sys.argv[2], features=frozenset(sys.argv[3:]) or None).key)
@@ -133,7 +132,6 @@ def test_threads_agree(source):
 @pytest.mark.parametrize(
     ("script", "message"),
     [
-        (f"exec {shutil.which('sleep')} 60", "ToolError naga did not finish within 1 s"),
         (
             "echo 'thread main panicked' >&2; exit 101",
             "naga crashed (exit status 101): thread main",
@@ -151,17 +149,15 @@ def test_a_broken_compiler_is_an_error_that_is_not_remembered(source, tmp_path, 
     assert build(source, "spirv").files
 
 
-def test_slang_is_stopped_when_it_hangs_and_then_started_again(write, monkeypatch):
+def test_slang_is_stopped_when_it_hangs_and_then_started_again(write):
     text = """
         RWStructuredBuffer<uint> y;
         [shader("compute")] [numthreads(1, 1, 1)] void main() {
             [ForceUnroll] for (uint i = 0; i < N; i++) [ForceUnroll] for (uint j = 0; j < N; j++)
                 y[i] += y[j];
         }"""
-    with monkeypatch.context() as patch:
-        patch.setattr(programs, "TIMEOUT_SECONDS", 1)
-        with pytest.raises(ToolError, match="slang did not finish within 1 s"):
-            build(write("k.slang", text, defines={"N": 1000}), "spirv")
+    with Patience(5).applied(), pytest.raises(ToolError, match="slang did not finish within 5 s"):
+        build(write("k.slang", text, defines={"N": 1000}), "spirv")
     assert build(write("k.slang", text, defines={"N": 1}), "spirv").files
 
 

@@ -12,11 +12,12 @@ import psutil
 import pytest
 
 from shaderkit.backends.pool import Pool
+from shaderkit.errors import HangError
 from shaderkit.model.source import Source
 from shaderkit.run.lane import Lane
 from shaderkit.spec.case import Case, recorded
 from shaderkit.toolchain.folders import conda_prefix
-from support import COMMAND, REPOSITORY, SHADER
+from support import COMMAND, REPOSITORY, SHADER, assert_gone
 
 # Mixes on and on, so that no driver can drop the loop and the simulator sees no state twice.
 ENDLESS = """var s = bitcast<u32>(x[i]) | 1u; var t = 0u;
@@ -46,11 +47,6 @@ def busy_worker(process, backend):
     return worker
 
 
-def assert_gone(processes):
-    _, alive = psutil.wait_procs(processes, timeout=20)
-    assert [each for each in alive if each.status() != psutil.STATUS_ZOMBIE] == []
-
-
 def test_an_endless_loop_is_a_timeout_and_the_rest_still_run(project):
     project.kernel("a_endless", ENDLESS)
     project.kernel("b_fine")
@@ -75,6 +71,21 @@ def test_a_worker_that_dies_is_a_crash_and_the_rest_still_run(project, death):
     (finding,) = results[1]["findings"]
     assert (finding["kind"], process.returncode) == ("crash", 1)
     assert death.name in finding["message"]
+
+
+def test_a_frozen_worker_is_a_timeout_even_in_the_middle_of_a_large_message(project):
+    source = Source(project.write("plain.wgsl", SHADER.replace("BODY", "y[i] = x[i];")))
+    case = Case(0, {})
+    case.dispatch(groups=1, bind={"x": np.ones(1 << 20, "f4"), "y": case.output(1), "n": 1})
+    earlier = psutil.Process().children()
+    with Pool() as pool:
+        lane = Lane({"plain.wgsl": source}, pool["sim"], 1)
+        (worker,) = set(psutil.Process().children()).difference(earlier)
+        prepared = lane.prepare(recorded(case))
+        worker.suspend()
+        with pytest.raises(HangError):
+            lane.run(prepared)
+        assert_gone([worker])
 
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])

@@ -2,7 +2,6 @@
 
 import atexit
 import os
-import secrets
 import threading
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
@@ -30,7 +29,7 @@ from shaderkit.spec.case import Case, recorded
 from shaderkit.spec.discovery import collect
 from shaderkit.spec.registration import PathText
 from shaderkit.validate.limits import over_limit
-from shaderkit.validate.search import Options, validate_variant
+from shaderkit.validate.search import Options, run_seed, validate_variant
 
 _ONE_AT_A_TIME = threading.RLock()
 
@@ -124,7 +123,7 @@ def validate_kernel(
     """
     settings = load_settings()
     options = Options(
-        secrets.randbelow(10**6) if seed is None else arguments.whole("seed", seed),
+        run_seed(None if seed is None else arguments.whole("seed", seed)),
         settings.cases if cases is None else arguments.whole("cases", cases, 1),
         settings.timeout,
     )

@@ -1,6 +1,7 @@
 """The paths that a command is given."""
 
 import os
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -18,6 +19,11 @@ def files_under(folder: Path) -> Iterator[Path]:
         seen.add(real)
         folders[:] = sorted(f for f in folders if not f.startswith(".") and f != "node_modules")
         yield from (Path(parent, name) for name in sorted(names) if not name.startswith("."))
+
+
+def source_stem(path: Path) -> str:
+    """The path less its extension, which `.comp.glsl` is as a whole."""
+    return re.sub(r"(?i)(\.comp)?\.\w+$", "", path.as_posix())
 
 
 def absolute(path: Path) -> Path:

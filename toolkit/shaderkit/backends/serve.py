@@ -2,10 +2,8 @@
 
 import contextlib
 import ctypes
-import fcntl
 import gc
 import importlib
-import os
 import resource
 import sys
 from multiprocessing.connection import Connection
@@ -18,7 +16,6 @@ from shaderkit.errors import CrashError, ShaderkitError, ToolError
 
 def main() -> None:
     name, descriptor = sys.argv[1:]
-    _die_with_parent()
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     connection = Connection(int(descriptor))
     try:
@@ -58,13 +55,6 @@ def _open(name: str, environment: Environment) -> Any:
 
 def _cause(error: Exception) -> str:
     return f"{type(error).__name__}: {error}".strip()
-
-
-def _die_with_parent() -> None:
-    """Standard input is a pipe that only the parent holds. Its closing raises SIGIO, which ends
-    this process even while a driver spins with the interpreter locked."""
-    fcntl.fcntl(0, fcntl.F_SETOWN, os.getpid())
-    fcntl.fcntl(0, fcntl.F_SETFL, fcntl.fcntl(0, fcntl.F_GETFL) | os.O_ASYNC)
 
 
 if __name__ == "__main__":

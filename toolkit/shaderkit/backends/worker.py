@@ -1,9 +1,11 @@
 """The parent's side of a worker process."""
 
 import importlib.util
+import math
 import os
 import signal
 import socket
+import struct
 import subprocess
 import sys
 import tempfile
@@ -16,12 +18,15 @@ from typing import TYPE_CHECKING, Any, Literal
 from shaderkit.backends.environments import Environment, environments
 from shaderkit.backends.registry import Backend
 from shaderkit.errors import CrashError, HangError, ShaderkitError, ToolError
+from shaderkit.toolchain.children import Child
 
 if TYPE_CHECKING:  # numpy loads while the workers start, not before
     from shaderkit.model.artifact import Artifact
     from shaderkit.model.job import Device, Job
 
+_SERVE = (sys.executable, "-P", "-m", "shaderkit.backends.serve")
 _START_SECONDS = 60.0
+_LONGEST_WAIT = 1e6
 _REMEMBERED_ARTIFACTS = 64
 
 
@@ -36,37 +41,38 @@ class _Process:
             **environment.variables,
         }
         with theirs:
-            self.child = subprocess.Popen(
-                [
-                    sys.executable,
-                    "-P",
-                    "-m",
-                    "shaderkit.backends.serve",
-                    name,
-                    str(theirs.fileno()),
-                ],
-                stdin=subprocess.PIPE,
+            self.child = Child(
+                [*_SERVE, name, str(theirs.fileno())],
+                stdin=subprocess.DEVNULL,
                 stdout=self.log,
                 stderr=self.log,
                 env=variables,
                 pass_fds=[theirs.fileno()],
-                start_new_session=True,  # Ctrl-C is the parent's to handle
             )
-        self.connection = Connection(ours.detach())
+        self._socket = ours
+        self.connection = Connection(os.dup(ours.fileno()))
         self.ready = False
         self.send(environment)
 
     def send(self, message: object) -> None:
         try:
             self.connection.send(message)
-        except ConnectionError:
-            return  # `receive` says how it died
+        except (ConnectionError, BlockingIOError):
+            return  # `receive` says whether it died or froze
+
+    def limit_transfers(self, seconds: float) -> None:
+        """A frozen worker would block a large message for good, half way."""
+        timeval = struct.pack("ll", math.ceil(min(seconds, _LONGEST_WAIT)), 0)
+        for option in (socket.SO_SNDTIMEO, socket.SO_RCVTIMEO):
+            self._socket.setsockopt(socket.SOL_SOCKET, option, timeval)
 
     def receive(self, deadline: float) -> Any:
         try:
-            if not self.connection.poll(max(0.0, min(deadline - time.monotonic(), 1e6))):
+            if not self.connection.poll(max(0.0, min(deadline - time.monotonic(), _LONGEST_WAIT))):
                 raise HangError
             return self.connection.recv()
+        except BlockingIOError:
+            raise HangError from None
         except (EOFError, OSError):
             raise CrashError(self._cause_of_death()) from None
 
@@ -86,11 +92,9 @@ class _Process:
         return f"{cause}: {last_words}" if last_words else cause
 
     def stop(self) -> None:
-        self.child.kill()
-        self.child.wait()
-        for resource in (self.child.stdin, self.connection, self.log):
-            if resource:
-                resource.close()
+        self.child.stop()
+        for resource in (self._socket, self.connection, self.log):
+            resource.close()
 
 
 class Worker:
@@ -138,6 +142,7 @@ class Worker:
         while len(self._loaded) > _REMEMBERED_ARTIFACTS:
             self._loaded.popitem(last=False)
         self._timeout, self._deadline = timeout, time.monotonic() + timeout
+        process.limit_transfers(timeout)
         process.send((fresh, method, job))
 
     def collect(self) -> Any:

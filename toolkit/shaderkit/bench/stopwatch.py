@@ -7,7 +7,6 @@ from statistics import quantiles
 from shaderkit.backends.pool import Pool
 from shaderkit.bench.ceilings import Ceilings, measure_ceilings
 from shaderkit.errors import CrashError, Discard, HangError, SpecError, ToolError
-from shaderkit.model.job import Samples
 from shaderkit.model.plan import Plan
 from shaderkit.model.result import Result, Timing
 from shaderkit.run.lane import Lane, Prepared
@@ -16,14 +15,12 @@ from shaderkit.validate.cases import CaseId
 from shaderkit.validate.explain import naming
 from shaderkit.validate.limits import over_limit
 from shaderkit.validate.oracle import Oracle
-from shaderkit.validate.tester import Tester
-from shaderkit.validate.track import Track
+from shaderkit.validate.track import Track, tracks_for
 
 MEMORY_LIMIT = 8 << 30
 _SEED = 0
 """Even, so the values are standard normal; fixed, so that runs can be compared."""
 _LARGE_BYTES = 32 << 20
-_RUNS_TIMED = 10
 
 
 class Stopwatch:
@@ -39,16 +36,7 @@ class Stopwatch:
         earlier: Oracle | None = None
         with kernel.scope.active():
             for variant in kernel.variants():
-                tracks = [
-                    Track(
-                        Tester(
-                            variant,
-                            Lane(variant.sources, self._pool[name], self._timeout),
-                            self._pool,
-                        )
-                    )
-                    for name in backends
-                ]
+                tracks = tracks_for(variant, backends, self._pool, self._timeout)
                 try:
                     oracle = self._oracle(variant, label, earlier)
                 except (SpecError, Discard) as error:
@@ -94,8 +82,7 @@ class Stopwatch:
         return replace(track.result(named, "every expected output is empty"), timing=timing)
 
     def _measure(self, lane: Lane, prepared: Prepared, plan: Plan, label: str) -> Timing:
-        lane.worker.submit("measure", prepared.job, prepared.artifacts, self._timeout * _RUNS_TIMED)
-        samples: Samples = lane.worker.collect()
+        samples = lane.measure(prepared)
         low, median, high = quantiles(samples.seconds)
         if median <= 0:
             raise ToolError("the device's timestamps did not advance")

@@ -1,6 +1,5 @@
 """The commands that give a report."""
 
-import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -13,10 +12,6 @@ from shaderkit.model.names import BACKENDS, DEFAULT_CASES, TARGETS
 if TYPE_CHECKING:
     from shaderkit.model.result import Report
     from shaderkit.report.terminal import Terminal
-
-
-def _seed(given: int | None) -> int:
-    return int.from_bytes(os.urandom(4)) % 10**6 if given is None else given
 
 
 def _report_files(given: dict[str, Any]) -> dict[str, Path | None]:
@@ -65,8 +60,9 @@ def validate(device: str | None, seed: int | None, backends: Sequence[str], **gi
         with Pool(device) as pool:
             pool.start(requested or BACKENDS)  # they boot while the rest is imported
             from shaderkit.commands import validate
+            from shaderkit.validate.search import run_seed
 
-            request = validate.Request(seed=_seed(seed), backends=requested, **given)
+            request = validate.Request(seed=run_seed(seed), backends=requested, **given)
             return validate.validate(request, settings, pool, terminal)
 
     output.run(command, files)
@@ -176,9 +172,10 @@ def mutate(seed: int | None, **given: Any) -> None:
     from shaderkit.cli import output
     from shaderkit.commands import mutate
     from shaderkit.settings import load_settings
+    from shaderkit.validate.search import run_seed
 
     files = _report_files(given)
-    request = mutate.Request(seed=_seed(seed), **given)
+    request = mutate.Request(seed=run_seed(seed), **given)
     output.run(lambda terminal: mutate.mutate(request, load_settings(), terminal), files)
 
 

@@ -17,7 +17,7 @@ from shaderkit.model.artifact import Target
 from shaderkit.model.names import SOURCE_SUFFIXES, SPEC_SUFFIX
 from shaderkit.model.result import Report, Result
 from shaderkit.model.source import BindKey, Number, Source
-from shaderkit.paths import absolute, files_under
+from shaderkit.paths import absolute, files_under, source_stem
 from shaderkit.settings import Settings
 
 
@@ -70,7 +70,9 @@ def compile_paths(request: Request, settings: Settings, listener: Listener) -> R
 
     def steps() -> Iterator[list[Result]]:
         yield from broken
-        results = compiler.compile_units(units, targets, out, check=request.check)
+        results = compiler.compile_units(
+            units, targets, out, check=request.check, timeout=settings.timeout
+        )
         for _, row in groupby(results, lambda result: (result.title, result.source)):
             by_target: dict[str | None, list[Result]] = {}
             for result in row:
@@ -96,8 +98,7 @@ def _joined(results: list[Result]) -> Result:
 
 
 def _bare(path: Path, folder: Path) -> compiler.Unit:
-    name = re.sub(r"(?i)(\.comp)?\.\w+$", "", path.relative_to(folder).as_posix())
-    return compiler.Unit(name, Source(path), {}, {}, {}, None)
+    return compiler.Unit(source_stem(path.relative_to(folder)), Source(path), {}, {}, {}, None)
 
 
 def _shaders(

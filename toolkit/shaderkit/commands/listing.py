@@ -13,6 +13,10 @@ from shaderkit.model.names import BACKENDS
 from shaderkit.run.lane import Lane
 from shaderkit.settings import Settings
 from shaderkit.spec.kernel import Variant
+from shaderkit.validate.track import tracks_for
+
+_State = tuple[str, str | None]
+"""A cell, and its reason."""
 
 
 @dataclass(frozen=True)
@@ -31,23 +35,25 @@ def rows(paths: Sequence[Path], keyword: str | None, settings: Settings) -> Iter
         for path, reason in found.broken.items():
             yield Row(path.name, shown(path), dict.fromkeys(BACKENDS, "error"), {"spec": reason})
         _, missing = pool.sort_out(BACKENDS)
+        present = [name for name in BACKENDS if name not in missing]
         for kernel in found.kernels:
             for variant in kernel.variants():
+                states: dict[str, _State] = dict.fromkeys(
+                    filter(kernel.is_meant_for, missing), ("missing", None)
+                )
                 with kernel.scope.active():
-                    states = {
-                        name: ("missing", None) if name in missing else _state(variant, pool, name)
-                        for name in filter(kernel.is_meant_for, BACKENDS)
-                    }
+                    for track in tracks_for(variant, present, pool, settings.timeout):
+                        states[track.tester.name] = _state(variant, track.tester.lane)
                 cells = {name: states[name][0] if name in states else "-" for name in BACKENDS}
                 reasons = {name: why for name, (_, why) in states.items() if why}
                 yield Row(variant.title, shown(kernel.spec), cells, reasons)
 
 
-def _state(variant: Variant, pool: Pool, backend: str) -> tuple[str, str | None]:
+def _state(variant: Variant, lane: Lane) -> _State:
     try:
         if (plan := simplest_plan(variant)) is None:
             return "error", "every shape was discarded"
-        Lane(variant.sources, pool[backend], timeout=0).prepare(plan)
+        lane.prepare(plan)
     except UnsupportedError as error:
         return "skip", str(error)
     except CompileError as error:

@@ -12,6 +12,8 @@ from shaderkit.compile.bundle import Bundle
 from shaderkit.compile.request import Request
 from shaderkit.errors import ShaderkitError, ToolError
 from shaderkit.model.artifact import Artifact
+from shaderkit.toolchain import patience
+from shaderkit.toolchain.children import Child
 
 _MOST_PROCESSES = 8
 _START = (
@@ -37,33 +39,37 @@ class Translators:
         self._here = threading.Lock()
         self._own = threading.local()
         self._closed = False
-        self._started: list[subprocess.Popen[bytes]] = []
+        self._waiting_here: patience.Patience | None = None
+        self._started: list[Child] = []
 
     def translate(self, bundle: Bundle, request: Request) -> Artifact:
         if self._closed:
             raise ToolError("the run was stopped")
         if self._here.acquire(blocking=False):
+            self._waiting_here = patience.applied()
             try:
                 return translate_here(bundle, request)
             finally:
                 self._here.release()
         process = self._process()
         assert process.stdin is not None and process.stdout is not None
+        waiting = patience.applied()
         try:
-            pickle.dump((bundle, request), process.stdin)
+            pickle.dump((bundle, request, waiting.seconds, waiting.hung), process.stdin)
             process.stdin.flush()
-            outcome: Artifact | ShaderkitError = pickle.load(process.stdout)
+            reply: tuple[Artifact | ShaderkitError, set[str]] = pickle.load(process.stdout)
         except (OSError, EOFError, ValueError, pickle.UnpicklingError):
             raise ToolError(f"a compiling process ended with status {process.wait()}") from None
+        outcome, waiting.hung = reply
         if isinstance(outcome, ShaderkitError):
             raise outcome
         return outcome
 
-    def _process(self) -> "subprocess.Popen[bytes]":
-        process: subprocess.Popen[bytes] | None = getattr(self._own, "process", None)
+    def _process(self) -> Child:
+        process: Child | None = getattr(self._own, "process", None)
         if process is None or process.poll() is not None:
             command = [sys.executable, "-c", _START, *sys.path]
-            process = subprocess.Popen(
+            process = Child(
                 command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
             )
             self._own.process = process
@@ -73,23 +79,26 @@ class Translators:
     def close(self) -> None:
         """Interrupts them, so that each stops the compiler that it runs and removes its files."""
         self._closed = True
+        if self._waiting_here:
+            self._waiting_here.give_up()
         for process in self._started:
             process.terminate()
         for process in self._started:
             process.wait()
-            for pipe in filter(None, (process.stdin, process.stdout)):
-                with contextlib.suppress(OSError):
-                    pipe.close()
+            process.stop()
 
 
 def serve() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with contextlib.suppress(EOFError, KeyboardInterrupt):
         while True:
+            bundle, request, seconds, hung = pickle.load(sys.stdin.buffer)
+            waiting = patience.Patience(seconds, hung)
             outcome: Artifact | ShaderkitError
             try:
-                outcome = translate_here(*pickle.load(sys.stdin.buffer))
+                with waiting.applied():
+                    outcome = translate_here(bundle, request)
             except ShaderkitError as error:
                 outcome = error
-            pickle.dump(outcome, sys.stdout.buffer)
+            pickle.dump((outcome, waiting.hung), sys.stdout.buffer)
             sys.stdout.buffer.flush()

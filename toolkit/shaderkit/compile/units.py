@@ -14,8 +14,10 @@ from shaderkit.compile.request import Request
 from shaderkit.errors import CompileError, ShaderkitError, UnsupportedError
 from shaderkit.files import shown
 from shaderkit.model.artifact import Artifact, Target
+from shaderkit.model.names import DEFAULT_TIMEOUT
 from shaderkit.model.result import Finding, Result
 from shaderkit.model.source import Constants, Scalar, Source
+from shaderkit.toolchain.patience import Patience
 
 
 @dataclass(frozen=True)
@@ -37,7 +39,12 @@ _Outcome = Artifact | ShaderkitError
 
 
 def compile_units(
-    units: Iterable[Unit], targets: Sequence[Target], out_dir: Path, *, check: bool
+    units: Iterable[Unit],
+    targets: Sequence[Target],
+    out_dir: Path,
+    *,
+    check: bool,
+    timeout: float = DEFAULT_TIMEOUT,
 ) -> Iterator[Result]:
     """One result for each distinct code and target. With `check`, nothing is written."""
     groups: dict[str, list[Unit]] = {}
@@ -52,7 +59,8 @@ def compile_units(
 
     def attempts(unit: Unit) -> list[_Outcome]:
         # One after another, so that later targets find the earlier ones' work in the cache.
-        return [_attempt(unit, target, translators) for target in targets]
+        with Patience(timeout).applied():
+            return [_attempt(unit, target, translators) for target in targets]
 
     try:
         jobs = [

@@ -1,6 +1,5 @@
 """A test for each kernel, variant and backend."""
 
-import secrets
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,7 +17,7 @@ from shaderkit.settings import Settings, load_settings
 from shaderkit.spec.discovery import collect
 from shaderkit.spec.kernel import Variant
 from shaderkit.validate.saved import SavedFailures
-from shaderkit.validate.search import Options, validate_variant
+from shaderkit.validate.search import Options, run_seed, validate_variant
 
 
 @dataclass(frozen=True)
@@ -39,9 +38,8 @@ def _shared(config: pytest.Config) -> Shared:
         settings = load_settings()
         pool = Pool(config.getoption("shaderkit_device"))
         config.add_cleanup(pool.close)
-        seed = config.getoption("shaderkit_seed")
         options = Options(
-            secrets.randbelow(10**6) if seed is None else seed,
+            run_seed(config.getoption("shaderkit_seed")),
             config.getoption("shaderkit_cases") or settings.cases,
             settings.timeout,
             saved=SavedFailures(settings.failures),

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from shaderkit.backends.driver import whole_words
 from shaderkit.errors import SpecError, UnsupportedError
 from shaderkit.model.artifact import Artifact, EntryPoint, Resource
 from shaderkit.model.job import Binding, Bytes, Job, Launch, Role, Snapshot, View
@@ -73,7 +74,7 @@ class JobBuilder:
             name, value = values[index]
             if resource.slots and resource.slots[0].kind == "push":
                 data = _block_bytes(resource, value, name)
-                push = data.ljust(-(-max(len(data), resource.min_size) // 4) * 4, b"\0")
+                push = data.ljust(whole_words(max(len(data), resource.min_size)), b"\0")
             elif resource.slots:
                 bindings += self._bindings(resource, entry, name, value, written)
         constants = _pipeline_constants(step, artifact, mentions)
@@ -126,7 +127,7 @@ class JobBuilder:
         if resource.kind != "storage":
             size = max(size, resource.layout.size)
         if not (self._exact_sizes and entry.needs & {"storage8", "storage16", "f16"}):
-            size = -(-size // 4) * 4
+            size = whole_words(size)
         pending.padded = max(pending.padded, size)
         pending.least = max(pending.least, resource.min_size)
         return View(memory, size)

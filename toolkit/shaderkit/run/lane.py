@@ -14,12 +14,15 @@ from shaderkit.backends.worker import Worker
 from shaderkit.errors import CompileError, LocatedError, SpecError
 from shaderkit.files import read_text, shown
 from shaderkit.model.artifact import Artifact, EntryPoint
-from shaderkit.model.job import Job, Outcome
+from shaderkit.model.job import Job, Outcome, Samples
 from shaderkit.model.plan import Buffer, Pass, Plan
 from shaderkit.model.source import BindKey, Source
 from shaderkit.run import fit, guards
 from shaderkit.run.binding import JobBuilder
 from shaderkit.spec import origin
+from shaderkit.toolchain.patience import Patience
+
+_RUNS_TIMED = 10
 
 
 @dataclass(frozen=True)
@@ -74,7 +77,15 @@ def array_lengths(step: Pass) -> dict[BindKey, int]:
 
 
 class Lane:
-    def __init__(self, sources: Mapping[str, Source], worker: Worker, timeout: float) -> None:
+    def __init__(
+        self,
+        sources: Mapping[str, Source],
+        worker: Worker,
+        timeout: float,
+        patience: Patience | None = None,
+    ) -> None:
+        """A kernel's lanes share their `patience`, so that a hung compiler is waited for once."""
+        self._patience = patience or Patience(timeout)
         self.sources = sources
         self.worker = worker
         self.timeout = timeout
@@ -133,6 +144,11 @@ class Lane:
         self.submit(prepared)
         return self.collect()
 
+    def measure(self, prepared: Prepared) -> Samples:
+        self.worker.submit("measure", prepared.job, prepared.artifacts, self.timeout * _RUNS_TIMED)
+        samples: Samples = self.worker.collect()
+        return samples
+
     def is_compiled_for(self, plan: Plan) -> bool:
         return all(_build_key(step) in self._built for step in plan.passes)
 
@@ -164,7 +180,8 @@ class Lane:
         if not source.path.is_file():
             raise SpecError(f"the source {shown(source.path)} does not exist")
         try:
-            artifact = self.build(source, step, name)
+            with self._patience.applied():
+                artifact = self.build(source, step, name)
         except CompileError as error:
             raise CompileError(error.message, error.file or str(source.path), error.line) from None
         entry = next((each for each in artifact.entry_points if each.name == name), None)

@@ -27,9 +27,9 @@ def create_new(path: Path, text: str) -> bool:
     try:
         with file:
             file.write(text)
-    except OSError:
+    except OSError as error:
         path.unlink()  # half a file would be kept by the next try
-        raise
+        raise OSError(error.errno, error.strerror, str(path)) from None
     return True
 
 

@@ -13,6 +13,7 @@ from shaderkit.files import shown
 from shaderkit.model.artifact import Artifact, EntryPoint, Layout, Resource
 from shaderkit.model.names import SPEC_SUFFIX
 from shaderkit.model.source import Source
+from shaderkit.paths import source_stem
 from shaderkit.run.layouts import describe, scalars
 from shaderkit.run.packing import flat_count
 from shaderkit.scaffold.project import create_new
@@ -23,7 +24,7 @@ _SIZE_FIELD = re.compile(r"(?i)^(n|ne|k|len|length|size|count|cols|total|num\w*|
 
 
 def write_spec(source: Source) -> Path:
-    stem = re.sub(r"(?i)(\.comp)?\.\w+$", "", source.path.name)
+    stem = source_stem(Path(source.path.name))
     path = source.path.with_name(f"{stem}{SPEC_SUFFIX}")
     if not create_new(path, spec_text(source, stem)):
         raise UsageError(f"{shown(path)} exists already")

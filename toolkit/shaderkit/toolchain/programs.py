@@ -10,10 +10,11 @@ from functools import cache
 from pathlib import Path
 
 from shaderkit.errors import ToolError
+from shaderkit.toolchain import patience
+from shaderkit.toolchain.children import Child
 from shaderkit.toolchain.folders import conda_prefix, naga_prefix
 
 NAGA_VERSION = "30.0.1"
-TIMEOUT_SECONDS = 60.0
 
 
 @dataclass(frozen=True)
@@ -51,20 +52,26 @@ def version_parts(version: str) -> tuple[int, ...]:
     return tuple(map(int, re.findall(r"\d+", version)))
 
 
-def installed(name: str) -> Iterator[Program]:
-    """Every copy of a program that answers `--version`; those of `shaderkit setup` come first."""
-    requirement = REQUIREMENTS[name]
+def _copies(name: str) -> Iterator[str]:
+    """Those of `shaderkit setup` come first."""
     own = (naga_prefix() / "bin", conda_prefix() / "bin", conda_prefix() / "Library" / "bin")
     for folder in (*map(str, own), *os.get_exec_path()):
-        paths = (shutil.which(executable, path=folder) for executable in requirement.executables)
-        if (path := next(filter(None, paths), None)) is None:
-            continue
+        paths = (
+            shutil.which(executable, path=folder) for executable in REQUIREMENTS[name].executables
+        )
+        if path := next(filter(None, paths), None):
+            yield path
+
+
+def installed(name: str) -> Iterator[Program]:
+    """Every copy of a program that answers `--version`."""
+    for path in _copies(name):
         try:
-            answer = _run(name, [path, "--version"], None, 10.0, None)
+            answer = _run(path, [path, "--version"], None)
         except ToolError:
             continue
         text = (answer.stdout + answer.stderr).decode(errors="replace")
-        if match := re.search(requirement.version_pattern, text):
+        if match := re.search(REQUIREMENTS[name].version_pattern, text):
             yield Program(name, Path(path).absolute(), match[1])
 
 
@@ -79,31 +86,35 @@ def require(name: str) -> Program:
     wanted = ".".join(map(str, REQUIREMENTS[name].oldest))
     if other := next(installed(name), None):
         cause = f"{name} {other.version} at {other.path} is not supported ({wanted} is)"
+    elif path := next(_copies(name), None):
+        cause = f"{path} does not answer --version"
     else:
         cause = f"{name} is not installed"
     raise ToolError(f"{cause}. Run `shaderkit setup` to install it.")
 
 
 def run(
-    name: str, arguments: Sequence[str], *, cwd: Path | None = None, stdin: bytes | None = None
+    name: str, arguments: Sequence[str], *, cwd: Path | None = None
 ) -> subprocess.CompletedProcess[bytes]:
     """Runs a compiler to its end. Its exit status is the caller's to judge; a hang is not."""
-    return _run(name, [str(require(name).path), *arguments], cwd, TIMEOUT_SECONDS, stdin)
+    return _run(name, [str(require(name).path), *arguments], cwd)
 
 
-def _run(
-    name: str, command: Sequence[str], cwd: Path | None, timeout: float, stdin: bytes | None
-) -> subprocess.CompletedProcess[bytes]:
+def _run(name: str, command: Sequence[str], cwd: Path | None) -> subprocess.CompletedProcess[bytes]:
     try:
-        return subprocess.run(
+        child = Child(
             command,
             cwd=cwd,
-            input=stdin or b"",
-            capture_output=True,
-            timeout=timeout,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
             env={**os.environ, "NO_COLOR": "1", "RUST_BACKTRACE": "0"},
         )
-    except subprocess.TimeoutExpired:
-        raise ToolError(f"{name} did not finish within {timeout:g} s and was stopped") from None
     except OSError as error:
         raise ToolError(f"{name} could not be started: {error.strerror}") from None
+    try:
+        with patience.applied().watching(name, child):
+            printed = child.communicate()
+    finally:
+        child.stop()
+    return subprocess.CompletedProcess(command, child.returncode, *printed)

@@ -1,6 +1,7 @@
 """Validating one variant: the same cases on every backend, side by side."""
 
 import itertools
+import secrets
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from math import inf
@@ -10,7 +11,6 @@ from shaderkit.errors import Discard, SpecError
 from shaderkit.model.names import DEFAULT_CASES, DEFAULT_TIMEOUT
 from shaderkit.model.plan import Place
 from shaderkit.model.result import Finding, Result, written
-from shaderkit.run.lane import Lane
 from shaderkit.spec import origin
 from shaderkit.spec.kernel import Shape, Variant
 from shaderkit.validate import limits
@@ -21,8 +21,8 @@ from shaderkit.validate.oracle import Oracle
 from shaderkit.validate.saved import SavedFailures
 from shaderkit.validate.simulation import Schedule
 from shaderkit.validate.supply import Supply, Trial
-from shaderkit.validate.tester import Attempt, Tester
-from shaderkit.validate.track import Track
+from shaderkit.validate.tester import Attempt
+from shaderkit.validate.track import Track, tracks_for
 
 
 @dataclass(frozen=True)
@@ -38,16 +38,16 @@ class Options:
     on_simulated: Callable[[Attempt], None] = lambda _: None
 
 
+def run_seed(given: int | None) -> int:
+    """A new one unless it is given; short enough to type again."""
+    return secrets.randbelow(10**6) if given is None else given
+
+
 def validate_variant(
     variant: Variant, backends: Sequence[str], pool: Pool, options: Options
 ) -> list[Result]:
     """One result for each of `backends` that the kernel is meant for."""
-    lanes = [
-        Lane(variant.sources, pool[name], options.timeout)
-        for name in backends
-        if variant.kernel.is_meant_for(name)
-    ]
-    tracks = [Track(Tester(variant, lane, pool)) for lane in lanes]
+    tracks = tracks_for(variant, backends, pool, options.timeout)
     with variant.kernel.scope.active():
         return _Search(variant, tracks, pool, options).run() if tracks else []
 

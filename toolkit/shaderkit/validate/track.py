@@ -1,11 +1,15 @@
 """What one backend has shown so far in the search."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 
+from shaderkit.backends.pool import Pool
 from shaderkit.errors import SpecError, ToolError, UnsupportedError
 from shaderkit.model.result import Finding, Result, Status
+from shaderkit.run.lane import Lane
+from shaderkit.spec.kernel import Variant
+from shaderkit.toolchain.patience import Patience
 from shaderkit.validate.budget import Size
 from shaderkit.validate.cases import CaseId
 from shaderkit.validate.judge import Failures, Signature
@@ -101,3 +105,14 @@ class Track:
             software=device.software,
             left_out=self.left_out,
         )
+
+
+def tracks_for(
+    variant: Variant, backends: Iterable[str], pool: Pool, timeout: float
+) -> list[Track]:
+    """For those of `backends` that the kernel is meant for."""
+    patience = Patience(timeout)
+    return [
+        Track(Tester(variant, Lane(variant.sources, pool[name], timeout, patience), pool))
+        for name in filter(variant.kernel.is_meant_for, backends)
+    ]

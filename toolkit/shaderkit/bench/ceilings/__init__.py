@@ -7,12 +7,11 @@ from statistics import median
 import numpy as np
 
 from shaderkit.backends.worker import Worker
-from shaderkit.model.job import Samples
+from shaderkit.model.names import DEFAULT_TIMEOUT
 from shaderkit.model.source import Source
 from shaderkit.run.lane import Lane
 from shaderkit.spec.case import Case, recorded
 
-_TIMEOUT = 120.0
 _THREADS = 256
 
 
@@ -48,8 +47,5 @@ def _multiply_add_rate(worker: Worker) -> float:
 
 
 def _seconds(worker: Worker, shader: str, case: Case) -> float:
-    lane = Lane({shader: Source(Path(__file__).with_name(shader))}, worker, _TIMEOUT)
-    prepared = lane.prepare(recorded(case))
-    worker.submit("measure", prepared.job, prepared.artifacts, _TIMEOUT)
-    samples: Samples = worker.collect()
-    return median(samples.seconds)
+    lane = Lane({shader: Source(Path(__file__).with_name(shader))}, worker, DEFAULT_TIMEOUT)
+    return median(lane.measure(lane.prepare(recorded(case))).seconds)

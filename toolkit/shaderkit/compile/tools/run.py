@@ -8,13 +8,15 @@ import sys
 import tempfile
 import threading
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from shaderkit.compile import cache
 from shaderkit.compile.tools.versions import slang_library, version_of
 from shaderkit.errors import ToolError
-from shaderkit.toolchain import programs
+from shaderkit.toolchain import patience, programs
+from shaderkit.toolchain.children import Child
 
 _VERDICTS = {"glslang": (0, 1, 2, 3), "naga": (0, 1, 255)}
 """Exit statuses that judge the input. Any other is a crash."""
@@ -103,7 +105,7 @@ class _Server:
 
     def _forget(self) -> None:
         self._lock = threading.Lock()
-        self._process: subprocess.Popen[str] | None = None
+        self._process: Child | None = None
 
     def ask(self, folder: Path, arguments: Sequence[str]) -> tuple[bool, str]:
         with self._lock:
@@ -119,51 +121,33 @@ class _Server:
             raise UnavailableError(f"{self._tool} could not be started: {reply['broken']}")
         return bool(reply["ok"]), str(reply["log"])
 
-    def _start(self) -> "subprocess.Popen[str]":
+    def _start(self) -> Child:
         if version_of(self._tool) is None:
             remedy = f"pip install {_PACKAGES[self._tool]}"
             raise UnavailableError(f"{self._tool} is not installed. Run `{remedy}` to install it.")
         script = Path(__file__).with_name("server.py")
-        return subprocess.Popen(
+        return Child(
             [sys.executable, "-P", str(script), self._tool, str(slang_library())],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
-            text=True,
         )
 
-    def _exchange(
-        self, process: "subprocess.Popen[str]", request: list[object]
-    ) -> dict[str, object]:
+    def _exchange(self, process: Child, request: list[object]) -> dict[str, object]:
         assert process.stdin is not None and process.stdout is not None
-        seconds = programs.TIMEOUT_SECONDS
-        expired = threading.Event()
-
-        def expire() -> None:
-            expired.set()
-            process.kill()
-
-        watchdog = threading.Timer(seconds, expire)
-        watchdog.daemon = True
-        watchdog.start()
-        try:
-            print(json.dumps([*request, seconds]), file=process.stdin, flush=True)
+        line = b""
+        with patience.applied().watching(self._tool, process), suppress(BrokenPipeError):
+            process.stdin.write(f"{json.dumps(request)}\n".encode())
+            process.stdin.flush()
             line = process.stdout.readline()
-        except BrokenPipeError:
-            line = ""
-        finally:
-            watchdog.cancel()
-        if expired.is_set():
-            raise ToolError(f"{self._tool} did not finish within {seconds:g} s and was stopped")
-        if not line.endswith("\n"):
+        if not line.endswith(b"\n"):
             raise _crash(self._tool, process.wait(), "")
         return dict(json.loads(line))
 
     def _stop(self) -> None:
         process, self._process = self._process, None
         if process is not None:
-            process.kill()
-            process.communicate()
+            process.stop()
 
 
 _SERVERS = {tool: _Server(tool) for tool in _PACKAGES}

@@ -4,7 +4,6 @@ It runs as a script and imports nothing of shaderkit, so that it starts quickly.
 """
 
 import ctypes
-import faulthandler
 import json
 import os
 import sys
@@ -74,9 +73,7 @@ def _serve(tool: str, library: str) -> None:
     home = Path(sys.executable).parent
     compiler: Compiler | None = None
     for line in sys.stdin:
-        folder, arguments, seconds = json.loads(line)
-        # Ends a hang even if the parent has died meanwhile.
-        faulthandler.dump_traceback_later(seconds + 5, exit=True)
+        folder, arguments = json.loads(line)
         try:
             compiler = compiler or (_slang(library) if tool == "slang" else _dawn())
         except Exception as error:
@@ -85,7 +82,6 @@ def _serve(tool: str, library: str) -> None:
             os.chdir(folder)
             reply = dict(zip(("ok", "log"), compiler(arguments), strict=True))
             os.chdir(home)
-        faulthandler.cancel_dump_traceback_later()
         print(json.dumps(reply), file=replies, flush=True)
 
 
