@@ -54,8 +54,8 @@ def _modulo_float(a: Value, b: Value) -> Value:
 def fused_multiply_add(a: Value, b: Value, c: Value) -> Value:
     wide = a.astype(_DOUBLE)  # a fresh copy, in which a product of two f32 is exact
     if type(a) is type(b) is type(c) is np.ndarray:
-        wide *= b.astype(_DOUBLE)
-        wide += c.astype(_DOUBLE)
+        wide *= b
+        wide += c
         return wide.astype(a.dtype)
     return (wide * b + c).astype(a.dtype)
 

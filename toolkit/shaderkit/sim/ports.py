@@ -94,20 +94,18 @@ class Port:
             machine.window(self.region, access.dtype, o * scale) for o in access.offsets
         ]
         self.axes = access.axes[buffer is not None :]
-        self.bounds = [
-            max(0, view.size - axis.start) // axis.stride if axis.count is None else axis.count
-            for axis in self.axes
-        ]
-        self.steps = [
-            (axis.stride // size * scale, bound)
-            for axis, bound in zip(self.axes, self.bounds, strict=True)
-        ]
+        self.steps: list[tuple[int, int]] = []
+        """For each axis, its stride in scalars and its number of elements."""
+        reach = 0
+        for axis in self.axes:
+            bound = axis.count
+            if bound is None:
+                bound = max(0, view.size - axis.start) // axis.stride
+            self.steps.append((axis.stride // size * scale, bound))
+            reach += axis.stride // size * (bound - 1)
         self.group_stride = view.size // size if space == "workgroup" and machine.batched else 0
         # A binding may be shorter than the fixed part of its block.
         self.room = (view.size - max(access.offsets)) // size
-        reach = sum(
-            axis.stride // size * (n - 1) for axis, n in zip(self.axes, self.bounds, strict=True)
-        )
         self.cramped = reach >= self.room
         self.log = machine.log_of(self.region)
         self.is_input = self.region.role == "input"
@@ -242,10 +240,10 @@ class Port:
                 good &= index.bits == 0
         indices = [spread(known(index), cohort.count) for index in indices]
         position = np.zeros(cohort.count, np.intp)
-        for number, (index, bound) in enumerate(zip(indices, self.bounds, strict=True)):
+        for number, (index, (stride, bound)) in enumerate(zip(indices, self.steps, strict=True)):
             self._report(cohort, good & (index >= bound), indices, number)
             good &= index < bound
-            position += index.astype(np.intp) * self.steps[number][0]
+            position += index.astype(np.intp) * stride
         if self.cramped:
             self._report(cohort, good & (position >= self.room), indices, None)
             good &= position < self.room
@@ -263,7 +261,7 @@ class Port:
             if axis is None:
                 limit = f"only {self.view.size} bytes are bound"
             else:
-                count = self.bounds[axis]
+                count = self.steps[axis][1]
                 array = spell(self.axes[axis].path.format(*numbers))
                 limit = f"`{array}` has {count} element{'s' * (count != 1)}"
             element = spell(self.access.path.format(*numbers))

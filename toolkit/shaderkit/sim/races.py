@@ -226,7 +226,7 @@ class Log:
             table[cell] = invocation
         found = []
         for cell, invocation in reads + writes:
-            owner = table[cell]
+            owner = table.take(cell)
             foreign = owner != invocation
             if np.count_nonzero(foreign) and len(shared := cell[foreign & (owner >= 0)]):
                 found.append(shared)

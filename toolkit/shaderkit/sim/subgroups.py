@@ -39,6 +39,11 @@ from shaderkit.sim.values import (
 if TYPE_CHECKING:
     from shaderkit.sim.machine import Machine
 
+Source = Callable[["Teams", Value], Value]
+"""The seat that each invocation of a shuffle reads, given the shuffle's operand."""
+Route = tuple[Indices, Value]
+"""Each source's place in the cohort, and which of them are present; `None` if all are."""
+
 
 class Teams:
     """A cohort cut into subgroups, or into clusters of `size` within them."""
@@ -51,6 +56,7 @@ class Teams:
         self.leads = np.concatenate(([True], leader[1:] != leader[:-1]))
         self.starts = self.leads.nonzero()[0]
         self.team = self.leads.cumsum() - 1
+        self._routes: dict[tuple[Source, int], Route] = {}
 
     @cached_property
     def occupant(self) -> Indices:
@@ -68,14 +74,23 @@ class Teams:
         grid[self.team, self.seat + shift] = value
         return ufunc.accumulate(grid, axis=1, dtype=value.dtype)[self.team, self.seat]
 
-    def fetch(self, value: Value, seat: Value) -> Value:
+    def fetch(self, value: Value, source: Source, operand: Value) -> Value:
         """An absent invocation gives a value that no correct result can come from."""
-        seat = known(seat).astype(np.intp)
+        if operand.ndim:
+            places, present = self._route(source, operand)
+        else:
+            if (key := (source, int(operand))) not in self._routes:
+                self._routes[key] = self._route(source, operand)
+            places, present = self._routes[key]
+        fetched = value.take(places) if type(value) is np.ndarray else take(value, places)
+        return fetched if present is None else select(present, fetched, _garbage(value.dtype))
+
+    def _route(self, source: Source, operand: Value) -> Route:
+        seat = source(self, operand.astype(np.intp))
         inside = (seat >= 0) & (seat < self.size)
-        source = self.occupant[self.team * self.size + seat * inside]
-        present = inside & (source >= 0)
-        fetched = take(value, source)
-        return fetched if present.all() else select(present, fetched, _garbage(value.dtype))
+        places = self.occupant[self.team * self.size + seat * inside]
+        present = inside & (places >= 0)
+        return places, None if present.all() else present
 
 
 def _garbage(dtype: Dtype) -> Value:
@@ -176,9 +191,9 @@ def _all_equal(b: Builder, result: Type, scope: Scalar, value: Tree) -> Tree:
     return _vote(np.bitwise_and)(b, result, scope, agreed)
 
 
-def _shuffle(source: Callable[[Teams, Value], Value], quad: bool = False) -> Lowering:
+def _shuffle(source: Source, quad: bool = False) -> Lowering:
     def function(teams: Teams, value: Value, operand: Value) -> Value:
-        fetched = teams.fetch(value, source(teams, known(operand).astype(np.intp)))
+        fetched = teams.fetch(value, source, known(operand))
         if type(operand) is not Undefined:
             return fetched
         bits = bits_of(fetched) | smear(operand.bits, value.dtype)
