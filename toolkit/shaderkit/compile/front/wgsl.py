@@ -11,6 +11,7 @@ from shaderkit.compile.lower import naga_output
 from shaderkit.compile.program import Program, unsupported
 from shaderkit.compile.request import Request
 from shaderkit.compile.text import dialects
+from shaderkit.compile.text.pointers import UntypedVariableError
 from shaderkit.compile.text.preprocessor import Expanded, preprocess
 from shaderkit.compile.text.wgsl import Wgsl
 from shaderkit.compile.tools import dawn
@@ -30,6 +31,9 @@ def load(bundle: Bundle, request: Request) -> Program:
     _refuse_experiments(written, expanded)
     try:
         return _load(bundle, request, dialects.for_naga(written), expanded)
+    except UntypedVariableError as error:
+        message = f"to pass a pointer into `{error.variable.name}`, declare it with its type"
+        raise unsupported(message, place_of(written, expanded, error.variable.span[0])) from None
     except CompileError as error:
         if _only_naga_objects(written, expanded):
             message = f"this is valid WGSL that cannot be translated yet: {error.message}"

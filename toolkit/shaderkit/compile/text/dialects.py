@@ -3,20 +3,11 @@
 import re
 from collections.abc import Iterator
 
-from shaderkit.compile.text import pointers, scan
+from shaderkit.compile.text import naga_gaps, pointers, scan
 from shaderkit.compile.text.wgsl import Declaration, Wgsl
 
-_HELPERS = {
-    "subgroupElect": "() -> bool { return subgroupExclusiveAdd(1u) == 0u; }",
-    "sk_halves": "(v: vec2u) -> vec4h "
-    "{ return vec4h(vec4(unpack2x16float(v.x), unpack2x16float(v.y))); }",
-}
-_HALF_BITCASTS = {
-    r"vec2(?:h|\s*<\s*f16\s*>)\s*>": ("vec2h(unpack2x16float(bitcast<u32>", "))"),
-    r"vec4(?:h|\s*<\s*f16\s*>)\s*>": ("sk_halves(bitcast<vec2u>", ")"),
-    r"u32\s*>(?=\s*\(\s*vec2(?:h|\s*<\s*f16))": ("pack2x16float(vec2f", ")"),
-}
-"""naga has no bitcast that changes the number of lanes: what goes before and after the operand."""
+_BINDING_ARRAYS = "wgpu_binding_array"
+"""Sources for older versions of wgpu do not enable it."""
 _USES_F16 = re.compile(r"\b(f16|vec\dh|mat\dx\dh)\b|(?<!\w)\d[\w.+-]*?(?<=[\d.])h\b")
 _BARE_VARIABLE = re.compile(r"\bvar\b\s*(?:<[^>]*>)?\s*\w+\s*:([^=;]+);")
 
@@ -42,7 +33,7 @@ def uses_f16(source: Wgsl) -> bool:
 
 def for_naga(source: Wgsl) -> Wgsl:
     """Without what only informs a browser, and with what naga lacks."""
-    source = pointers.specialized(source)
+    source = naga_gaps.bridged(pointers.specialized(source))
     edits = without_extension(source, "subgroups", *(() if uses_f16(source) else ("f16",)))
     for directive in (*source.all("diagnostic"), *source.all("requires")):
         edits.append(source.removal(directive.start, directive.end))
@@ -50,19 +41,10 @@ def for_naga(source: Wgsl) -> Wgsl:
         edits.append(source.removal(*attribute.span()))
     for old_name in re.finditer(r"\bvar\s*<\s*(push_constant)\s*>", source.code):
         edits.append((*old_name.span(1), "immediate"))
-    for pattern, (opening, closing) in _HALF_BITCASTS.items():
-        for cast in re.finditer(rf"\bbitcast\s*<\s*{pattern}", source.code):
-            end = scan.closing(source.code, cast.end())
-            edits += [
-                (*cast.span(), opening + source.removal(*cast.span())[2]),
-                (end, end, closing),
-            ]
-    text = scan.edited(source.text, edits)
-    code = scan.masked(text, nested=True)
-    missing = [
-        name for name in _HELPERS if name not in source.named and re.search(rf"\b{name}\b", code)
-    ]
-    return Wgsl(text + "".join(f"fn {name}{_HELPERS[name]}\n" for name in missing))
+    enabled = {name for _, names in extensions(source) for name in names}
+    if _BINDING_ARRAYS not in enabled and re.search(r"\bbinding_array\s*<", source.code):
+        edits.append((0, 0, f"enable {_BINDING_ARRAYS}; "))
+    return Wgsl(scan.edited(source.text, edits))
 
 
 def for_browsers(source: Wgsl, *, subgroups: bool) -> Wgsl:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from itertools import pairwise
 
 Edit = tuple[int, int, str]
 """The start and end of some text, and what replaces it."""
@@ -9,6 +10,8 @@ Edit = tuple[int, int, str]
 _OPENER = re.compile(r'//[^\n]*|/\*|"[^"\n]*"')
 _MARK = re.compile(r"/\*|\*/")
 _BRACKET = re.compile(r"[(\[{}\])]")
+_SEPARATOR = re.compile(r"[(\[{,]|\barray\s*<[^(;]*>(?=\s*\()")
+_SOLID = re.compile(r"\S(?:.*\S)?", re.DOTALL)
 
 
 def comments(text: str, *, nested: bool) -> Iterator[tuple[int, int]]:
@@ -56,28 +59,27 @@ def edited(text: str, edits: Iterable[Edit]) -> str:
     return "".join([*pieces, text[position:]])
 
 
-def closing(code: str, opening: int) -> int:
-    """The position after the bracket that closes the one at `opening`."""
-    depth = 0
-    for bracket in _BRACKET.finditer(code, opening):
+def closing(code: str, start: int, depth: int = 0) -> int:
+    """The position after the bracket that closes the next one, or `depth` that are open."""
+    for bracket in _BRACKET.finditer(code, start):
         depth += 1 if bracket[0] in "([{" else -1
         if depth == 0:
             return bracket.end()
     return len(code)
 
 
+def argument_spans(code: str, start: int, end: int) -> list[tuple[int, int]]:
+    """Between the commas outside brackets and WGSL's templates, with no space around."""
+    commas, position = [start - 1], start
+    while mark := _SEPARATOR.search(code, position, end):
+        position = closing(code, mark.start()) if mark[0] in "([{" else mark.end()
+        commas += [mark.start()] if mark[0] == "," else []
+    found = (_SOLID.search(code, a + 1, b) for a, b in pairwise([*commas, end]))
+    return [argument.span() for argument in found if argument]
+
+
 def split_arguments(code: str) -> list[str]:
-    """At the commas outside brackets."""
-    parts, start, position = [], 0, 0
-    while position < len(code):
-        if code[position] in "([{":
-            position = closing(code, position)
-            continue
-        if code[position] == ",":
-            parts.append(code[start:position])
-            start = position + 1
-        position += 1
-    return [part.strip() for part in (*parts, code[start:]) if part.strip()]
+    return [code[start:end] for start, end in argument_spans(code, 0, len(code))]
 
 
 def line_at(text: str, position: int) -> int:

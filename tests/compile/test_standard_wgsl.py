@@ -1,0 +1,143 @@
+"""WGSL that browsers take runs unedited, also where naga alone would refuse it or crash."""
+
+import numpy as np
+import pytest
+
+import shaderkit as sk
+from shaderkit.compile import build
+from shaderkit.errors import CompileError, UnsupportedError
+
+OUTPUT = "@group(0) @binding(0) var<storage, read_write> y: array<u32>;\n"
+
+
+def words(count):
+    return {"y": np.zeros(count, np.uint32)}
+
+
+def test_a_pointer_from_a_let_keeps_the_place_that_it_was_given(write, run):
+    text = """
+        var<workgroup> rows: array<array<u32, 2>, 2>;
+        fn add(p: ptr<workgroup, u32>, rows: u32) { *p += rows; }
+        fn read(p: ptr<storage, u32, read_write>) -> u32 { return *p; }
+        fn second(row: ptr<workgroup, array<u32, 2>>) {
+            let cell = &(*row)[1];
+            add(cell, 100);
+        }
+        @compute @workgroup_size(1) fn main() {
+            var i = 1u;
+            let row = &rows[i];
+            i = 0;
+            let cell = &row[
+                i];
+            let same = cell;
+            i = 1;
+            add(same, 1);
+            {
+                let cell = &(rows[0][read(&y[read(&y[0])])]);
+                add(cell, 20);
+            }
+            for (var cell = 0u; cell < 1; cell++) { second(row); }
+            add(cell, 2);
+            y[0] = rows[0][0]; y[1] = rows[0][1]; y[2] = rows[1][0]; y[3] = rows[1][1];
+        }"""
+    assert run(write("k.wgsl", OUTPUT + text), words(4))["y"].tolist() == [20, 0, 3, 100]
+
+
+def test_pointers_into_function_and_private_variables(write, run):
+    text = """
+        struct State { seed: u32, sums: array<u32, 2>, }
+        var<private> states: array<State, 2>;
+        fn bump(p: ptr<function, u32>) -> u32 { *p += 1; return *p; }
+        fn both(s: ptr<function, State>, pair: array<u32, 2>) {
+            s.seed += bump(&s.sums[pair[1]]) * 10;
+        }
+        fn reseed(s: ptr<private, State>) { s.seed = 7; }
+        @compute @workgroup_size(1) fn main() {
+            var whole = 4u;
+            var many: array<State, 2>;
+            reseed(&states[y[0] + 1]);
+            var copy = states[1];
+            let p = &many[1];
+            both(p, array<u32, 2>(0, 1));
+            both(&copy, array(1u, 0u));
+            y[0] = bump(&whole) + bump(&copy.sums[0]);
+            y[1] = many[1].seed + many[1].sums[1];
+            y[2] = copy.seed;
+        }"""
+    assert run(write("k.wgsl", OUTPUT + text), words(3))["y"].tolist() == [7, 11, 17]
+
+
+def test_a_pointer_into_a_variable_of_unwritten_type_is_refused_at_its_line(write):
+    text = """
+        fn clear(p: ptr<function, f32>) { *p = 0; }
+        @compute @workgroup_size(1) fn main() {
+            var sums = array(1.0, 2.0);
+            clear(&sums[1]);
+        }"""
+    with pytest.raises(UnsupportedError, match=r"k.wgsl:3: .* `sums`, declare it with its type"):
+        build(write("k.wgsl", text), "spirv")
+
+
+@pytest.mark.parametrize("argument", ["cells[0]", "&counts[0]", "&missing[0]"])
+def test_a_wrong_pointer_argument_stays_an_error(write, argument):
+    text = f"""
+        var<workgroup> cells: array<f32, 2>;
+        var<workgroup> counts: array<u32, 2>;
+        fn clear(p: ptr<workgroup, f32>) {{ _ = *p; }}
+        @compute @workgroup_size(1) fn main() {{ clear({argument}); }}"""
+    with pytest.raises(CompileError):
+        build(write("k.wgsl", text), "wgsl-naga")
+
+
+@pytest.mark.parametrize("backend", ["wgpu", "vulkan", "sim"])
+def test_lanes_are_numbered_by_any_integer(write, backend):
+    text = """
+        const NEXT = 1;
+        @compute @workgroup_size(4) fn main(@builtin(local_invocation_index) i: u32) {
+            y[i] = subgroupShuffleXor(i, 1) + 10 * subgroupBroadcast(i, 2)
+                + 100 * subgroupShuffle(i, (i32(i) + NEXT) % 4) + 1000 * quadBroadcast(i, NEXT);
+        }"""
+    source = write("k.wgsl", f"enable subgroups;\n{OUTPUT}{text}")
+    got = sk.run_kernel(source.path, groups=1, bind=words(4), backend=backend)
+    assert got["y"].tolist() == [1121, 1220, 1323, 1022]
+
+
+def test_bitcasts_of_named_halves(write, run):
+    text = """
+        alias Pair = vec2<f16>;
+        struct Block { scale: f16, codes: array<Pair, 2> }
+        @group(0) @binding(1) var<storage> blocks: array<Block>;
+        @compute @workgroup_size(1) fn main() {
+            let block = &blocks[0];
+            let pair = block.codes[1];
+            let four = vec4h(pair, bitcast<Pair>(0x40003c00u + y[0]));
+            y[0] = bitcast<u32>(pair);
+            y[1] = bitcast<vec2<u32>>(four).y;
+            y[2] = u32(bitcast<i32>(vec2(pair.y, blocks[0].scale)));
+            y[3] = bitcast<u32>(f32(pair.x));
+        }"""
+    source = write("k.wgsl", f"enable f16;\n{OUTPUT}{text}")
+    got = run(source, {**words(4), "blocks": np.array([1, 0, 0, 0, 2, -2], np.float16)})
+    assert got["y"].tolist() == [0xC0004000, 0x40003C00, 0x3C00C000, 0x40000000]
+
+
+def test_a_function_may_end_in_a_loop_that_only_returns(write, run):
+    text = """
+        fn root(n: u32) -> u32 {
+            var k = 0u;
+            loop {
+                if k * k >= n { return k; }
+                k++;
+            }
+        }
+        @compute @workgroup_size(1) fn main() { y[0] = root(y[0] + 49); }"""
+    assert run(write("k.wgsl", OUTPUT + text), words(1))["y"].tolist() == [7]
+
+
+def test_an_array_of_buffers_needs_no_extension_line(write, run):
+    text = """
+        struct Part { value: u32 }
+        @group(0) @binding(1) var<storage> parts: binding_array<Part, 2>;
+        @compute @workgroup_size(1) fn main() { y[0] = parts[1].value - parts[0].value; }"""
+    parts = [np.array([value], np.uint32) for value in (3, 8)]
+    assert run(write("k.wgsl", OUTPUT + text), {**words(1), "parts": parts})["y"].tolist() == [5]
