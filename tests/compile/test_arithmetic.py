@@ -3,6 +3,9 @@
 import numpy as np
 import pytest
 
+from shaderkit.compile import build
+from shaderkit.spirv import binary, graph
+
 EDGES = np.array([0, 1, 2, 0xFFFF, 0x10000, 0x7FFFFFFF, 0x80000000, 0xFFFFFFFF], np.uint32)
 A, B = (grid.ravel() for grid in np.meshgrid(EDGES, EDGES))
 
@@ -194,3 +197,26 @@ def test_wgsl_bitcasts_of_16_bit_floats(write, run):
     )
     got = run(source, {"y": np.array([0x3C004000, 0xC2000000], np.uint32)})["y"]
     assert got[0] == 0xC2003C00
+
+
+def test_geometry_of_scalars(glsl, run):
+    source = glsl("""
+        layout(binding = 0) buffer Y { vec4 y; };
+        void main() {
+            y = vec4(normalize(y.x), reflect(y.x, y.y), faceforward(y.z, y.y, y.w),
+                     refract(-y.y, y.y, 0.5));
+        }""")
+    got = run(source, {"y": np.array([-4, 1, 3, 2], np.float32)})["y"]
+    np.testing.assert_allclose(got, [-1, 4, -3, -1], rtol=1e-6)
+
+
+def test_wgsl_shifts_wrap_their_count(write, run):
+    text = """
+        @group(0) @binding(0) var<storage, read_write> y: array<u32>;
+        @compute @workgroup_size(1) fn main() { y[0] = (y[0] << y[1]) >> 1u; }"""
+    source = write("k.wgsl", text)
+    assert run(source, {"y": np.array([3, 34], np.uint32)})["y"][0] == 6
+    # Mesa wraps of its own accord, so look for the mask too.
+    code = graph.body(binary.read(build(source, "spirv").files[".spv"]))
+    assert [inst.op for inst in code].count("BitwiseAnd") == 1
+    assert build(source, "glsl").files[".main.glsl"].count(b"& 31u") == 1

@@ -423,3 +423,91 @@ def test_wgsl_pointers_into_buffers_and_workgroup_memory(write, run):
         "y": zeros(2, np.uint32),
     }
     assert run(source, bind)["y"].tolist() == [502, 107]
+
+
+def test_atomics_on_parts_of_what_is_copied_whole(glsl, run):
+    source = glsl(
+        """
+        struct Bin { uint count; float weight; };
+        layout(binding = 0) buffer Bins { Bin bins[2]; };
+        layout(binding = 1) buffer Sums { uvec2 sums; };
+        void main() {
+            uint i = gl_LocalInvocationIndex;
+            atomicAdd(sums[i & 1], i);
+            atomicAdd(bins[0].count, 1u);
+            if (i == 0) bins[1] = Bin(7u, 0.0);
+        }""",
+        size=4,
+    )
+    got = run(source, {"bins": zeros(4, np.uint32), "sums": zeros(2, np.uint32)})
+    assert (got["bins"].tolist(), got["sums"].tolist()) == ([4, 0, 7, 0], [2, 4])
+
+
+def test_any_atomics_on_workgroup_memory(glsl, run):
+    source = glsl(
+        """
+        struct Tally { bool used; ivec2 ends; float total; };
+        shared Tally tally;
+        layout(binding = 0) buffer Y { vec4 y; };
+        void main() {
+            int i = int(gl_LocalInvocationIndex);
+            if (i == 0) tally = Tally(true, ivec2(0), 0.25);
+            barrier();
+            atomicMin(tally.ends.x, 3 - i);
+            atomicMax(tally.ends.y, 3 - i);
+            atomicAdd(tally.total, 0.5);
+            barrier();
+            Tally copy = tally;
+            if (i == 0) y = vec4(copy.used, copy.ends, copy.total);
+        }""",
+        size=32,
+        extensions=["EXT_shader_atomic_float"],
+    )
+    assert run(source, {"y": zeros(4)})["y"].tolist() == [1, -28, 3, 16.25]
+
+
+def test_blocks_of_workgroup_memory_alias(glsl, run):
+    source = glsl(
+        """
+        shared Scalars { float scalars[8]; };
+        shared Vectors { vec4 vectors[2]; };
+        layout(binding = 0) buffer Y { vec4 y[]; };
+        void main() {
+            uint i = gl_LocalInvocationIndex;
+            scalars[i] = float(i + 1);
+            barrier();
+            if (i < 2) y[i] = vectors[1 - i];
+        }""",
+        size=8,
+        extensions=["EXT_shared_memory_block"],
+    )
+    assert run(source, {"y": zeros(8)})["y"].tolist() == [5, 6, 7, 8, 1, 2, 3, 4]
+
+
+def test_bfloat16_is_not_taken_for_a_half(write, run):
+    text = """
+        StructuredBuffer<BFloat16> x;
+        RWStructuredBuffer<float> wide;
+        RWStructuredBuffer<BFloat16> y;
+        [shader("compute")] [numthreads(4, 1, 1)] void main(uint i: SV_GroupIndex) {
+            y[i] = BFloat16(wide[i]);
+            wide[i] = float(x[i]);
+        }"""
+    source = write("k.slang", text)
+    x = np.array([0x3F80, 0xC020, 0x7F00, 0], np.uint16)
+    ties_and_nan = np.array([0x3F808000, 0x3F818000, 0xBF808001, 0x7FFFFFFF], np.uint32)
+    got = run(source, {"x": x, "wide": ties_and_nan.view(np.float32), "y": zeros(4, np.uint16)})
+    assert got["wide"].tolist() == [1, -2.5, 2.0**127, 0]
+    assert got["y"].tolist() == [0x3F80, 0x3F82, 0xBF81, 0x7FFF]
+    assert b"SPV_KHR_bfloat16" in build(source, "spirv").files[".spv"]
+
+
+def test_8_bit_floats_are_compiled_but_not_sent_to_a_driver(write):
+    text = """
+        StructuredBuffer<FloatE4M3> x;
+        RWStructuredBuffer<float> y;
+        [shader("compute")] [numthreads(1, 1, 1)] void main() { y[0] = float(x[0]); }"""
+    source = write("k.slang", text)
+    assert b"SPV_EXT_float8" in build(source, "spirv").files[".spv"]
+    with pytest.raises(UnsupportedError, match=r"k.slang:3: it uses 8-bit floats"):
+        build(source, "spirv", features=frozenset({"storage8"}))

@@ -318,3 +318,16 @@ def test_prebuilt_spirv_keeps_the_lines_of_its_source(glsl, write, flag):
     (place,) = (inst.location for inst in code if inst.op == "FMul")
     assert (place.file, place.line) == (str(source.path), 5)
     assert all(build(prebuilt, target).files for target in ("spirv", "wgsl-naga", "glsl"))
+
+
+def test_a_slang_module_of_several_files(write):
+    write("parts/half.slang", "implementing maths;\npublic float halve(float x) { return x / 2; }")
+    write("maths.slang", "module maths;\n__include parts.half;")
+    write("store.slang", "implementing kernel;\nRWStructuredBuffer<float> y;")
+    text = """
+        module kernel;
+        import maths;
+        __include store;
+        [shader("compute")] [numthreads(1, 1, 1)] void main() { y[0] = halve(y[0]); }"""
+    bind = {"y": np.full(1, 3, np.float32)}
+    assert sk.run_kernel(write("kernel.slang", text).path, groups=1, bind=bind)["y"] == 1.5

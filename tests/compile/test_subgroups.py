@@ -17,9 +17,12 @@ PARTS = (
     "clustered",
     "quad",
 )
-EXTENSIONS = [f"KHR_shader_subgroup_{part}" for part in PARTS]
+EXTENSIONS = ["ARB_shader_group_vote", *(f"KHR_shader_subgroup_{part}" for part in PARTS)]
 EXPRESSIONS = [
     "subgroupElect()",
+    "anyInvocationARB(x == 3)",
+    "allInvocationsARB(x > 2)",
+    "allInvocationsEqualARB(x > 2)",
     "subgroupAllEqual(x > 99)",
     "subgroupAllEqual(vec2(1, x))",
     "subgroupBallotBitCount(odd)",

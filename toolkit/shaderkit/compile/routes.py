@@ -9,6 +9,7 @@ from shaderkit.compile.front import slang as from_slang
 from shaderkit.compile.front import spirv as from_spirv
 from shaderkit.compile.front import wgsl as from_wgsl
 from shaderkit.compile.interface import Interface
+from shaderkit.compile.lower import bfloat
 from shaderkit.compile.program import Program
 from shaderkit.compile.request import Request
 from shaderkit.compile.text import scan
@@ -38,6 +39,8 @@ def translate(bundle: Bundle, request: Request) -> Artifact:
     _check_contents(bundle)
     try:
         program = FRONT_ENDS[bundle.language](bundle, request)
+        if request.target != "spirv" or request.device is not None:
+            bfloat.lower(program.editor)
         return BACK_ENDS[request.target](Interface(program, request))
     except ShaderkitError:
         raise

@@ -158,7 +158,8 @@ class Editor:
         if inst.op == "TypeInt":
             return ScalarType("int" if inst.args[1] else "uint", inst.args[0])
         if inst.op == "TypeFloat":
-            return ScalarType("float", inst.args[0])
+            # To us, bfloat16 and the 8-bit floats are only bits.
+            return ScalarType("uint" if inst.args[1:] else "float", inst.args[0])
         return BOOL if inst.op == "TypeBool" else None
 
     def lanes(self, type: Id) -> int:

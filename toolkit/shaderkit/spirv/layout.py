@@ -2,11 +2,26 @@
 
 from shaderkit.errors import UnsupportedError
 from shaderkit.model.artifact import Layout, Member
-from shaderkit.spirv.constants import count
+from shaderkit.spirv.constants import count, known
 from shaderkit.spirv.editor import Editor
+from shaderkit.spirv.graph import Access
 from shaderkit.spirv.module import Id
 
 ARRAYS = ("TypeArray", "TypeRuntimeArray")
+
+Path = tuple[int | None, ...]
+"""Steps into a type: a struct's member, or `None` for any element of an array."""
+
+
+def member_path(editor: Editor, access: Access) -> Path:
+    """As far as it leads through structs and arrays."""
+    type, path = editor.pointee(access.root), []
+    for index in access.indices:
+        if editor[type].op not in ("TypeStruct", *ARRAYS):
+            break
+        path.append(known(editor, index) if editor[type].op == "TypeStruct" else None)
+        type = editor.part(type, path[-1] or 0)
+    return tuple(path)
 
 
 def round_up(size: int, multiple: int) -> int:

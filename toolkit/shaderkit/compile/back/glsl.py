@@ -5,11 +5,12 @@ from dataclasses import replace
 
 from shaderkit.compile.back import common, glsl_source
 from shaderkit.compile.interface import Interface
-from shaderkit.compile.lower import bindings, portable, specialization
+from shaderkit.compile.lower import bindings, naga_output, portable, specialization
 from shaderkit.compile.request import EXPRESSIBLE
 from shaderkit.compile.tools.run import run
 from shaderkit.model.artifact import Artifact
 from shaderkit.spirv import graph, reflect
+from shaderkit.spirv.code import rewrite
 from shaderkit.spirv.editor import Editor
 
 _BLOCK = re.compile(
@@ -48,6 +49,8 @@ def emit(interface: Interface) -> Artifact:
 
 
 def _translate(interface: Interface) -> Artifact:
+    if interface.program.wgsl:
+        rewrite(interface.editor, naga_output.wrap_shift_counts)
     portable.lower(interface, fences=True)
     common.tidy_names(interface)
     portable.finish(interface)

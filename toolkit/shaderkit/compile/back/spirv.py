@@ -28,6 +28,7 @@ def emit(interface: Interface) -> Artifact:
     editor, program = interface.editor, interface.program
     _keep_constants(interface)
     if program.wgsl:
+        rewrite(editor, naga_output.wrap_shift_counts)
         zeroing.zero_in_parallel(editor)
         naga_output.strip_workgroup_layouts(editor)
         interface.prune(keep_unused=True)

@@ -7,6 +7,7 @@ from shaderkit.compile.front import runaway
 from shaderkit.compile.front.common import program_of, staged_name, use_staged_names
 from shaderkit.compile.program import Program
 from shaderkit.compile.request import Request
+from shaderkit.compile.text import scan
 from shaderkit.compile.tools import spirv_tools
 from shaderkit.compile.tools.run import Answer, run
 from shaderkit.errors import CompileError, LocatedError, ToolError
@@ -17,6 +18,7 @@ _OPTIONS = (
     *("-fvk-use-entrypoint-name", "-matrix-layout-column-major"),
 )
 _ERROR = re.compile(r"^(?:fatal |internal )?error(?:\[\w+\])?: (.*)((?:\n[ \d].*)*)", re.MULTILINE)
+_MODULE = re.compile(r'^\s*module\s+("[^"\n]*"|[\w.]+)\s*;', re.MULTILINE)
 _ABORTED = "compilation aborted"
 
 
@@ -36,7 +38,7 @@ def load(bundle: Bundle, request: Request) -> Program:
 
 
 def _slang(bundle: Bundle, *options: str) -> Answer:
-    inputs = dict(bundle.files)
+    inputs = {name: _as_module(name, bundle.text(name)).encode() for name in bundle.files}
     if inputs[bundle.preamble]:
         opening = f'#include "{bundle.preamble}"\n#line 1\n'
         inputs[bundle.main] = opening.encode() + inputs[bundle.main]
@@ -46,10 +48,17 @@ def _slang(bundle: Bundle, *options: str) -> Answer:
     )
 
 
+def _as_module(name: str, text: str) -> str:
+    """`implementing` names a module by its file, so the module must bear the staged name too."""
+    declared = _MODULE.search(scan.masked(text, nested=False))
+    return scan.edited(text, [(*declared.span(1), name.partition(".")[0])]) if declared else text
+
+
 def _failure(log: str, bundle: Bundle) -> LocatedError | ToolError:
     error = _ERROR.search(log)
     if error is None or _ABORTED in error[1]:
-        return ToolError(f"slang crashed: {bundle.unstaged(log.strip().partition(chr(10))[0])}")
+        cause = error[1] if error else log.strip().partition("\n")[0]
+        return ToolError(f"slang crashed: {bundle.unstaged(cause)}")
     message = error[1]
     if "no exported symbols" in message:
         return CompileError('it has no compute entry point: mark one with [shader("compute")]')

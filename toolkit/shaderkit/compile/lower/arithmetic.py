@@ -118,6 +118,17 @@ def _frexp(value: Value) -> tuple[Value, Value]:
     return fraction.convert("FConvert", value.scalar), power
 
 
+def scalar_geometry(code: Code, inst: Instruction) -> Value | None:
+    """WGSL has these for vectors only. A second lane of zero changes nothing."""
+    name, operands = operation(code.editor, inst)
+    vectors = {"Normalize": 1, "Reflect": 2, "Refract": 2, "FaceForward": 3}.get(name)
+    if vectors is None or code.editor.lanes(inst.type) > 1:
+        return None
+    values = [code[operand] for operand in operands]
+    pairs = [code.vector([value, value.like(0)]) for value in values[:vectors]]
+    return code.standard(name, pairs[0].type, *pairs, *values[vectors:]).part(0)
+
+
 def integer_dot(code: Code, inst: Instruction) -> Value | None:
     kinds = {"SDot": "ii", "UDot": "uu", "SUDot": "iu"}.get(inst.op.removesuffix("AccSat"))
     if kinds is None:

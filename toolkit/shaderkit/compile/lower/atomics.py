@@ -1,8 +1,9 @@
-"""Atomics of any 32-bit type, on a buffer of unsigned words."""
+"""Atomics of any 32-bit type, on memory of unsigned words."""
 
-from shaderkit.spirv import reflect
+from shaderkit.spirv import graph, reflect
 from shaderkit.spirv.code import Code, Routine, Value
 from shaderkit.spirv.editor import U32, Editor
+from shaderkit.spirv.layout import member_path
 from shaderkit.spirv.module import Id, Instruction
 
 _BY_RETRY = {
@@ -61,8 +62,29 @@ def _retry_loop(editor: Editor, op: str, variable: Id, operand_type: Id) -> Id:
     return code.finish(code.load(seen))
 
 
-def needs_words(editor: Editor, inst: Instruction) -> bool:
-    """Whether WGSL and GLSL lack this atomic on the type that it is declared with."""
+def needing_words(editor: Editor) -> set[Id]:
+    """The variables with atomics that WGSL cannot declare.
+
+    Its atomics are integers of one signedness, are no part of a vector, and are never copied.
+    """
+    accesses = [
+        (inst, graph.trace(editor, inst.args[0]))
+        for inst in graph.body(editor.module)
+        if graph.is_access(inst) and inst.op != "ArrayLength"
+    ]
+    atomics = [(inst, access) for inst, access in accesses if inst.op.startswith("Atomic")]
+    roots = {access.root for _, access in atomics}
+    reached = {(a.root, member_path(editor, a)) for _, a in accesses if a.root in roots}
+    found = set()
+    for inst, access in atomics:
+        path = member_path(editor, access)
+        is_copied = any((access.root, path[:depth]) in reached for depth in range(len(path)))
+        if is_copied or len(path) < len(access.indices) or _has_wrong_type(editor, inst):
+            found.add(access.root)
+    return found
+
+
+def _has_wrong_type(editor: Editor, inst: Instruction) -> bool:
     scalar = editor.scalar(editor.pointee(inst.args[0]))
     if scalar is None or scalar.bits != 32:
         return False

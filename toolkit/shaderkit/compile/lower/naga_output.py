@@ -1,4 +1,4 @@
-"""Takes out of naga's SPIR-V what guards a browser and slows a kernel."""
+"""Tidies naga's SPIR-V: takes out what only guards a browser, and adds what Vulkan needs."""
 
 from itertools import pairwise
 
@@ -112,6 +112,12 @@ def _store_after_definition(function: Function, variable: Id, value: Id) -> None
         n for n, i in enumerate(home.instructions) if i.id == value or i.op in ("Variable", "Phi")
     )
     home.instructions.insert(max(before, default=-1) + 1, Instruction("Store", [variable, value]))
+
+
+def wrap_shift_counts(code: Code, inst: Instruction) -> None:
+    """WGSL takes a count modulo the width, where SPIR-V and GLSL leave the result undefined."""
+    if inst.op.startswith("Shift") and not is_constant(code.editor[inst.args[1]]):
+        inst.args[1] = (code[inst.args[1]] & code[inst.id].scalar.bits - 1).id
 
 
 def make_buffers_coherent(editor: Editor) -> None:

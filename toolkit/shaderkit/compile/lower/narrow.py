@@ -10,6 +10,7 @@ from shaderkit.spirv import graph
 from shaderkit.spirv.code import Code, Value, operation, rewrite, substitute
 from shaderkit.spirv.constants import default
 from shaderkit.spirv.editor import F16, F32, U32, Editor, ScalarType
+from shaderkit.spirv.layout import ARRAYS
 from shaderkit.spirv.module import Id, Instruction
 
 INT8 = (ScalarType("int", 8), ScalarType("uint", 8))
@@ -23,10 +24,15 @@ _CONVERSIONS = ("UConvert", "SConvert", "FConvert", "Bitcast")
 _IN_RANGE = (*_MOVES, "BitwiseAnd", "BitwiseOr", "BitwiseXor", "ShiftRightLogical", "UDiv", "UMod")
 
 
+def only_holds(inst: Instruction) -> bool:
+    """Whether it moves or converts its operands, and computes nothing with them."""
+    return inst.op in (*_MOVES, *_CONVERSIONS) or inst.op.startswith("Convert")
+
+
 def half_arithmetic(editor: Editor) -> Instruction | None:
     """The first instruction that computes with 16-bit floats."""
     for inst in graph.body(editor.module):
-        if inst.op not in (*_MOVES, *_CONVERSIONS) and not inst.op.startswith("Convert"):
+        if not only_holds(inst):
             values = (editor.definitions.get(used, inst) for used in inst.used_ids())
             if any(editor.scalar(value.type) == F16 for value in (inst, *values)):
                 return inst
@@ -70,20 +76,16 @@ def _retype(editor: Editor, narrow: Collection[ScalarType]) -> None:
             inst.args[0] = 32
     for constant, value in values.items():
         editor[constant].args = editor.literal(editor[constant].type, value)[1]
-    _merge_equal_types(editor)
+    merge_equal_types(editor)
 
 
-def _merge_equal_types(editor: Editor) -> None:
+def merge_equal_types(editor: Editor) -> None:
     module = editor.module
     first: dict[tuple[object, ...], Id] = {}
     same: dict[Id, Id] = {}
     for inst in module.globals:
         substitute(inst, same)
-        if inst.op.startswith("Type") and inst.op not in (
-            "TypeStruct",
-            "TypeArray",
-            "TypeRuntimeArray",
-        ):
+        if inst.op.startswith("Type") and inst.op not in ("TypeStruct", *ARRAYS):
             kept = first.setdefault((inst.op, *inst.args), inst.id)
             if kept != inst.id:
                 same[inst.id] = kept

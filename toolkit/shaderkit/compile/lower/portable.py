@@ -16,6 +16,7 @@ from shaderkit.compile.lower import (
     integers,
     narrow,
     specialization,
+    stripping,
     subgroups,
     variables,
     words,
@@ -25,18 +26,13 @@ from shaderkit.compile.program import unsupported
 from shaderkit.errors import SpecError
 from shaderkit.model.artifact import Feature
 from shaderkit.spirv import graph, reflect
-from shaderkit.spirv.code import Code, Rule, Value, rewrite
+from shaderkit.spirv.code import Rule, rewrite
 from shaderkit.spirv.editor import F16, Editor, ScalarType
 from shaderkit.spirv.layout import is_natural, layout_of
-from shaderkit.spirv.module import Instruction
 from shaderkit.spirv.reflect import Buffer
 
 _IMMEDIATE_BYTES = 128
 """What every Vulkan device has for push constants."""
-_KEPT_DECORATIONS = (
-    *("Block", "Offset", "ArrayStride", "MatrixStride", "ColMajor", "RowMajor", "BuiltIn"),
-    *("DescriptorSet", "Binding", "SpecId"),
-)
 _NATIVE: frozenset[Feature] = frozenset({"subgroups", "f16", "f64", "int64", "int64-atomics"})
 
 
@@ -52,7 +48,7 @@ def lower(interface: Interface, *, overrides: bool = False, fences: bool = False
     kept = specialization.overridable(editor) if overrides else set()
     interface.kept = set(kept)
     specialization.fix(editor, kept)
-    _apply(editor, _strip_hints)
+    _apply(editor, stripping.hints)
     interface.prune()
     shared = [b.variable for b in reflect.buffers(editor)] + [
         v.id for v in editor.variables("Workgroup")
@@ -64,17 +60,17 @@ def lower(interface: Interface, *, overrides: bool = False, fences: bool = False
     buffer_arrays.split(interface)
     interface.prune()
     widened = narrow_types(interface)
+    words.redeclare_shared(editor, atomics.needing_words(editor))
     lay_out_buffers(interface, widened, natural=True)
     _apply(editor, calls.split_copy, barriers.normalize, *subgroups.RULES, arithmetic.integer_dot)
     _apply(editor, arithmetic.extended, arithmetic.remainder, arithmetic.classification)
-    _apply(editor, arithmetic.float_parts, arithmetic.composites)
+    _apply(editor, arithmetic.float_parts, arithmetic.scalar_geometry, arithmetic.composites)
     widen(interface, widened)
-    _strip_declarations(interface, fences)
+    stripping.declarations(interface, fences)
     builtins.resolve_flat_axes(editor)
     builtins.flatten_workgroup(editor)
     interface.prune()
-    _strip_unused_layouts(editor)
-    _refuse_late(interface)
+    stripping.unused_layouts(editor)
 
 
 def finish(interface: Interface) -> None:
@@ -82,7 +78,7 @@ def finish(interface: Interface) -> None:
     editor = interface.editor
     for inst in editor.module.globals:
         inst.op = "ConstantNull" if inst.op == "Undef" else inst.op
-    _apply(editor, _define_undefined)
+    _apply(editor, stripping.undefined_values)
     variables.replace_phis(editor)
     variables.localize_pointers(editor)
     if interface.request.target == "wgsl":
@@ -129,11 +125,7 @@ def lay_out_buffers(
 ) -> None:
     """Takes words for buffers of lacking types; with `natural`, for all that needs offsets."""
     editor = interface.editor
-    odd_atomics = {
-        graph.trace(editor, inst.args[0]).root
-        for inst in graph.body(editor.module)
-        if inst.op.startswith("Atomic") and atomics.needs_words(editor, inst)
-    }
+    odd_atomics = atomics.needing_words(editor)
 
     def needs_words(aliases: list[Buffer]) -> bool:
         if any(editor.scalars_within(buffer.block).intersection(lacking) for buffer in aliases):
@@ -177,74 +169,3 @@ def _refuse_early(interface: Interface) -> None:
                 f"it needs buffer references, which the {interface.request.target} target lacks"
             )
             raise unsupported(message, inst.location)
-
-
-def _refuse_late(interface: Interface) -> None:
-    editor = interface.editor
-    for inst in graph.body(editor.module):
-        if inst.op.startswith("Atomic") and atomics.needs_words(editor, inst):
-            message = (
-                f"it needs Op{inst.op} on workgroup memory of this type, which this target lacks"
-            )
-            raise unsupported(message, inst.location)
-
-
-def _strip_hints(code: Code, inst: Instruction) -> Value | None:
-    """Debug information, and what only advises an optimizer."""
-    if inst.op == "ExpectKHR":
-        return code[inst.args[0]]
-    if inst.op in ("Load", "Store"):
-        del inst.args[1 if inst.op == "Load" else 2 :]
-    is_debug = inst.op == "ExtInst" and code.editor[inst.args[0]].args[0].startswith("NonSemantic")
-    return code.nothing if is_debug or inst.op in ("Nop", "AssumeTrueKHR") else None
-
-
-def _strip_unused_layouts(editor: Editor) -> None:
-    """Of types that left their buffer for words: naga would hold local copies to the offsets."""
-    types = [buffer.block for buffer in reflect.buffers(editor)]
-    for type in types:
-        types += [used for used in editor[type].used_ids() if editor[used].op.startswith("Type")]
-    module = editor.module
-    module.decorations = [
-        inst
-        for inst in module.decorations
-        if inst.args[0] in types or not editor[inst.args[0]].op.startswith("Type")
-    ]
-    editor.index()
-
-
-def _define_undefined(code: Code, inst: Instruction) -> Value | None:
-    return code[code.editor.null(inst.type)] if inst.op == "Undef" else None
-
-
-def _strip_declarations(interface: Interface, fences: bool) -> None:
-    """naga stops at what it does not know, `writeonly` among it."""
-    editor, module = interface.editor, interface.editor.module
-    dropped = [
-        f"the execution mode {m.args[1]}"
-        for m in module.execution_modes
-        if m.args[1] != "LocalSize"
-    ]
-    if any("NoContraction" in inst.args for inst in module.decorations):
-        dropped.append("`precise`")
-    target = interface.request.target
-    interface.program.warnings += [f"{target} cannot express {x}" for x in dropped]
-    qualifiers = ("NonWritable", "Coherent", "Volatile") if fences else ("NonWritable",)
-    wanted = [
-        (buffer.variable, qualifier)
-        for buffer in reflect.buffers(editor)
-        for qualifier in qualifiers
-        if buffer.kind == "storage"
-        and reflect.has_qualifier(editor, buffer.variable, buffer.block, qualifier)
-    ]
-    module.execution_modes = [
-        mode for mode in module.execution_modes if mode.args[1] == "LocalSize"
-    ]
-    module.decorations = [
-        inst for inst in module.decorations if any(a in _KEPT_DECORATIONS for a in inst.args[1:3])
-    ]
-    module.imports = [inst for inst in module.imports if not inst.args[0].startswith("NonSemantic")]
-    module.sources, module.processes = [], []
-    editor.index()
-    for variable, qualifier in wanted:
-        editor.decorate(variable, qualifier)

@@ -10,7 +10,8 @@ from shaderkit.spirv.editor import BOOL, U32
 from shaderkit.spirv.module import Instruction
 
 _PREFIX = "GroupNonUniform"
-_MOVES = ("Broadcast", "Shuffle", "Quad")
+_MOVES = ("Broadcast", "Shuffle", "QuadBroadcast", "QuadSwap", "Rotate")
+_OLD_VOTES = {"SubgroupAllKHR": "All", "SubgroupAnyKHR": "Any"}
 _MASKS = {
     "SubgroupEqMask": (0, 1),
     "SubgroupGeMask": (0, None),
@@ -88,9 +89,11 @@ def votes(code: Code, inst: Instruction) -> Value | None:
     if inst.op == f"{_PREFIX}Elect":
         lane = _lane(code)
         return lane.test("IEqual", _group(code, "BroadcastFirst", lane, lane))
-    if inst.op != f"{_PREFIX}AllEqual":
+    if inst.op in _OLD_VOTES:
+        return _group(code, _OLD_VOTES[inst.op], code[inst.id], inst.args[0])
+    if inst.op not in (f"{_PREFIX}AllEqual", "SubgroupAllEqualKHR"):
         return None
-    value = _as_number(code[inst.args[1]])
+    value = _as_number(code[inst.args[-1]])
     first = _group(code, "BroadcastFirst", value, value)
     same = value.test("FOrdEqual" if value.scalar.kind == "float" else "IEqual", first)
     same = code.op("All", inst.type, same) if same.lanes > 1 else same

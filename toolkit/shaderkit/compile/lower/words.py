@@ -1,9 +1,9 @@
-"""Redeclares a buffer as plain 32-bit words, and each access as arithmetic on them.
+"""Redeclares memory as 32-bit words, and each access as arithmetic on them.
 
 That serves any layout, any number of aliases and any width of element, and moves no byte.
 """
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -13,7 +13,7 @@ from shaderkit.model.artifact import Layout
 from shaderkit.spirv import graph, reflect
 from shaderkit.spirv.code import Code, Value, rewrite
 from shaderkit.spirv.constants import count, known
-from shaderkit.spirv.editor import F16, F32, U32, Editor, ScalarType
+from shaderkit.spirv.editor import BOOL, F16, F32, U32, Editor, ScalarType
 from shaderkit.spirv.layout import layout_of
 from shaderkit.spirv.module import Id, Instruction
 from shaderkit.spirv.reflect import Buffer
@@ -35,25 +35,48 @@ class _Place:
 def redeclare(editor: Editor, groups: list[list[Buffer]]) -> list[Id]:
     """Gives, for each group of aliases, the one variable that replaces it."""
     variables = [_declare(editor, aliases) for aliases in groups]
-    roots = {
-        buffer.variable: (variable, _Place(buffer.block, layout_of(editor, buffer.block)))
-        for variable, aliases in zip(variables, groups, strict=True)
-        for buffer in aliases
-    }
+    pairs = zip(variables, groups, strict=True)
+    _redirect(editor, {buffer.variable: new for new, aliases in pairs for buffer in aliases})
+    return variables
+
+
+def redeclare_shared(editor: Editor, chosen: Collection[Id]) -> None:
+    """Those of the chosen that are workgroup variables, and its blocks, which alias each other."""
+    shared = [variable.id for variable in editor.variables("Workgroup")]
+    blocks = [v for v in shared if "Block" in editor.decorations(editor.pointee(v))]
+    groups = [[v] for v in shared if v in chosen and v not in blocks]
+    replacements: dict[Id, Id] = {}
+    for aliases in [*groups, blocks] if blocks else groups:
+        size = max(layout_of(editor, editor.pointee(variable)).size for variable in aliases)
+        array = editor.declare("TypeArray", editor.type(U32), editor.uint(-(-size // 4)))
+        name = editor.name(aliases[0]) or "shared_memory"
+        variable = editor.variable("Workgroup", _holder(editor, array, name), name)
+        replacements |= dict.fromkeys(aliases, variable)
+    _redirect(editor, replacements)
+
+
+def _redirect(editor: Editor, replacements: dict[Id, Id]) -> None:
+    types = {variable: editor.pointee(variable) for variable in replacements}
+    wholes = {variable: _Place(type, layout_of(editor, type)) for variable, type in types.items()}
 
     def rule(code: Code, inst: Instruction) -> Value | None:
         access = graph.trace(editor, inst.args[0]) if graph.is_access(inst) else None
-        if access is None or access.root not in roots:
+        if access is None or access.root not in replacements:
             return None
-        variable, place = roots[access.root]
-        words = _Words(code, variable)
+        words, place = _Words(code, replacements[access.root]), wholes[access.root]
         for index in access.indices:
             place = words.step(place, index)
         return words.perform(inst, place)
 
-    if roots:
+    if replacements:
         rewrite(editor, rule)
-    return variables
+
+
+def _holder(editor: Editor, array: Id, name: str) -> Id:
+    struct = editor.declare("TypeStruct", array)
+    editor.set_name("words", struct, 0)
+    editor.set_name(f"{name}Words", struct)
+    return struct
 
 
 def _declare(editor: Editor, aliases: list[Buffer]) -> Id:
@@ -64,11 +87,9 @@ def _declare(editor: Editor, aliases: list[Buffer]) -> Id:
         size = max(layout_of(editor, buffer.block).size for buffer in aliases)
         array = editor.declare("TypeArray", editor.type(U32, 4), editor.uint(-(-size // 16)))
     editor.decorate(array, "ArrayStride", 4 if first.kind == "storage" else 16)
-    block = editor.declare("TypeStruct", array)
+    block = _holder(editor, array, editor.name(first.block) or editor.name(first.variable))
     editor.decorate(block, "Block")
     editor.decorate(block, "Offset", 0, member=0)
-    editor.set_name("words", block, 0)
-    editor.set_name(f"{editor.name(first.block) or editor.name(first.variable)}Words", block)
     variable = editor.variable(editor[first.variable].args[0], block, editor.name(first.variable))
     if first.kind == "storage" and not any(buffer.writable for buffer in aliases):
         editor.decorate(variable, "NonWritable")
@@ -138,7 +159,7 @@ class _Words:
 
     def _pointer(self, place: _Place) -> Id:
         code, index = self._code, self._index(place)
-        if self._editor[self._variable].args[0] == "StorageBuffer":
+        if self._editor[self._variable].args[0] in ("StorageBuffer", "Workgroup"):
             return code.chain(self._variable, [code.uint(0), index])
         if (fixed := known(self._editor, index.id)) is not None:
             return code.chain(self._variable, [code.uint(n) for n in (0, *divmod(fixed, 4))])
@@ -162,6 +183,8 @@ class _Words:
             return code.op("CompositeConstruct", place.type, *map(self._load, self._parts(place)))
         scalar = self._editor.scalar(place.type)
         assert scalar is not None
+        if scalar == BOOL:
+            return self._word(place).test("INotEqual", 0)
         if scalar.bits == 64:
             halves = [self._word(replace(place, offset=place.offset + at)) for at in (0, 4)]
             return code.op("Bitcast", place.type, code.vector(halves))
@@ -174,6 +197,8 @@ class _Words:
         if place.layout.kind != "scalar":
             for index, part in enumerate(self._parts(place)):
                 yield from self._pieces(part, value.part(index))
+        elif value.scalar == BOOL:
+            yield place, value.select(self._code.uint(1), 0), _WHOLE
         elif value.scalar.bits == 64:
             halves = self._code.op("Bitcast", self._editor.type(U32, 2), value)
             for index, half in enumerate(halves.components()):

@@ -8,12 +8,10 @@ from dataclasses import dataclass
 from shaderkit.compile.lower.first_writes import written_before_read
 from shaderkit.spirv import graph, reflect
 from shaderkit.spirv.code import Code, Routine, Value, prepend
-from shaderkit.spirv.constants import count, known
+from shaderkit.spirv.constants import count
 from shaderkit.spirv.editor import Editor
+from shaderkit.spirv.layout import Path, member_path
 from shaderkit.spirv.module import Id, Instruction
-
-Path = tuple[int | None, ...]
-"""Steps into a type: a struct's member, or `None` for any element of an array."""
 
 
 @dataclass(frozen=True)
@@ -68,18 +66,9 @@ def _reads(editor: Editor, entry: Id, variables: set[Id]) -> set[tuple[Id, Path,
                 continue
             for access in (graph.trace(editor, used) for used in inst.used_ids()):
                 if access.root in variables:
-                    reads.add((access.root, _path(editor, access), inst.op.startswith("Atomic")))
+                    path = member_path(editor, access)
+                    reads.add((access.root, path, inst.op.startswith("Atomic")))
     return reads
-
-
-def _path(editor: Editor, access: graph.Access) -> Path:
-    type, path = editor.pointee(access.root), []
-    for index in access.indices:
-        if editor[type].op not in ("TypeStruct", "TypeArray"):
-            break
-        path.append(known(editor, index) if editor[type].op == "TypeStruct" else None)
-        type = editor.part(type, path[-1] or 0)
-    return tuple(path)
 
 
 def zero_in_parallel(editor: Editor) -> None:
