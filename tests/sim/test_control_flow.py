@@ -95,6 +95,14 @@ def in_ssa_form(path):
     return optimized
 
 
+@pytest.mark.parametrize("nothing", ["{}", "{ if (OFF) y[0] = 9; }", "{} else { uint u = t; }"])
+def test_everyone_goes_on_after_a_branch_with_nothing_in_it(nothing):
+    shader = glsl(
+        f"if (t < 5) {nothing} y[t] = t;", "layout(constant_id = 0) const bool OFF = false;"
+    )
+    assert list(simulate(shader, y=output(64))["y"]) == list(range(64))
+
+
 @pytest.mark.parametrize("seed", range(20))
 def test_a_random_program(seed):
     shader = Author(seed).shader()

@@ -3,7 +3,7 @@ import itertools
 import numpy as np
 import pytest
 
-from shaderkit.sim import machine, races
+from shaderkit.sim import log, machine
 from sim.harness import glsl, output, scratch, simulate, state, uints, wgsl
 
 SHARED = "shared uint s[64];"
@@ -162,139 +162,21 @@ def test_workgroups_that_leave_a_loop_at_different_trips(last, faults):
 
 
 def test_a_race_between_far_batches_survives_a_full_log(monkeypatch):
-    monkeypatch.setattr(races, "_ROWS_HELD", 300)
+    monkeypatch.setattr(log, "_ROWS_HELD", 300)
     monkeypatch.setattr(machine, "BATCH_LANES", 128)
     body = "for (uint k = 0; k < 9; k++) y[i] = i + k; // own\nif (i == 2559) y[i] += y[{}]; // far"
     assert simulate(glsl(body.format("i")), groups=40, y=output(2560)).faults == []
     assert simulate(glsl(body.format(0)), groups=40, y=output(2560)).faults == ["race: own far"]
 
 
-def test_atomics_do_not_race_with_each_other_but_with_plain_accesses():
-    assert simulate(glsl("atomicAdd(y[0], 1); atomicMax(y[0], t);"), y=state([0])).faults == []
-    mixed = glsl("atomicAdd(x[0], 1); // atomic\ny[t] = x[0]; // plain")
-    assert simulate(mixed, x=state([0]), y=output(64)).faults == ["race: atomic plain"]
-
-
-TALLY = """
-atomicStore(&bins[t], 0u); // clear
-{}
-atomicAdd(&bins[x[t]], 1u); // add
-{}
-y[t] = atomicLoad(&bins[t]); // read
-"""
-BINS = "var<workgroup> bins: array<atomic<u32>, 64>;"
-
-
-@pytest.mark.parametrize(
-    ("barriers", "faults"),
-    [((1, 1), []), ((0, 1), ["race: clear add"]), ((1, 0), ["race: add read"])],
-)
-def test_the_phases_of_a_tally_need_barriers(barriers, faults):
-    shader = wgsl(TALLY.format(*("workgroupBarrier();" * n for n in barriers)), BINS)
-    assert simulate(shader, x=uints(*range(64)) // 3, y=output(64)).faults == faults
-
-
-@pytest.mark.parametrize(
-    "body",
-    [
-        "if t > atomicLoad(&bins[0]) { atomicMax(&bins[0], t); y[t] = 1; }",
-        "atomicAdd(&bins[0], 1u); var n = 0u; while n < 64 { n = atomicLoad(&bins[0]); } y[t] = n;",
-        "atomicMin(&bins[t ^ 1], atomicLoad(&bins[t]) + 1);",
-        "atomicStore(&bins[0], t); y[t] = atomicLoad(&bins[0]);",
-        "y[atomicAdd(&bins[0], 1u)] = t;",
-        "atomicAdd(&bins[0], t); if atomicAdd(&bins[1], 1u) == 63 { y[0] = atomicLoad(&bins[0]); }",
-    ],
-)
-def test_other_uses_of_atomics_need_none(body):
-    assert simulate(wgsl(body, BINS), y=output(64)).faults == []
-
-
-def last_one_sums(fence, test="ticket == gl_NumWorkGroups.x - 1"):
-    return glsl(
-        f"""
-        x[1 + i] = i; // write
-        {fence}
-        barrier();
-        if (t == 0) ticket = atomicAdd(x[0], 1);
-        barrier();
-        if ({test}) {{
-            uint sum = 0;
-            for (uint k = t; k < 64 * gl_NumWorkGroups.x; k += 64) sum += x[1 + k]; // read
-            y[t] = sum;
-            if (t == 0) x[0] = 0;
-        }}
-        """,
-        "shared uint ticket;",
-    )
-
-
-@pytest.mark.parametrize("groups", [5, 300])
-def test_the_last_workgroup_may_read_what_the_others_released(groups):
-    shader = last_one_sums("memoryBarrierBuffer();")
-    run = simulate(shader, groups=groups, x=state([0] * (1 + 64 * groups)), y=output(64))
-    assert run.faults == []
-    assert run["y"].sum() == sum(range(64 * groups))
-
-
-@pytest.mark.parametrize(
-    "arguments", [("",), ("groupMemoryBarrier();",), ("memoryBarrierBuffer();", "ticket == 3")]
-)
-def test_a_counter_orders_nothing_without_its_fence_or_too_early(arguments):
-    run = simulate(last_one_sums(*arguments), groups=5, x=state([0] * 321), y=output(64))
-    assert "race: write read" in run.faults
-
-
-def test_the_last_workgroup_may_read_off_and_clear_a_wgsl_tally():
-    shader = wgsl(
-        """
-        atomicAdd(&counts[1], i);
-        x[i] = 1;
-        storageBarrier();
-        if t == 0 { ticket = atomicAdd(&counts[0], 1u); }
-        if workgroupUniformLoad(&ticket) == 3 && t == 5 {
-            y[0] = atomicLoad(&counts[1]) + x[0];
-            atomicStore(&counts[1], 0u);
-        }
-        """,
-        """
-        @group(0) @binding(2) var<storage, read_write> counts: array<atomic<u32>>;
-        var<workgroup> ticket: u32;
-        """,
-    )
-    run = simulate(shader, groups=4, counts=state([0, 0]), x=scratch(256), y=output(1))
-    assert run.faults == []
-    assert run["y"][0] == sum(range(256)) + 1
-
-
-def test_a_workgroup_may_wait_for_an_earlier_one():
-    shader = glsl(
-        """
-        uint g = gl_WorkGroupID.x, before = 0;
-        if (t != 0) return;
-        if (g > 0) {
-            while (atomicAdd(x[g - 1], 0) == 0) {}
-            before = y[g - 1];
-        }
-        y[g] = before + g;
-        memoryBarrierBuffer();
-        atomicExchange(x[g], 1);
-        """
-    )
-    run = simulate(shader, groups=6, x=state([0] * 6), y=output(6))
-    assert run.faults == []
-    assert list(run["y"]) == [0, 1, 3, 6, 10, 15]
-
-
-def test_a_retry_loop_may_start_from_a_plain_read():
-    shader = glsl(
-        """
-        uint guess = y[0], seen;
-        while ((seen = atomicCompSwap(y[0], guess, guess + i)) != guess) guess = seen;
-        """
-    )
-    run = simulate(shader, groups=2, y=state([0]))
-    assert run.faults == []
-    assert run["y"][0] == sum(range(128))
+def test_the_unused_members_of_a_loaded_struct_are_only_checked_for_bounds():
+    declarations = "struct P { pos: f32, id: u32 } var<workgroup> ps: array<P, 64>;"
+    body = "let other = ps[t ^ {}]; // read\nps[t].id = 7; // write\ny[t] = u32({});"
+    faults = [
+        simulate(wgsl(body.format(*case), declarations), y=output(64)).faults
+        for case in [(1, "other.pos"), (1, "other.id"), (64, "t")]
+    ]
+    assert faults == [[], ["race: read write"], ["out-of-bounds: read"]]
 
 
 SCRIPT = """

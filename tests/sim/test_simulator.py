@@ -110,6 +110,35 @@ def test_every_subgroup_size_with_a_short_last_subgroup(size):
     assert list(run["y"]) == list(expected) * 2
 
 
+@pytest.mark.parametrize("size", [4, 64])
+def test_partitions_of_a_subgroup(size):
+    shader = glsl(
+        """
+        if (t == 2) return;
+        uvec4 part = subgroupPartitionNV(uvec2(t % 3, 7));
+        y[4 * t] = part.x ^ part.y;
+        y[4 * t + 1] = subgroupPartitionedAddNV(t, part);
+        y[4 * t + 2] = subgroupPartitionedInclusiveMaxNV(t + 1, part);
+        y[4 * t + 3] = subgroupPartitionedExclusiveAddNV(1u, part);
+        """,
+        extensions=["NV_shader_subgroup_partitioned"],
+    )
+    rows = simulate(shader, subgroup_size=size, y=output(256))["y"].reshape(64, 4)
+    for t in set(range(64)) - {2}:
+        part = [u for u in range(t % 3, 64, 3) if u // size == t // size and u != 2]
+        ballot = sum(1 << u % size for u in part)
+        assert list(rows[t]) == [ballot % 2**32 ^ ballot >> 32, sum(part), t + 1, part.index(t)]
+
+
+def test_votes_of_a_quad():
+    shader = glsl(
+        "y[t] = uint(subgroupQuadAny(t == 5)) + 2 * uint(subgroupQuadAll(t > 5));",
+        size=12,
+        extensions=["EXT_shader_quad_control"],
+    )
+    assert list(simulate(shader, y=output(12))["y"]) == [0] * 4 + [1] * 4 + [2] * 4
+
+
 def test_a_shuffle_from_beyond_the_subgroup_gives_nan():
     shader = glsl("y[t] = floatBitsToUint(subgroupShuffleXor(1.0, 16));")
     assert (simulate(shader, subgroup_size=32, y=output(64, "float32"))["y"] == 1).all()

@@ -6,7 +6,8 @@ HALF_WRITTEN = "if (t < 32) s[t] = t; barrier();\nuint v = s[t]; // read\n"
 
 
 def faults_of(rest):
-    shader = glsl(HALF_WRITTEN + rest, "shared uint s[64];")
+    helper = "uint capped(uint v) { if (v > 9) return 9; if (v < 2) return 2; return v + 1; }"
+    shader = glsl(HALF_WRITTEN + rest, "shared uint s[64];" + helper)
     return simulate(shader, groups=2, x=uints(*range(64)), y=output(128)).faults
 
 
@@ -18,6 +19,11 @@ def faults_of(rest):
         "y[i] = x[v % 64];",
         "y[i] = 0; if (v > 5) y[i] = x[0];",
         "y[i] = mix(1u, 2u, v > 5);",
+        "uint best = 3; if (v > best) best = 4; y[i] = best;",
+        "y[i] = capped(v);",
+        "y[i] = x[v & 63];",
+        "v = x[v & 127]; y[i] = 0;",
+        "uint sum = 0; if (v > 5) sum = subgroupAdd(1); y[i] = t < 32 ? sum : 0;",
         "y[i] = subgroupAdd(v);",
         "y[i] = subgroupShuffleXor(v, 1);",
         "y[i] = v & 1;",
@@ -38,6 +44,9 @@ def test_a_value_that_matters_is_reported_at_its_read(rest):
         "y[i] = 0; if (t < 32) y[i] = v * v;",
         "uvec2 pair = uvec2(t, v) * 3; y[i] = pair.x;",
         "y[i] = v; y[i] = 0;",
+        "uint best = 3; if (v > best) best = x[t]; y[i] = t < 32 ? best : 0;",
+        "v = capped(v); y[i] = t < 32 ? v : 0;",
+        "v = x[v & 63]; y[i] = t < 32 ? v : 0;",
         "y[i] = v & (t < 32 ? ~0u : 0u);",
         "y[i] = v * uint(t < 32);",
         "y[i] = (v << 8 | t) & 255;",
@@ -83,6 +92,13 @@ def test_a_local_is_undefined_again_in_each_call():
 def test_a_variable_that_is_set_under_the_test_that_guards_its_use():
     shader = glsl("uint v; if (t % 3 == 0) v = t; y[t] = 0; if (t % 3 == 0) y[t] = v;")
     assert simulate(shader, y=output(64)).faults == []
+
+
+def test_an_out_argument_that_is_not_set():
+    shader = glsl("uint v; f(t, v); y[t] = v;", "void f(uint t, out uint v) { if (t > 0) v = 1; }")
+    assert (
+        "invocation 0 of workgroup 0 reads `(argument)`" in simulate(shader, y=output(64)).message
+    )
 
 
 def test_slang_locals():

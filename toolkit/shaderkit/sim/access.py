@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import compress
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
@@ -14,12 +14,14 @@ from shaderkit.sim.cohort import Cohort
 from shaderkit.sim.faults import Line, Site
 from shaderkit.sim.ir import Effect
 from shaderkit.sim.ports import Port, connect
-from shaderkit.sim.races import Phase
 from shaderkit.sim.types import Variable
 from shaderkit.sim.values import NO_ORIGIN, Dtype, Undefined, Value, known
 
 if TYPE_CHECKING:
     from shaderkit.sim.machine import Machine
+
+Phase = Literal["reset", "store", "add", "fold", "claim", "read off"]
+"""The part that an atomic plays in a tally; see `idioms`. Only a claim's result is used."""
 
 
 @dataclass(frozen=True)
@@ -65,11 +67,18 @@ class MemoryEffect(Effect):
     reads = True
     writes = False
     atomic = False
-    compares = False
+    is_guess = False
+    """Set for a plain read that a compare-and-exchange puts to the test."""
+    is_discarded = False
     phase: Phase | None = field(default=None, init=False)
 
     def __post_init__(self) -> None:
         self.weight = (1 + len(self.access.offsets)) / 2
+
+    @property
+    def verb(self) -> str:
+        action = "reads" if not self.writes else "updates" if self.reads else "writes"
+        return f"atomically {action}" if self.atomic else action
 
 
 class Load(MemoryEffect):
@@ -86,8 +95,14 @@ class Load(MemoryEffect):
         return lambda cohort: values
 
     def narrowed(self, used: Sequence[bool]) -> Load:
-        """A component that is loaded and dropped takes part in no race."""
+        """What is loaded and dropped takes part in no race, but must still be within bounds."""
+        if not any(used):
+            return DiscardedLoad(self.access)
         return Load(replace(self.access, offsets=tuple(compress(self.access.offsets, used))))
+
+
+class DiscardedLoad(Load):
+    is_discarded = True
 
 
 class Store(MemoryEffect):

@@ -204,10 +204,6 @@ def choose(b: Builder, condition: Tree, x: Tree, y: Tree) -> Tree:
     return each(lambda c, p, q: b.apply(select, p.dtype, c, p, q), condition, x, y)
 
 
-def _select(b: Builder, result: Type, condition: Tree, x: Tree, y: Tree) -> Tree:
-    return choose(b, condition, x, y)
-
-
 def _ordered_unequal(a: Value, b: Value) -> Value:
     return (a < b) | (a > b)
 
@@ -278,5 +274,5 @@ LOWERINGS: dict[str, Lowering] = {
     "SMulExtended": _with_overflow(operator.mul, _high_signed),
     "Any": _across(operator.or_),
     "All": _across(operator.and_),
-    "Select": _select,
+    "Select": lambda b, result, *operands: choose(b, *operands),
 }

@@ -49,10 +49,11 @@ class Atomic(MemoryEffect):
     reads: bool = True
     writes: bool = True
     atomic = True
+    receives = False
+    """Whether anything uses what it read."""
 
     def __post_init__(self) -> None:
         self.weight = 12.0
-        self.compares = self.combine is None
 
     def link(self, machine: Machine) -> Callable[..., Any]:
         return connect(self, machine, self._perform)
@@ -63,10 +64,13 @@ class Atomic(MemoryEffect):
             return port.within_bounds(self._perform, cohort, operands)
         at = np.arange(at.start, at.stop) if type(at) is slice else spread(at, cohort.count)
         old = port.read(cohort, at)[0] if self.reads else None
+        wrote = np.bool_(self.writes)
         if self.writes:
             values = [spread(x, cohort.count) for x in operands[len(port.axes) :]]
             old = self._update(port, cohort, at, values[0] if old is None else old, values)
-        port.machine.note_atomic(port, cohort, at)
+            if self.combine is None:
+                wrote = identical(old, values[1])
+        port.machine.note_atomic(port, cohort, at, self.receives, wrote)
         return (old,) if self.reads else ()
 
     def _update(
@@ -81,7 +85,7 @@ class Atomic(MemoryEffect):
         else:
             new = self.combine(held, turns.scan(self.combine, values[0]))
         found = select(turns.rank == 0, held, new[np.arange(-1, cohort.count - 1)])
-        if self.compares and type(found) is Undefined:
+        if self.combine is None and type(found) is Undefined:
             found = Undefined(found.value, found.bits, found.origins | EXCHANGED)
         if port.is_input:
             port.note_change(cohort, at, [merge([new], [order], cohort.count)])
@@ -141,7 +145,7 @@ def _access(b: Builder, pointer: Pointer) -> Any:
     return pointer.accesses(b)[0][0]
 
 
-def _update(combine: Combine, operand: Callable[..., Scalar] | None = None) -> Lowering:
+def _read_modify_write(combine: Combine, operand: Callable[..., Scalar] | None = None) -> Lowering:
     def lower(b: Builder, result: Type | None, pointer: Pointer, *rest: Scalar) -> Scalar | None:
         release(b, *rest[:2])
         value = operand(b, pointer.type.dtype, *rest[2:]) if operand else rest[2]
@@ -168,20 +172,22 @@ def _step(amount: int) -> Callable[..., Scalar]:
 
 
 LOWERINGS: dict[str, Lowering] = {
-    **dict.fromkeys(("AtomicIAdd", "AtomicFAddEXT"), _update(operator.add)),
-    **dict.fromkeys(("AtomicExchange", "AtomicStore"), _update(overwrite)),
+    **dict.fromkeys(("AtomicIAdd", "AtomicFAddEXT"), _read_modify_write(operator.add)),
+    **dict.fromkeys(("AtomicExchange", "AtomicStore"), _read_modify_write(overwrite)),
     **dict.fromkeys(("AtomicCompareExchange", "AtomicCompareExchangeWeak"), _compare_exchange),
     "AtomicLoad": _load,
-    "AtomicISub": _update(operator.add, lambda b, dtype, x: b.apply(operator.neg, x.dtype, x)),
-    "AtomicIIncrement": _update(operator.add, _step(1)),
-    "AtomicIDecrement": _update(operator.add, _step(-1)),
-    "AtomicSMin": _update(_reading(np.minimum, signed)),
-    "AtomicUMin": _update(_reading(np.minimum, unsigned)),
-    "AtomicSMax": _update(_reading(np.maximum, signed)),
-    "AtomicUMax": _update(_reading(np.maximum, unsigned)),
-    "AtomicFMinEXT": _update(np.fmin),
-    "AtomicFMaxEXT": _update(np.fmax),
-    "AtomicAnd": _update(operator.and_),
-    "AtomicOr": _update(operator.or_),
-    "AtomicXor": _update(operator.xor),
+    "AtomicISub": _read_modify_write(
+        operator.add, lambda b, dtype, x: b.apply(operator.neg, x.dtype, x)
+    ),
+    "AtomicIIncrement": _read_modify_write(operator.add, _step(1)),
+    "AtomicIDecrement": _read_modify_write(operator.add, _step(-1)),
+    "AtomicSMin": _read_modify_write(_reading(np.minimum, signed)),
+    "AtomicUMin": _read_modify_write(_reading(np.minimum, unsigned)),
+    "AtomicSMax": _read_modify_write(_reading(np.maximum, signed)),
+    "AtomicUMax": _read_modify_write(_reading(np.maximum, unsigned)),
+    "AtomicFMinEXT": _read_modify_write(np.fmin),
+    "AtomicFMaxEXT": _read_modify_write(np.fmax),
+    "AtomicAnd": _read_modify_write(operator.and_),
+    "AtomicOr": _read_modify_write(operator.or_),
+    "AtomicXor": _read_modify_write(operator.xor),
 }

@@ -19,7 +19,7 @@ class Compiled:
 
 
 @dataclass(frozen=True)
-class _Line:
+class _Statement:
     results: list[int]
     template: str
     operands: list[int | str]
@@ -31,7 +31,7 @@ def compile_code(code: Code) -> Compiled:
     for step in code.steps:
         writer.add(step)
     for key in sorted(writer.assigned & code.live):
-        writer.lines.append(_Line([], f"cohort[{key}] = {{}}", [writer.holder[key]]))
+        writer.lines.append(_Statement([], f"cohort[{key}] = {{}}", [writer.holder[key]]))
     source = "\n    ".join(["def run(linked, cohort):", *writer.render(), "pass"])
     exec(compile(source, "<shader>", "exec"), writer.globals)
     return Compiled(writer.globals.pop("run"), writer.actions)
@@ -39,7 +39,7 @@ def compile_code(code: Code) -> Compiled:
 
 class _Writer:
     def __init__(self) -> None:
-        self.lines: list[_Line] = []
+        self.lines: list[_Statement] = []
         self.globals: dict[str, Any] = {}
         self.actions: list[Callable[..., Any] | Effect] = []
         self.holder: dict[int, int | str] = {}
@@ -57,7 +57,7 @@ class _Writer:
     def _line(self, count: int, template: str, operands: list[int | str]) -> list[int]:
         results = list(range(self._locals, self._locals + count))
         self._locals += count
-        self.lines.append(_Line(results, template, operands))
+        self.lines.append(_Statement(results, template, operands))
         return results
 
     def _operand(self, x: Scalar) -> int | str:

@@ -5,7 +5,7 @@ from functools import reduce
 from shaderkit.sim.builder import Builder, Lowering, Tree, flatten
 from shaderkit.sim.ir import Scalar, constant
 from shaderkit.sim.pointers import Pointer, declare, load, store
-from shaderkit.sim.types import Type, Variable
+from shaderkit.sim.types import Type, Variable, stored_as
 
 
 def _construct(b: Builder, result: Type, *parts: Tree) -> Tree:
@@ -36,7 +36,7 @@ def _shuffle(b: Builder, result: Type, first: Tree, second: Tree, *picks: int) -
 def _in_memory(b: Builder, vector: tuple[Scalar, ...]) -> Pointer:
     """A copy in a variable, so that a dynamic index gets the checks of any other."""
     dtype = vector[0].dtype
-    width = 4 if dtype.kind == "b" else dtype.itemsize
+    width = stored_as(dtype).itemsize
     element = Type("scalar", width, dtype)
     type_ = Type("vector", width * len(vector), dtype, element, len(vector), width)
     return declare(b, Variable("(vector)", "private", type_), vector)

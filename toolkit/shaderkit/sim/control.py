@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from shaderkit.sim import cost
+from shaderkit.sim.choices import settle
 from shaderkit.sim.codegen import compile_code
 from shaderkit.sim.cohort import Cohort
 from shaderkit.sim.ir import Block, Code, If, Jump, Loop, Node, assigned_in, escapes
@@ -39,11 +40,24 @@ def runner(body: Sequence[Node]) -> Runner:
 def _runner(node: Node) -> Runner:
     if isinstance(node, Code):
         return _code(node)
-    if isinstance(node, If):
-        return _branch(node)
     if isinstance(node, Jump):
         return _jump(node)
-    return _block(node) if isinstance(node, Block) else _loop(node)
+    if isinstance(node, Loop):
+        return _loop(node)
+    run = _branch(node) if isinstance(node, If) else _block(node)
+    return _choice(node, run) if node.is_choice else run
+
+
+def _choice(node: If | Block, body: Runner) -> Runner:
+    chosen = sorted(assigned_in([node]) & node.live)
+
+    def run(machine: Machine, cohort: Cohort) -> Cohort | None:
+        rest = body(machine, cohort)
+        if rest is not None and node in machine.doubts:
+            settle(rest, chosen, machine.doubts.pop(node))
+        return rest
+
+    return run
 
 
 def _code(code: Code) -> Runner:
@@ -77,7 +91,10 @@ def _branch(node: If) -> Runner:
             return otherwise(machine, cohort) if otherwise else cohort
         if condition is not true:
             if type(condition) is Undefined:
-                machine.faults.depends(condition.origins, "decides a branch")
+                if node.choice:
+                    machine.doubts[node.choice].append((cohort.lanes, condition.origins))
+                else:
+                    machine.faults.depends(condition.origins, "decides a branch")
                 condition = condition.value
             taken = np.count_nonzero(condition)
             machine.work += cost.TEST

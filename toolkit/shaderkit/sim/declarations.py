@@ -151,6 +151,8 @@ class Declarations:
         if space is None:
             raise self._builder.unsupported(f"OpVariable in {inst.args[0]} storage")
         name = self._names.get(inst.id, "")
+        if inst.args[0] == "Function" and name in ("param", "tempArg"):  # glslang's copies
+            name = "(argument)"
         if space == "workgroup":
             overlaid = bool(self.decoration(pointee, "Block"))
             return Variable(name, space, type_, overlaid=overlaid, zeroed=len(inst.args) > 1)

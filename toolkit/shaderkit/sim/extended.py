@@ -28,10 +28,6 @@ def _power(x: Value, y: Value) -> Value:
     return select((x < 0) & (y != 2), result * np.nan, result)
 
 
-def _clamp_integer(x: Value, low: Value, high: Value) -> Value:
-    return np.minimum(np.maximum(x, low), high)
-
-
 def _smooth_step(low: Value, high: Value, x: Value) -> Value:
     t = _clamp((x - low) / (high - low), 0, 1)
     return t * t * (3 - 2 * t)
@@ -195,7 +191,7 @@ _PLAIN: dict[str, Callable[..., Value]] = {
 _INTEGER: dict[str, Callable[..., Value]] = {
     "Min": np.minimum,
     "Max": np.maximum,
-    "Clamp": _clamp_integer,
+    "Clamp": _clamp,
 }
 _PACKED = {
     "Snorm4x8": "int8",

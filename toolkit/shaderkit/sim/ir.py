@@ -61,6 +61,10 @@ class Step:
     def pure(self) -> bool:
         return not isinstance(self.action, Effect) or self.action.steady
 
+    @property
+    def removable(self) -> bool:
+        return not isinstance(self.action, Effect) or self.action.steady or self.action.removable
+
 
 @dataclass(eq=False)
 class Code:
@@ -73,10 +77,15 @@ class Code:
 
 @dataclass(eq=False)
 class If:
+    """Once tidied, at least one arm is not empty."""
+
     condition: Scalar
     then: list[Node]
     otherwise: list[Node]
     live: frozenset[int] = frozenset()
+    choice: If | Block | None = None
+    """Itself or a block around it, if that only chooses values; see `choices`."""
+    is_choice: bool = False
 
 
 @dataclass(eq=False)
@@ -85,6 +94,7 @@ class Block:
 
     body: list[Node] = field(default_factory=list)
     live: frozenset[int] = frozenset()
+    is_choice: bool = False
 
 
 @dataclass(eq=False)

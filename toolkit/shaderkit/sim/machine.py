@@ -14,15 +14,17 @@ from shaderkit.errors import UnsupportedError
 from shaderkit.model.job import Launch
 from shaderkit.sim import cost
 from shaderkit.sim.access import MemoryEffect
+from shaderkit.sim.choices import Doubt
 from shaderkit.sim.cohort import Cohort
+from shaderkit.sim.conflicts import may_conflict
 from shaderkit.sim.faults import Faults
 from shaderkit.sim.geometry import Geometry
-from shaderkit.sim.ir import Block, Effect
+from shaderkit.sim.ir import Block, Effect, If
+from shaderkit.sim.log import Log
 from shaderkit.sim.memory import Region, Window
 from shaderkit.sim.ordering import Ordering
 from shaderkit.sim.ports import Port
 from shaderkit.sim.program import Aliasing, Program
-from shaderkit.sim.races import Log, may_conflict
 from shaderkit.sim.types import Space, Variable, round_up
 from shaderkit.sim.values import Indices, Value
 from shaderkit.sim.watchdog import Watchdog
@@ -42,7 +44,7 @@ class View:
 
 
 @dataclass(frozen=True)
-class Setting:
+class JobState:
     """What the launches of a job share."""
 
     buffers: Sequence[Region]
@@ -64,10 +66,10 @@ class _Linked(dict[Effect, Callable[..., Any]]):
 
 class Machine:
     def __init__(
-        self, program: Program, launch: Launch, setting: Setting, work_limit: float
+        self, program: Program, launch: Launch, state: JobState, work_limit: float
     ) -> None:
-        self.program, self.launch, self.faults = program, launch, setting.faults
-        self.geometry = Geometry(launch.groups, program.workgroup_size, setting.subgroup_size)
+        self.program, self.launch, self.faults = program, launch, state.faults
+        self.geometry = Geometry(launch.groups, program.workgroup_size, state.subgroup_size)
         self.work, self.work_limit = cost.LAUNCH, work_limit
         self.instructions = self.loop_trips = 0
         self.ordering = Ordering(self.geometry)
@@ -75,12 +77,14 @@ class Machine:
         self.linked = _Linked(self)
         self.waiting: dict[Block, tuple[Cohort, list[int], list[Cohort]]] = {}
         """For each block that is running: who entered, what it changes, who is at its end."""
+        self.doubts: dict[If | Block, list[Doubt]] = defaultdict(list)
+        """For each choice that is running, its branches on undefined values."""
         self.first_group = 0
-        self.groups = self._batch_size = 1 if setting.one_by_one else self._fitting_groups()
+        self.groups = self._batch_size = 1 if state.one_by_one else self._fitting_groups()
         self.batched = self.groups > 1
         self.width = self.groups * self.geometry.group_size
         self.window = cache(Window)
-        self._buffers = setting.buffers
+        self._buffers = state.buffers
         self._views: dict[Variable | None, list[View]] = {}
         self._workgroup_views: list[tuple[View, bool]] = []
         self._logs = self._make_logs()
@@ -216,15 +220,20 @@ class Machine:
         """The first invocation whose flag is set."""
         return self.geometry.name(self.invocations(cohort)[np.argmax(flags)])
 
-    def note_atomic(self, port: Port, cohort: Cohort, at: Indices) -> None:
+    def note_atomic(
+        self, port: Port, cohort: Cohort, at: Indices, receives: bool, sends: Value
+    ) -> None:
         if not self._logs:
             return
         self.ordering.clock += 1
         if port.log is not None:
             port.log.record(port, cohort, at, ())
-        start = (self._numbers[port.region] << 40) + port.access.offsets[0]
-        addresses, effect = at * port.access.dtype.itemsize + start, port.effect
-        self.ordering.atomic(addresses, self.invocations(cohort), effect.reads, effect.writes)
+        start = port.access.offsets[0]
+        if port.access.variable.space == "workgroup":  # every batch uses the same bytes
+            start += self.first_group * port.view.size
+        addresses = (at * port.access.dtype.itemsize + start) * len(self._numbers)
+        addresses += self._numbers[port.region]
+        self.ordering.atomic(addresses, self.invocations(cohort), receives, sends)
 
     def excuse_unwritten(self, groups: Indices) -> None:
         """Those who missed a barrier may have missed their stores, which is the same fault."""

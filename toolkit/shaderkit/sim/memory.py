@@ -45,7 +45,7 @@ class Region:
         if self.origins is not None:
             self.origins[where] = 0
 
-    def tire(self, count: int) -> None:
+    def refresh_clean(self, count: int) -> None:
         """Checks whether all is defined by now, as often as the accesses pay for."""
         self._patience -= _CALL_BYTES + 16 * count
         if self._patience < 0:

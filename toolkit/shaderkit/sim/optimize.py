@@ -74,6 +74,8 @@ def _tidy_node(node: Node, ends: frozenset[Block | None]) -> list[Node]:
         if isinstance(node.condition.value, np.bool_):
             return _tidy(node.then if node.condition.value else node.otherwise, ends)
         node.then, node.otherwise = (_busy(_tidy(arm, ends)) for arm in bodies(node))
+        if not node.then and not node.otherwise:
+            return []
         if _never_ends(node.otherwise):
             rest, node.then = node.then, []
             return [node, *rest]
@@ -180,16 +182,13 @@ def mark_live(body: list[Node]) -> None:
 
 
 def _needed(step: Step, live: set[int]) -> bool:
-    if not (step.pure or (isinstance(step.action, Effect) and step.action.removable)):
-        return True
-    return any(result.key in live for result in step.results)
+    return not step.removable or any(result.key in live for result in step.results)
 
 
 def _narrowed(step: Step, live: set[int]) -> Step:
     used = [result.key in live for result in step.results]
     _step_back(step, live)
-    partly = any(used) and not all(used)
-    if partly and isinstance(step.action, Effect) and (action := step.action.narrowed(used)):
+    if not all(used) and isinstance(step.action, Effect) and (action := step.action.narrowed(used)):
         return Step(list(compress(step.results, used)), action, step.operands)
     return step
 

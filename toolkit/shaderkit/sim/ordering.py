@@ -12,16 +12,14 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
-from numpy.typing import NDArray
 
 from shaderkit.sim.geometry import Geometry
 from shaderkit.sim.types import Space
-from shaderkit.sim.values import Indices, Value
+from shaderkit.sim.values import Columns, Flags, Indices, Value
 
 if TYPE_CHECKING:
     from shaderkit.sim.barriers import Fence
 
-Flags = NDArray[np.bool_]
 NEVER = (1 << 28) - 1
 _DIVERGENCES_KEPT = 64
 
@@ -70,7 +68,7 @@ class Events:
 
 
 @dataclass(frozen=True)
-class Pairs:
+class Pairs(Columns):
     """Accesses to one place by two invocations, the earlier first."""
 
     first: Indices
@@ -79,9 +77,6 @@ class Pairs:
     second: Indices
     second_time: Indices
 
-    def __getitem__(self, which: Value) -> Pairs:
-        return Pairs(*(column[which] for column in vars(self).values()))
-
 
 @dataclass(frozen=True)
 class AtomicEvent:
@@ -89,16 +84,16 @@ class AtomicEvent:
     """Unique in the launch, across memories."""
     invocations: Indices
     time: int
-    reads: bool
-    writes: bool
+    receives: bool
+    sends: Value
+    """Which invocations wrote."""
 
 
 class Ordering:
     def __init__(self, geometry: Geometry) -> None:
         self.geometry = geometry
         self.clock = 0
-        self._atomics: list[AtomicEvent] = []
-        self._atomic_table: tuple[int, list[Value]] = (0, [])
+        self.atomics: list[AtomicEvent] = []
         self._barriers = Timeline()
         self._subgroup_barriers = Timeline()
         self._divergences = Timeline()
@@ -130,8 +125,10 @@ class Ordering:
         del self._divergences.times[:-_DIVERGENCES_KEPT]
         del self._divergences.members[:-_DIVERGENCES_KEPT]
 
-    def atomic(self, addresses: Indices, invocations: Indices, reads: bool, writes: bool) -> None:
-        self._atomics.append(AtomicEvent(addresses, invocations, self.clock, reads, writes))
+    def atomic(
+        self, addresses: Indices, invocations: Indices, receives: bool, sends: Value
+    ) -> None:
+        self.atomics.append(AtomicEvent(addresses, invocations, self.clock, receives, sends))
         self.clock += 1
 
     def _group(self, invocation: Value) -> Value:
@@ -164,52 +161,17 @@ class Ordering:
             ordered |= behind & (due < NEVER) & (due == barriers.next(group, pairs.second_time))
         return np.asarray(ordered & (group == self._group(pairs.second)))
 
-    def first_without_atomics(self, pairs: Pairs, space: Space, most: int) -> int | None:
-        """A pair that no atomic hands on from the one to the other, of `most` evenly spread."""
-        if not self._atomics:
-            return 0
-        start, groups = int(pairs.first_time.min()), self._group(pairs.first)
-        barriers = self._barriers.since(start)
-        near, far = (self._handed_on(pairs, space, wide, barriers) for wide in (False, True))
-        own, joint = np.where(groups == self._group(pairs.second), near, far)
-        informed = barriers.previous(self._group(pairs.second), pairs.second_time)
-        for index in np.unique(np.linspace(0, len(groups) - 1, most).astype(np.intp)):
-            if not self._linked(pairs[index], own[index], joint[index], informed[index]):
-                return int(index)
-        return None
+    def last_barrier(self, groups: Indices, times: Indices) -> Value:
+        return self._barriers.since(int(times.min())).previous(groups, times)
 
-    def _handed_on(self, pairs: Pairs, space: Space, beyond_group: bool, barriers: Events) -> Value:
-        """From when an atomic of the first invocation, or of any in its workgroup, covers it."""
+    def release_times(self, pairs: Pairs, space: Space) -> tuple[Indices, Indices]:
+        """From when an atomic covers the first access: its invocation's, and any in its group."""
         start, group = int(pairs.first_time.min()), self._group(pairs.first)
-        own = self._released(pairs, space, beyond_group)
-        fences = self._fences[space, beyond_group].since(start, self._group)
-        by_another = fences.next(group, barriers.next(group, pairs.first_time))
-        return np.stack([own, np.minimum(barriers.next(group, own), by_another)])
-
-    def _linked(self, pair: Pairs, own: int, joint: int, informed: int) -> bool:
-        address, invocation, group, time, reads, writes = self._table()
-        # An atomic needs no fence to hand on itself, and no other access shares its time.
-        mine = (invocation == pair.first) & ((time >= own) | (time == pair.first_time))
-        sent = (writes & (mine | (group == self._group(pair.first)) & (time >= joint))).nonzero()[0]
-        theirs = (invocation == pair.second) & (time < pair.second_time)
-        got = (
-            reads & (theirs | (group == self._group(pair.second)) & (time < informed))
-        ).nonzero()[0]
-        places, first_sent = np.unique(address[sent], return_index=True)
-        if not len(places):
-            return False
-        match = np.minimum(places.searchsorted(address[got]), len(places) - 1)
-        return bool(((places[match] == address[got]) & (sent[first_sent[match]] < got)).any())
-
-    def _table(self) -> list[Value]:
-        """A row for each invocation of each atomic, in the order in which they took effect."""
-        events = self._atomics
-        if self._atomic_table[0] != len(events):
-            counts = [len(event.invocations) for event in events]
-            invocation = np.concatenate([event.invocations for event in events])
-            columns = [np.concatenate([event.addresses for event in events])]
-            columns += [invocation, self._group(invocation)]
-            for name in ("time", "reads", "writes"):
-                columns.append(np.repeat([getattr(event, name) for event in events], counts))
-            self._atomic_table = len(events), columns
-        return self._atomic_table[1]
+        barriers, times = self._barriers.since(start), []
+        for beyond_group in (False, True):
+            own = self._released(pairs, space, beyond_group)
+            fences = self._fences[space, beyond_group].since(start, self._group)
+            by_another = fences.next(group, barriers.next(group, pairs.first_time))
+            times.append(np.stack([own, np.minimum(barriers.next(group, own), by_another)]))
+        own, joint = np.where(group == self._group(pairs.second), *times)
+        return own, joint

@@ -6,8 +6,9 @@ own variable lies scalar by scalar, each for all lanes, so that a uniform index 
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import partial, reduce
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -16,7 +17,18 @@ from shaderkit.sim import cost
 from shaderkit.sim.cohort import Cohort
 from shaderkit.sim.faults import fault_at
 from shaderkit.sim.memory import Position, Window
-from shaderkit.sim.values import Undefined, Value, known, merge, spread, take, unsigned
+from shaderkit.sim.values import (
+    Undefined,
+    Value,
+    bits_of,
+    known,
+    merge,
+    origins_of,
+    spread,
+    tainted,
+    take,
+    unsigned,
+)
 
 if TYPE_CHECKING:
     from shaderkit.sim.access import MemoryEffect
@@ -61,11 +73,6 @@ def _zeros(effect: MemoryEffect) -> list[Value]:
     return [effect.access.dtype.type(0)] * (len(effect.access.offsets) if effect.reads else 0)
 
 
-def verb(effect: MemoryEffect) -> str:
-    action = "reads" if not effect.writes else "updates" if effect.reads else "writes"
-    return f"atomically {action}" if effect.atomic else action
-
-
 def _report_buffer(
     effect: MemoryEffect, machine: Machine, cohort: Cohort, buffer: int, count: int
 ) -> None:
@@ -74,7 +81,7 @@ def _report_buffer(
         "out-of-bounds",
         effect.access.site,
         lambda: (
-            f"{machine.name(cohort, True)} {verb(effect)} buffer {buffer} of "
+            f"{machine.name(cohort, True)} {effect.verb} buffer {buffer} of "
             f"`{effect.access.name}`, which has {count}"
         ),
     )
@@ -107,7 +114,7 @@ class Port:
         # A binding may be shorter than the fixed part of its block.
         self.room = (view.size - max(access.offsets)) // size
         self.cramped = reach >= self.room
-        self.log = machine.log_of(self.region)
+        self.log = None if effect.is_discarded else machine.log_of(self.region)
         self.is_input = self.region.role == "input"
 
     def locate(self, cohort: Cohort, indices: Sequence[Value]) -> Position | None:
@@ -148,7 +155,10 @@ class Port:
     def load(self, cohort: Cohort, *indices: Value) -> Sequence[Value]:
         at = self.locate(cohort, indices)
         if at is None:
-            return self.within_bounds(Port.load, cohort, indices)
+            if not self._surely_within_bounds(indices):
+                return self.within_bounds(Port.load, cohort, indices)
+            origins = reduce(operator.or_, map(origins_of, indices))
+            return [tainted(x, origins) for x in self.load(cohort, *map(known, indices))]
         if self.log is not None:
             self.log.record(self, cohort, at, ())
         if not self.region.clean:
@@ -159,8 +169,15 @@ class Port:
             return [window.data[at].copy() for window in self.windows]
         return [window.data[at] for window in self.windows]
 
+    def _surely_within_bounds(self, indices: Sequence[Value]) -> bool:
+        """Whether it is, whatever the indices' undefined bits are."""
+        return not self.cramped and all(
+            np.max(known(index) | bits_of(index)) < bound
+            for index, (_, bound) in zip(indices, self.steps, strict=True)
+        )
+
     def read(self, cohort: Cohort, at: Position) -> list[Value]:
-        self.region.tire(cohort.count)
+        self.region.refresh_clean(cohort.count)
         blame = partial(self._blame, cohort)
         values = [window.read(at, blame) for window in self.windows]
         fixed, each = cost.UNDEFINED if Undefined in map(type, values) else cost.SHADOW
@@ -189,7 +206,7 @@ class Port:
             changed = window.data[at].view(bits) != known(value).view(bits)
             if changed.any():
                 message = (
-                    f"{self.machine.name(cohort, changed)} {verb(self.effect)} "
+                    f"{self.machine.name(cohort, changed)} {self.effect.verb} "
                     f"`{self._element(window, at, changed)}`, which is bound to an input"
                 )
                 self.region.changes[site] = fault_at("input-modified", message, site)
@@ -265,7 +282,7 @@ class Port:
                 array = spell(self.axes[axis].path.format(*numbers))
                 limit = f"`{array}` has {count} element{'s' * (count != 1)}"
             element = spell(self.access.path.format(*numbers))
-            return f"{self.machine.name(cohort, bad)} {verb(self.effect)} `{element}`, but {limit}"
+            return f"{self.machine.name(cohort, bad)} {self.effect.verb} `{element}`, but {limit}"
 
         self.machine.faults.overruns += 1
         self.machine.faults.add("out-of-bounds", self.access.site, describe)

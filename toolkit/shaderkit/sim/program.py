@@ -4,12 +4,13 @@ from collections.abc import Mapping
 
 from shaderkit.model.source import Number
 from shaderkit.sim.access import Forget, MemoryEffect
+from shaderkit.sim.choices import mark_choices
 from shaderkit.sim.control import runner
+from shaderkit.sim.idioms import mark_idioms
 from shaderkit.sim.ir import Loop, steps_in
 from shaderkit.sim.optimize import optimize
 from shaderkit.sim.promote import promote
 from shaderkit.sim.slicing import Core, core_of
-from shaderkit.sim.tallies import mark_tallies
 from shaderkit.sim.translate import translate
 from shaderkit.sim.types import Variable
 from shaderkit.spirv.module import Module
@@ -23,7 +24,8 @@ class Program:
         translation = translate(module, symbol, constants)
         promote(translation.body, translation.builder)
         body = optimize(translation.body)
-        mark_tallies(body)
+        mark_idioms(body)
+        mark_choices(body)
         self.workgroup_size = translation.workgroup_size
         self.run = runner(body)
         self.effects: dict[Variable, list[MemoryEffect]] = {}

@@ -24,7 +24,7 @@ from shaderkit.model.job import (
 )
 from shaderkit.sim import cost
 from shaderkit.sim.faults import Faults
-from shaderkit.sim.machine import Machine, Setting
+from shaderkit.sim.machine import JobState, Machine
 from shaderkit.sim.memory import Region
 from shaderkit.sim.program import Program
 from shaderkit.sim.watchdog import Endless, Stalled
@@ -118,7 +118,7 @@ class _Run:
         self.regions = list(map(_region, job.memories, self.data))
         self.faults = Faults()
         size = job.subgroup_size or DEFAULT_SUBGROUP_SIZE
-        self.setting = Setting(self.regions, self.faults, size, one_by_one)
+        self.state = JobState(self.regions, self.faults, size, one_by_one)
         self.work = cost.BYTE * sum(map(len, self.data))
         self.instructions = self.loop_trips = 0
 
@@ -143,7 +143,7 @@ class _Run:
 
     def _launch(self, launch: Launch, program: Program) -> None:
         limit = math.inf if self.job.work_limit is None else self.job.work_limit - self.work
-        machine = Machine(program, launch, self.setting, limit)
+        machine = Machine(program, launch, self.state, limit)
         try:
             machine.run()
         finally:

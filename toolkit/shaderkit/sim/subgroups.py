@@ -1,123 +1,35 @@
-"""Subgroup instructions, over those invocations of each subgroup that are in the cohort."""
-
-from __future__ import annotations
+"""The subgroup instructions, in terms of `teams`."""
 
 import operator
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cached_property, partial, reduce
-from typing import TYPE_CHECKING, Any
+from functools import partial, reduce
+from typing import Any
 
 import numpy as np
 
 from shaderkit.sim.arithmetic import Reading
 from shaderkit.sim.builder import Builder, Lowering, Tree, each, flatten
-from shaderkit.sim.cohort import Cohort
-from shaderkit.sim.geometry import Geometry
-from shaderkit.sim.ir import Effect, Scalar, constant
+from shaderkit.sim.ir import Scalar, constant
+from shaderkit.sim.teams import Collective, Source, Teams
 from shaderkit.sim.types import Type
 from shaderkit.sim.values import (
     BOOL,
     U32,
     Dtype,
-    Indices,
     Undefined,
     Value,
     all_bits,
-    bits_of,
     known,
-    origins_of,
     select,
     signed,
     smear,
-    spread,
+    tainted,
     take,
     unsigned,
     with_undefined,
 )
 
-if TYPE_CHECKING:
-    from shaderkit.sim.machine import Machine
-
-Source = Callable[["Teams", Value], Value]
-"""The seat that each invocation of a shuffle reads, given the shuffle's operand."""
-Route = tuple[Indices, Value]
-"""Each source's place in the cohort, and which of them are present; `None` if all are."""
-
-
-class Teams:
-    """A cohort cut into subgroups, or into clusters of `size` within them."""
-
-    def __init__(self, geometry: Geometry, cohort: Cohort, size: int) -> None:
-        self.size, self.count = size, cohort.count
-        self.seat: Indices = cohort.lanes % geometry.group_size % size
-        """Each invocation's index in its team."""
-        leader = cohort.lanes - self.seat
-        self.leads = np.concatenate(([True], leader[1:] != leader[:-1]))
-        self.starts = self.leads.nonzero()[0]
-        self.team = self.leads.cumsum() - 1
-        self._routes: dict[tuple[Source, int], Route] = {}
-
-    @cached_property
-    def occupant(self) -> Indices:
-        """For each seat of each team, the invocation's place in the cohort, or -1."""
-        table = np.full(len(self.starts) * self.size, -1)
-        table[self.team * self.size + self.seat] = np.arange(self.count)
-        return table
-
-    def reduce(self, ufunc: np.ufunc, identity: Value, value: Value) -> Value:
-        totals = ufunc.reduceat(spread(value, self.count), self.starts, dtype=value.dtype)
-        return totals[self.team] if len(totals) > 1 else totals[0]
-
-    def scan(self, ufunc: np.ufunc, identity: Value, value: Value, shift: int = 0) -> Value:
-        grid = np.full((len(self.starts), self.size + 1), identity)
-        grid[self.team, self.seat + shift] = value
-        return ufunc.accumulate(grid, axis=1, dtype=value.dtype)[self.team, self.seat]
-
-    def fetch(self, value: Value, source: Source, operand: Value) -> Value:
-        """An absent invocation gives a value that no correct result can come from."""
-        if operand.ndim:
-            places, present = self._route(source, operand)
-        else:
-            if (key := (source, int(operand))) not in self._routes:
-                self._routes[key] = self._route(source, operand)
-            places, present = self._routes[key]
-        fetched = value.take(places) if type(value) is np.ndarray else take(value, places)
-        return fetched if present is None else select(present, fetched, _garbage(value.dtype))
-
-    def _route(self, source: Source, operand: Value) -> Route:
-        seat = source(self, operand.astype(np.intp))
-        inside = (seat >= 0) & (seat < self.size)
-        places = self.occupant[self.team * self.size + seat * inside]
-        present = inside & (places >= 0)
-        return places, None if present.all() else present
-
-
-def _garbage(dtype: Dtype) -> Value:
-    if dtype.kind == "f":
-        return dtype.type(np.nan)
-    return np.True_ if dtype == BOOL else (all_bits(dtype) // 255 * 0x5A).view(dtype)
-
-
-@dataclass(eq=False)
-class Collective(Effect):
-    function: Callable[..., Value]
-    """Takes the teams and the operands."""
-    cluster: int | None = None
-    removable = True
-    weight = 3.0
-
-    def link(self, machine: Machine) -> Callable[..., Any]:
-        geometry, function = machine.geometry, self.function
-        size = min(self.cluster or geometry.subgroup_size, geometry.subgroup_size)
-        key = ("teams", size)
-
-        def run(cohort: Cohort, *operands: Value) -> tuple[Value]:
-            if key not in cohort.memo:
-                cohort.memo[key] = Teams(geometry, cohort, size)
-            return (function(cohort.memo[key], *operands),)
-
-        return run
+_QUAD = constant(U32, 4)
 
 
 def _emit(
@@ -127,12 +39,14 @@ def _emit(
     return b.perform(effect, [dtype], *operands)[0]
 
 
-def _combine(method: Any, ufunc: np.ufunc, identity: Value, teams: Teams, value: Value) -> Value:
-    result = method(teams, ufunc, identity, known(value))
+def _combine(
+    method: Any, ufunc: np.ufunc, identity: Value, teams: Teams, value: Value, *ballot: Value
+) -> Value:
+    result = method(teams, ufunc, identity, known(value), *ballot)
     if type(value) is not Undefined:
         return result
     bits, origins = (
-        method(teams, np.bitwise_or, plane.dtype.type(0), plane)
+        method(teams, np.bitwise_or, plane.dtype.type(0), plane, *ballot)
         for plane in (value.bits, value.origins)
     )
     return with_undefined(result, smear(bits, result.dtype), origins)
@@ -143,6 +57,9 @@ _METHODS = {
     "ClusteredReduce": Teams.reduce,
     "InclusiveScan": Teams.scan,
     "ExclusiveScan": partial(Teams.scan, shift=1),
+    "PartitionedReduceEXT": partial(Teams.partitioned, shift=None),
+    "PartitionedInclusiveScanEXT": partial(Teams.partitioned, shift=0),
+    "PartitionedExclusiveScanEXT": partial(Teams.partitioned, shift=1),
 }
 
 
@@ -157,15 +74,17 @@ def _identity(ufunc: np.ufunc, dtype: Dtype) -> Value:
 
 def _arithmetic(ufunc: np.ufunc, reading: Reading | None = None) -> Lowering:
     def lower(
-        b: Builder, result: Type, scope: Scalar, how: str, value: Tree, *size: Scalar
+        b: Builder, result: Type, scope: Scalar, how: str, value: Tree, part: Tree = ()
     ) -> Tree:
         if how not in _METHODS:
             raise b.unsupported(f"the group operation {how}")
         dtype = reading(result.dtype) if reading else result.dtype
         function = partial(_combine, _METHODS[how], ufunc, _identity(ufunc, dtype))
 
+        cluster, ballot = (part, ()) if isinstance(part, Scalar) else (None, part)
+
         def one(x: Scalar) -> Scalar:
-            total = _emit(b, function, dtype, b.view(x, dtype), cluster=size[0] if size else None)
+            total = _emit(b, function, dtype, b.view(x, dtype), *ballot, cluster=cluster)
             return b.view(total, result.dtype)
 
         return each(one, value)
@@ -175,6 +94,21 @@ def _arithmetic(ufunc: np.ufunc, reading: Reading | None = None) -> Lowering:
 
 def _vote(ufunc: np.ufunc) -> Lowering:
     return lambda b, result, scope, value: _arithmetic(ufunc)(b, result, scope, "Reduce", value)
+
+
+def _quad_vote(ufunc: np.ufunc) -> Lowering:
+    return lambda b, result, value: _arithmetic(ufunc)(b, result, None, "Reduce", value, _QUAD)
+
+
+def _partition(b: Builder, result: Type, value: Tree) -> Tree:
+    def word(number: int) -> Scalar:
+        def function(teams: Teams, *values: Value) -> Value:
+            mask = teams.matches(number, values)
+            return reduce(tainted, (x.origins for x in values if type(x) is Undefined), mask)
+
+        return _emit(b, function, U32, *flatten(value))
+
+    return tuple(map(word, range(4)))
 
 
 def _first(teams: Teams, value: Value) -> Value:
@@ -194,15 +128,12 @@ def _all_equal(b: Builder, result: Type, scope: Scalar, value: Tree) -> Tree:
 def _shuffle(source: Source, quad: bool = False) -> Lowering:
     def function(teams: Teams, value: Value, operand: Value) -> Value:
         fetched = teams.fetch(value, source, known(operand))
-        if type(operand) is not Undefined:
-            return fetched
-        bits = bits_of(fetched) | smear(operand.bits, value.dtype)
-        return with_undefined(known(fetched), bits, origins_of(fetched) | operand.origins)
+        return tainted(fetched, operand.origins) if type(operand) is Undefined else fetched
 
     def lower(
         b: Builder, result: Type, scope: Scalar, value: Tree, by: Scalar, *size: Scalar
     ) -> Tree:
-        cluster = constant(U32, 4) if quad else size[0] if size else None
+        cluster = _QUAD if quad else size[0] if size else None
         return each(lambda x: _emit(b, function, x.dtype, x, by, cluster=cluster), value)
 
     return lower
@@ -298,6 +229,9 @@ _OPERATIONS: dict[str, Lowering] = {
     "RotateKHR": _shuffle(lambda teams, delta: (teams.seat + delta) % teams.size),
     "QuadBroadcast": _shuffle(lambda teams, seat: seat, quad=True),
     "QuadSwap": _shuffle(lambda teams, direction: teams.seat ^ direction + 1, quad=True),
+    "QuadAllKHR": _quad_vote(np.bitwise_and),
+    "QuadAnyKHR": _quad_vote(np.bitwise_or),
+    "PartitionEXT": _partition,
     "Ballot": _ballot,
     "BallotBitCount": _ballot_count,
     "BallotFindLSB": _ballot_find(_lowest),

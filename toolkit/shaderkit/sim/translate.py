@@ -43,16 +43,16 @@ class Translation:
 
 
 def translate(module: spirv.Module, symbol: str, constants: Mapping[str, Number]) -> Translation:
-    shared = _Shared(module, constants)
+    context = _Context(module, constants)
     entries = (i.args[1] for i in module.entry_points if i.args[0:3:2] == ["GLCompute", symbol])
     if (entry := next(entries, None)) is None:
-        raise shared.builder.unsupported(f"`{symbol}`, which is no compute entry point")
-    size = shared.declarations.workgroup_size(module, entry)
-    _Call(shared, shared.functions[entry], (), None).translate()
-    return Translation(shared.prologue + shared.builder.body, size, shared.builder)
+        raise context.builder.unsupported(f"`{symbol}`, which is no compute entry point")
+    size = context.declarations.workgroup_size(module, entry)
+    _Call(context, context.functions[entry], (), None).translate()
+    return Translation(context.prologue + context.builder.body, size, context.builder)
 
 
-class _Shared:
+class _Context:
     """What all the inlined calls of one entry point have in common."""
 
     def __init__(self, module: spirv.Module, constants: Mapping[str, Number]) -> None:
@@ -100,14 +100,14 @@ class _Call:
 
     def __init__(
         self,
-        shared: _Shared,
+        context: _Context,
         function: spirv.Function,
         arguments: tuple[Tree, ...],
         end: Block | None,
     ) -> None:
-        self.shared = shared
-        self.b = shared.builder
-        self.declarations = shared.declarations
+        self.context = context
+        self.b = context.builder
+        self.declarations = context.declarations
         self.function = function
         self.end = end
         self.caller = self.b.location if end else None
@@ -134,7 +134,7 @@ class _Call:
             return operand
         if operand in self.values:
             return self.values[operand]
-        value = self.shared.value(operand)
+        value = self.context.value(operand)
         if self.declarations.globals[operand].op == "Undef":
             return each(self._blamed, value)
         return value
@@ -160,7 +160,7 @@ class _Call:
     @contextmanager
     def _inside(self, block: Block) -> Iterator[None]:
         self.b.body.append(block)
-        with self.shared.into(block.body):
+        with self.context.into(block.body):
             yield
 
     def _loop(self, header: spirv.Block, merge: Instruction, exits: Exits) -> Id | None:
@@ -171,7 +171,7 @@ class _Call:
         whole.body.append(loop)
         self.b.body.append(whole)
         exits = {**exits, after: whole, header.label: trip}
-        with self.shared.into(loop.body), self._inside(trip):
+        with self.context.into(loop.body), self._inside(trip):
             with self._inside(main):
                 inner = {continuing: main, **exits}
                 self._walk(self._block(header, inner), inner)
@@ -213,7 +213,7 @@ class _Call:
 
     def _edge(self, source: spirv.Block, target: Id, exits: Exits) -> list[Node]:
         body: list[Node] = []
-        with self.shared.into(body):
+        with self.context.into(body):
             self._fill_phis(source, target)
             self._walk(target, exits)
         return body
@@ -225,7 +225,7 @@ class _Call:
         starts = {label: Block() for label in (*literals, default) if label not in exits}
         bodies: dict[Block, list[Node]] = {}
         for label, start in starts.items():
-            with self.shared.into(bodies.setdefault(start, [])):
+            with self.context.into(bodies.setdefault(start, [])):
                 others = {other: b for other, b in starts.items() if other != label}
                 self._walk(label, {**exits, **others})
         fallen_into = _fallthrough_order(bodies)
@@ -237,7 +237,7 @@ class _Call:
             return edge
 
         tests: list[Node] = []
-        with self.shared.into(tests):
+        with self.context.into(tests):
             for label in (label for label in literals if label != default):
                 matches = [self.b.compare(eq, selector, n) for n in literals[label]]
                 condition = reduce(lambda x, y: self.b.binary(or_, x, y), matches)
@@ -272,10 +272,10 @@ class _Call:
         if inst.op in _IGNORED:
             return
         if inst.op.startswith("ExtInst"):
-            if self.shared.imports[inst.args[0]].startswith("NonSemantic."):
+            if self.context.imports[inst.args[0]].startswith("NonSemantic."):
                 return
         elif inst.op == "Variable":
-            self.values[inst.id] = self.shared.variable(inst)
+            self.values[inst.id] = self.context.variable(inst)
             return
         self._count(inst)
         self.values[inst.id] = self._evaluate(inst)
@@ -304,7 +304,7 @@ class _Call:
         return registers
 
     def _extended(self, set_: Id, number: int) -> Any:
-        library = self.shared.imports[set_]
+        library = self.context.imports[set_]
         entry = tables()[library].by_number.get(number) if library == "GLSL.std.450" else None
         if entry is None or entry.name not in extended.LOWERINGS:
             raise self.b.unsupported(f"OpExtInst {entry.name if entry else number} of {library}")
@@ -313,7 +313,7 @@ class _Call:
     def _call(self, inst: Instruction) -> Tree:
         arguments = tuple(map(self._operand, inst.args[1:]))
         end, location = Block(), self.b.location
-        callee = _Call(self.shared, self.shared.functions[inst.args[0]], arguments, end)
+        callee = _Call(self.context, self.context.functions[inst.args[0]], arguments, end)
         with self._inside(end):
             result = callee.translate()
         self.b.location = location

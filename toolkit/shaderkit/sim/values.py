@@ -7,7 +7,7 @@ of them, or an `Undefined` around either. No value is ever changed in place.
 import operator
 from collections.abc import Callable, Sequence
 from functools import cache, reduce
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 Value = Any
 Dtype = np.dtype[Any]
 Indices = NDArray[np.intp]
+Flags = NDArray[np.bool_]
 
 BOOL: Dtype = np.dtype(np.bool_)
 U32: Dtype = np.dtype(np.uint32)
@@ -37,6 +38,17 @@ def signed(dtype: Dtype) -> Dtype:
 @cache
 def all_bits(dtype: Dtype) -> Value:
     return ~unsigned(dtype).type(0)
+
+
+class Columns:
+    """A table: a dataclass whose fields are arrays of one length."""
+
+    def __getitem__(self, which: Value) -> Self:
+        return type(self)(*(column[which] for column in vars(self).values()))
+
+    def __add__(self, other: Self) -> Self:
+        pairs = zip(vars(self).values(), vars(other).values(), strict=True)
+        return type(self)(*map(np.concatenate, pairs))
 
 
 class Undefined(NDArrayOperatorsMixin):
@@ -104,6 +116,12 @@ def with_undefined(value: Value, bits: Value, origins: Value) -> Value:
     if value.shape != origins.shape or bits.shape != origins.shape:
         value, bits, origins = map(np.array, np.broadcast_arrays(value, bits, origins))
     return Undefined(value, bits, origins)
+
+
+def tainted(value: Value, origins: Value) -> Value:
+    """The value, made undefined wherever there are `origins`."""
+    bits = bits_of(value) | smear(origins, value.dtype)
+    return with_undefined(known(value), bits, origins_of(value) | origins)
 
 
 def known(value: Value) -> Value:

@@ -1,48 +1,31 @@
-"""Finds races in the log of one memory's accesses.
+"""The log of one memory's accesses, and the search for contested cells in it.
 
 An access only appends to the log. It is searched in bulk: a table finds the cells that one
-invocation writes and another touches, and only the accesses to those are sorted and compared.
+invocation writes and another touches, and only the accesses to those go on to `conflicts`.
 """
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from shaderkit.sim import cost
 from shaderkit.sim.cohort import Cohort
+from shaderkit.sim.conflicts import Rows, kinds_of, may_conflict, report_races
 from shaderkit.sim.memory import Position, Region
-from shaderkit.sim.ordering import Flags, Pairs
-from shaderkit.sim.ports import Port, verb
+from shaderkit.sim.ports import Port
 from shaderkit.sim.types import Space
 from shaderkit.sim.values import Indices, Value, known, spread, unsigned
 
 if TYPE_CHECKING:
-    from shaderkit.sim.access import MemoryEffect
     from shaderkit.sim.machine import Machine
 
 _ROWS_HELD = 1 << 21
 _ENTRY_ROWS = 16
 """An entry takes about as much memory as this many rows."""
 _ROWS_JOINED = 2048
-_ATOMIC_SAMPLES = 64
-
-Comparison = tuple[Flags, Value]
-"""Which rows take part, and a label for each row. Two that differ in it conflict."""
-Phase = Literal["clear", "add", "fold", "read off"]
-"""The part that an atomic plays in a tally; see `tallies`."""
-_CLASHING_PHASES = (({"clear"}, {"add"}), ({"read off"}, {"add", "fold"}))
-
-
-def may_conflict(effects: Sequence[MemoryEffect]) -> bool:
-    if not all(effect.atomic for effect in effects):
-        return any(effect.writes for effect in effects)
-    phases = {effect.phase for effect in effects}
-    return any(phases & one and phases & other for one, other in _CLASHING_PHASES)
 
 
 class Entry(NamedTuple):
@@ -51,24 +34,6 @@ class Entry(NamedTuple):
     invocations: Indices
     time: int
     values: Sequence[Value]
-
-
-@dataclass(frozen=True)
-class Rows:
-    """One access to one cell in each row."""
-
-    cell: Indices
-    invocation: Indices
-    time: NDArray[np.int32]
-    port: NDArray[np.int32]
-    value: NDArray[np.uint64]
-
-    def __getitem__(self, which: Value) -> Rows:
-        return Rows(*(column[which] for column in vars(self).values()))
-
-    def __add__(self, other: Rows) -> Rows:
-        pairs = zip(vars(self).values(), vars(other).values(), strict=True)
-        return Rows(*map(np.concatenate, pairs))
 
 
 class Log:
@@ -178,12 +143,6 @@ class Log:
         )
         return self._summary + rows if self._summary else rows
 
-    def _kinds(self, rows: Rows) -> tuple[Flags, Flags]:
-        """Which rows write, and which are atomic."""
-        effects = [port.effect for port in self._ports]
-        writes, atomic = np.array([(effect.writes, effect.atomic) for effect in effects]).T
-        return writes[rows.port], atomic[rows.port]
-
     def _table(self) -> Indices:
         """-1 for every cell, as it must be left."""
         if self._owner is None:
@@ -194,7 +153,7 @@ class Log:
         """Keeps the first and the last access of each kind to each cell."""
         rows, table = self._rows(), self._table()
         assert rows is not None
-        writes, atomic = self._kinds(rows)
+        writes, atomic = kinds_of(rows, list(self._ports))
         kind, keep = writes + 2 * atomic.view(np.uint8), np.zeros(len(writes), np.bool_)
         for numbers in ((kind == wanted).nonzero()[0] for wanted in range(4)):
             for ordered in (numbers, numbers[::-1]):
@@ -211,7 +170,7 @@ class Log:
         cells: tuple[list[Indices], ...] = [], []
         invocations: tuple[list[Indices], ...] = [], []
         if self._summary is not None:
-            written, _ = self._kinds(self._summary)
+            written, _ = kinds_of(self._summary, list(self._ports))
             for side, which in enumerate((~written, written)):
                 cells[side].append(self._summary.cell[which])
                 invocations[side].append(self._summary.invocation[which])
@@ -248,81 +207,10 @@ class Log:
         table[contested] = 0
         rows = rows[(table[rows.cell] == 0).nonzero()[0]]
         table[contested] = -1
-        rows = rows[rows.cell.argsort(kind="stable")]
         self.machine.work += cost.EXACT_RACE_CHECK + cost.EXACT_RACE_ROW * len(rows.cell)
-        if self._report(rows) and self.space == "workgroup":
+        racy = report_races(self.machine, rows, list(self._ports), self.space, self.grain)
+        if racy and self.space == "workgroup":
             self._racy.add(ports)
-
-    def _report(self, rows: Rows) -> bool:
-        writes, atomic = self._kinds(rows)
-        first, second = _conflicts(rows, self._comparisons(rows, writes, atomic))
-        if not len(first):
-            return False
-        time, ordering = rows.time.astype(np.intp), self.machine.ordering
-        pairs = Pairs(
-            rows.invocation[first],
-            time[first],
-            writes[first] & ~(atomic[first] & atomic[second]),
-            rows.invocation[second],
-            time[second],
-        )
-        loose = (~ordering.by_barriers(pairs, self.space)).nonzero()[0]
-        kinds = rows.port[first[loose]] * len(self._ports) + rows.port[second[loose]]
-        found = False
-        for alike in (loose[kinds == kind] for kind in np.unique(kinds)):
-            index = ordering.first_without_atomics(pairs[alike], self.space, _ATOMIC_SAMPLES)
-            if index is not None:
-                self._add_fault(rows[first[alike[index]]], rows[second[alike[index]]])
-                found = True
-        return found
-
-    def _comparisons(self, rows: Rows, writes: Flags, atomic: Flags) -> Iterator[Comparison]:
-        atomic = atomic | self._guesses(rows, writes)
-        yield writes & ~atomic, rows.value
-        yield ~(writes & atomic), writes
-        if atomic.any():
-            yield writes | ~atomic, atomic
-            phases = [port.effect.phase for port in self._ports]
-            for one, other in _CLASHING_PHASES:
-                among, label = np.array([(p in one | other, p in one) for p in phases]).T
-                yield among[rows.port], label[rows.port]
-
-    def _guesses(self, rows: Rows, writes: Flags) -> Flags:
-        """The reads that the same invocation then puts to the test of a compare-and-exchange."""
-        compares = np.array([port.effect.compares for port in self._ports])[rows.port]
-        if not compares.any():
-            return compares
-        place = rows.cell * (rows.invocation.max() + 1) + rows.invocation
-        places, last = np.unique(place[compares][::-1], return_index=True)
-        match = np.minimum(places.searchsorted(place), len(places) - 1)
-        tested = rows.time[compares][::-1][last][match]
-        return np.asarray(~writes & (places[match] == place) & (rows.time <= tested))
-
-    def _add_fault(self, *rows: Rows) -> None:
-        ports, geometry = list(self._ports), self.machine.geometry
-        (port, row), (other_port, other) = sorted(
-            ((ports[int(row.port)], row) for row in rows),
-            key=lambda pair: pair[0].access.site.order,
-        )
-
-        def describe() -> str:
-            element = port.spell(int(row.cell) * self.grain)
-            alias = other_port.spell(int(row.cell) * self.grain)
-            if row.invocation // geometry.group_size != other.invocation // geometry.group_size:
-                cause = "and nothing orders the two workgroups"
-            else:
-                memory = "storage" if self.space == "buffer" else "workgroup"
-                earlier, later = (ports[int(each.port)].effect for each in rows)
-                needs_fence = earlier.writes and not (earlier.atomic and later.atomic)
-                barrier = f"barrier for {memory} memory" if needs_fence else "barrier"
-                cause = f"with no {barrier} between them"
-            return (
-                f"{geometry.name(int(row.invocation))} {verb(port.effect)} `{element}` and "
-                f"{geometry.name(int(other.invocation))} {verb(other_port.effect)} "
-                f"{'it' if alias == element else f'it as `{alias}`'}, {cause}"
-            )
-
-        self.machine.faults.add("race", port.access.site, describe, other_port.access.site)
 
 
 def _chunks(cells: list[Indices], invocations: list[Indices]) -> list[tuple[Value, ...]]:
@@ -330,30 +218,3 @@ def _chunks(cells: list[Indices], invocations: list[Indices]) -> list[tuple[Valu
     if len(cells) > 1 and sum(map(len, cells)) < _ROWS_JOINED * len(cells):
         return [(np.concatenate(cells), np.concatenate(invocations))]
     return list(zip(cells, invocations, strict=True))
-
-
-def _conflicts(rows: Rows, comparisons: Iterator[Comparison]) -> tuple[Indices, Indices]:
-    """Pairs of rows that need an order. If these have one, all have. Rows are sorted by cell."""
-    firsts, seconds = [], []
-    for among, label in comparisons:
-        numbers = among.nonzero()[0]
-        for first, second in _between_runs(rows.cell[numbers], label[numbers]):
-            firsts.append(numbers[first])
-            seconds.append(numbers[second])
-    first, second = np.concatenate(firsts), np.concatenate(seconds)
-    distinct = rows.invocation[first] != rows.invocation[second]
-    return first[distinct], second[distinct]
-
-
-def _between_runs(cell: Indices, label: Value) -> Iterator[tuple[Indices, Indices]]:
-    """A run of equal labels in a cell holds no conflict. Pairs each row with the runs beside it."""
-    new_cell = np.ones(len(cell) + 1, np.bool_)
-    new_cell[1:-1] = cell[1:] != cell[:-1]
-    new_run = new_cell.copy()
-    new_run[1:-1] |= label[1:] != label[:-1]
-    bounds, run = new_run.nonzero()[0], new_run[:-1].cumsum() - 1
-    start, stop = bounds[run], bounds[run + 1]
-    later = (~new_cell[start]).nonzero()[0]
-    yield start[later] - 1, later
-    earlier = (~new_cell[stop]).nonzero()[0]
-    yield earlier, stop[earlier]

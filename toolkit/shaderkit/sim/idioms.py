@@ -1,0 +1,122 @@
+"""Recognizes what a kernel uses its atomics for.
+
+Atomics never race as a rule. But a tally is reset, updated and read off in phases whose order
+decides the result, and WGSL has no plain access with which a missing barrier between them would
+show. Flags and locks are waited for instead, and have no phases.
+"""
+
+import operator
+from collections import defaultdict
+from collections.abc import Iterable
+
+from shaderkit.sim.access import Load, MemoryEffect, Phase, Store
+from shaderkit.sim.atomics import Atomic, overwrite
+from shaderkit.sim.ir import If, Loop, Node, Scalar, Step, escapes, steps_in, walk
+
+
+def mark_idioms(body: list[Node]) -> None:
+    atomics = [(step, step.action) for step in steps_in(body) if isinstance(step.action, Atomic)]
+    if not atomics:
+        return
+    flow, consulted = _Flow(body), set()
+    for step, atomic in atomics:
+        atomic.receives = atomic.reads and flow.is_used(step.results[0])
+        atomic.phase = flow.phase(step, atomic, _memory(atomic) in consulted)
+        if atomic.receives:
+            consulted.add(_memory(atomic))
+    exchanges = defaultdict(list)
+    for step, atomic in atomics:
+        if atomic.combine is None:
+            exchanges[_memory(atomic)].append(step)
+    for step in steps_in(body):
+        if isinstance(load := step.action, Load) and _memory(load) in exchanges:
+            load.is_guess = flow.leads_to(step, exchanges[_memory(load)])
+
+
+def _memory(effect: MemoryEffect) -> object:
+    return effect.access.variable.binding or effect.access.variable
+
+
+def _values(step: Step, effect: MemoryEffect) -> list[Scalar]:
+    return list(step.operands[len(effect.access.axes) :])
+
+
+class _Flow:
+    """Where the value of a register goes."""
+
+    def __init__(self, body: list[Node]) -> None:
+        self.users: dict[int, list[Step]] = defaultdict(list)
+        for step in steps_in(body):
+            for operand in step.operands:
+                self.users[operand.key].append(step)
+        self.tests = [node for node in walk(body) if isinstance(node, If)]
+        self.loops = [node for node in walk(body) if isinstance(node, Loop)]
+
+    def is_used(self, register: Scalar) -> bool:
+        return register.key in self.users or any(
+            test.condition.key == register.key for test in self.tests
+        )
+
+    def phase(self, step: Step, atomic: Atomic, follows_a_read: bool) -> Phase | None:
+        if not atomic.writes:
+            return "read off" if self._is_kept(step, atomic) and not self._awaited(step) else None
+        values = _values(step, atomic)
+        if atomic.receives:
+            if all(not value.key and value.value == 0 for value in values):
+                return None  # a mere read
+            # Only other workgroups can be waited for.
+            counts = atomic.combine is operator.add and not self._awaited(step)
+            return "claim" if counts or atomic.access.variable.space == "workgroup" else None
+        if atomic.combine is overwrite:
+            # A reset stores a constant. After a read, that frees a lock or caps a counter instead.
+            return "store" if values[0].key or follows_a_read else "reset"
+        return "add" if atomic.combine is operator.add else "fold"
+
+    def leads_to(self, load: Step, exchanges: list[Step]) -> bool:
+        """Whether the value is what one of them expects, or decides whether one is tried."""
+        derived = self._derived(load)
+        decided = [
+            step
+            for test in self.tests
+            if test.condition.key in derived
+            for step in steps_in([test])
+        ]
+        return any(
+            step.operands[-1].key in derived or step in decided or self._ends_loop(step, derived)
+            for step in exchanges
+        )
+
+    def _derived(self, source: Step) -> set[int]:
+        derived: set[int] = set()
+        pending = [source]
+        while pending:
+            for key in {result.key for result in pending.pop().results} - derived:
+                derived.add(key)
+                pending += [step for step in self.users.get(key, ()) if step.removable]
+        return derived
+
+    def _awaited(self, step: Step) -> bool:
+        return self._ends_loop(step, self._derived(step))
+
+    def _ends_loop(self, step: Step, registers: set[int]) -> bool:
+        """Whether any of the registers decides a jump in a loop around the step."""
+        nodes = (n for loop in self.loops if step in steps_in(loop.body) for n in walk(loop.body))
+        return any(
+            isinstance(n, If) and n.condition.key in registers and escapes([n]) for n in nodes
+        )
+
+    def _is_kept(self, load: Step, atomic: Atomic) -> bool:
+        """Whether the value becomes a result, and is not merely peeked at."""
+        derived = self._derived(load)
+        # A buffer's flag goes through workgroup memory so that the whole workgroup can wait for it.
+        spaces = "buffer", atomic.access.variable.space
+        users = (step for key in derived for step in self.users.get(key, ()))
+        return any(value.key in derived for step in users for value in _stored(step, spaces))
+
+
+def _stored(step: Step, spaces: tuple[str, ...]) -> Iterable[Scalar]:
+    action = step.action
+    adds = isinstance(action, Atomic) and action.combine is operator.add
+    if isinstance(action, MemoryEffect) and (adds or isinstance(action, Store)):
+        return _values(step, action) if action.access.variable.space in spaces else ()
+    return ()
