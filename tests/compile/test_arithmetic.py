@@ -220,3 +220,12 @@ def test_wgsl_shifts_wrap_their_count(write, run):
     code = graph.body(binary.read(build(source, "spirv").files[".spv"]))
     assert [inst.op for inst in code].count("BitwiseAnd") == 1
     assert build(source, "glsl").files[".main.glsl"].count(b"& 31u") == 1
+
+
+def test_atomic_subtraction_of_a_negation(write, run):
+    text = """
+        @group(0) @binding(0) var<storage, read_write> total: atomic<i32>;
+        @group(0) @binding(1) var<storage> x: i32;
+        @compute @workgroup_size(1) fn main() { atomicSub(&total, -x); atomicSub(&total, -100); }"""
+    bind = {"total": np.zeros(1, np.int32), "x": np.full(1, 5, np.int32)}
+    assert run(write("k.wgsl", text), bind)["total"].tolist() == [105]

@@ -141,3 +141,17 @@ def test_an_array_of_buffers_needs_no_extension_line(write, run):
         @compute @workgroup_size(1) fn main() { y[0] = parts[1].value - parts[0].value; }"""
     parts = [np.array([value], np.uint32) for value in (3, 8)]
     assert run(write("k.wgsl", OUTPUT + text), {**words(1), "parts": parts})["y"].tolist() == [5]
+
+
+def test_an_alias_of_an_array_is_the_same_type(write, run):
+    text = """
+        alias Pair = array<u32, 2>;
+        var<workgroup> kept: Pair;
+        fn swapped(pair: array<u32, 2>) -> Pair { return array(pair[1], pair[0]); }
+        @compute @workgroup_size(1) fn main() {
+            var plain: array<u32, 2> = Pair(y[0] + 1, 2);
+            kept = plain;
+            plain = swapped(kept);
+            y[0] = 10 * plain[0] + plain[1];
+        }"""
+    assert run(write("k.wgsl", OUTPUT + text), words(1))["y"].tolist() == [21]

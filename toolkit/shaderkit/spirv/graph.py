@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
+from shaderkit.spirv.code import substitute
 from shaderkit.spirv.editor import Editor
 from shaderkit.spirv.module import SECTIONS, Block, Function, Id, Instruction, Module
 
@@ -151,6 +152,25 @@ def _needed_globals(module: Module, roots: set[Id]) -> list[Instruction]:
         if result in needed:
             place(result)
     return ordered
+
+
+def merge_equal_types(editor: Editor, *, arrays: bool = False) -> None:
+    """SPIR-V allows equal structs and arrays side by side, and takes them for different types."""
+    module = editor.module
+    apart = ("TypeStruct",) if arrays else ("TypeStruct", "TypeArray", "TypeRuntimeArray")
+    first: dict[tuple[object, ...], Id] = {}
+    same: dict[Id, Id] = {}
+    for inst in module.globals:
+        substitute(inst, same)
+        if inst.op.startswith("Type") and inst.op not in apart:
+            key = (inst.op, editor.decoration("ArrayStride", inst.id), *inst.args)
+            if first.setdefault(key, inst.id) != inst.id:
+                same[inst.id] = first[key]
+    module.globals = [inst for inst in module.globals if inst.id not in same]
+    for function in module.functions if same else ():
+        for inst in (function.header, *function.parameters, *function.instructions()):
+            substitute(inst, same)
+    editor.index()
 
 
 def list_interfaces(editor: Editor) -> None:

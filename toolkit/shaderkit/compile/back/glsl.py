@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from shaderkit.compile.back import common, glsl_source
 from shaderkit.compile.interface import Interface
-from shaderkit.compile.lower import bindings, naga_output, portable, specialization
+from shaderkit.compile.lower import atomics, bindings, naga_output, portable, specialization
 from shaderkit.compile.request import EXPRESSIBLE
 from shaderkit.compile.tools.run import run
 from shaderkit.model.artifact import Artifact
@@ -51,6 +51,7 @@ def emit(interface: Interface) -> Artifact:
 def _translate(interface: Interface) -> Artifact:
     if interface.program.wgsl:
         rewrite(interface.editor, naga_output.wrap_shift_counts)
+    rewrite(interface.editor, atomics.subtraction)
     portable.lower(interface, fences=True)
     common.tidy_names(interface)
     portable.finish(interface)

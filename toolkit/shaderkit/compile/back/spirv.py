@@ -1,5 +1,6 @@
 """SPIR-V for Vulkan, and for the simulator."""
 
+from shaderkit.compile.back.common import untranslatable
 from shaderkit.compile.bundle import Bundle
 from shaderkit.compile.interface import Interface
 from shaderkit.compile.lower import (
@@ -41,7 +42,7 @@ def emit(interface: Interface) -> Artifact:
         _lower(interface, lacking)
     bindings.assign_descriptors(interface)
     needs = interface.require(reflect.needs(editor))
-    data = _validated(binary.write(editor.module, lines=False))
+    data = _validated(interface, lines=False)
     return interface.artifact({".spv": data}, needs)
 
 
@@ -100,12 +101,18 @@ def emit_for_simulator(interface: Interface) -> Artifact:
     if reflect.needs(editor) - interface.request.features:
         reflect.drop_unused_capabilities(editor)
     needs = interface.require(reflect.needs(editor))
-    return interface.artifact({".spv": _validated(binary.write(editor.module, lines=True))}, needs)
+    return interface.artifact({".spv": _validated(interface, lines=True)}, needs)
 
 
-def _validated(data: bytes) -> bytes:
+def _validated(interface: Interface, *, lines: bool) -> bytes:
+    data = binary.write(interface.editor.module, lines=lines)
     if objection := spirv_tools.objection(data):
-        raise CompileError(objection)
+        # naga has passed a WGSL source already, where glslang leaves some checks to spirv-val.
+        raise (
+            untranslatable(interface, objection)
+            if interface.program.wgsl
+            else CompileError(objection)
+        )
     return data
 
 

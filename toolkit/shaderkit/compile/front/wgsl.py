@@ -67,6 +67,7 @@ def _load(bundle: Bundle, request: Request, source: Wgsl, expanded: Expanded) ->
         inst.location = inst.location and expanded.origin(inst.location.line)
     graph.drop_source_text(module)
     editor = _without_probe(module)
+    graph.merge_equal_types(editor, arrays=True)  # naga makes a new type of each `alias`
     naga_output.strip_loop_bounds(editor)
     naga_output.strip_serial_zeroing(editor)
     naga_output.copy_tables_once(editor)

@@ -1,4 +1,4 @@
-"""Atomics of any 32-bit type, on memory of unsigned words."""
+"""The atomics that naga cannot translate: any 32-bit type is served by unsigned words."""
 
 from shaderkit.spirv import graph, reflect
 from shaderkit.spirv.code import Code, Routine, Value
@@ -60,6 +60,14 @@ def _retry_loop(editor: Editor, op: str, variable: Id, operand_type: Id) -> Id:
     code.do("Branch", header)
     code.start(merge)
     return code.finish(code.load(seen))
+
+
+def subtraction(code: Code, inst: Instruction) -> Value | None:
+    """naga's GLSL puts a bare minus before the operand, which turns `-x` into `--x`."""
+    if inst.op != "AtomicISub":
+        return None
+    amount = code[inst.args[3]]
+    return code.op("AtomicIAdd", inst.type, *inst.args[:3], amount.like(0) - amount)
 
 
 def needing_words(editor: Editor) -> set[Id]:

@@ -33,7 +33,7 @@ def lower(editor: Editor) -> None:
     for inst in module.globals:
         if inst.op == "TypeFloat" and inst.id in types:
             inst.op, inst.args = "TypeInt", [_U16.bits, 0]
-    narrow.merge_equal_types(editor)
+    graph.merge_equal_types(editor)
     rewrite(editor, _idle_bitcast)
     kept = [inst for inst in module.capabilities if not _is_for_encodings(inst)]
     module.capabilities = [*kept, Instruction("Capability", ["Int16"])]

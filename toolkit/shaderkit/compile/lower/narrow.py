@@ -7,11 +7,10 @@ would be more precise than its author wrote, so that needs the real type.
 from collections.abc import Collection
 
 from shaderkit.spirv import graph
-from shaderkit.spirv.code import Code, Value, operation, rewrite, substitute
+from shaderkit.spirv.code import Code, Value, operation, rewrite
 from shaderkit.spirv.constants import default
 from shaderkit.spirv.editor import F16, F32, U32, Editor, ScalarType
-from shaderkit.spirv.layout import ARRAYS
-from shaderkit.spirv.module import Id, Instruction
+from shaderkit.spirv.module import Instruction
 
 INT8 = (ScalarType("int", 8), ScalarType("uint", 8))
 INT16 = (ScalarType("int", 16), ScalarType("uint", 16))
@@ -76,24 +75,7 @@ def _retype(editor: Editor, narrow: Collection[ScalarType]) -> None:
             inst.args[0] = 32
     for constant, value in values.items():
         editor[constant].args = editor.literal(editor[constant].type, value)[1]
-    merge_equal_types(editor)
-
-
-def merge_equal_types(editor: Editor) -> None:
-    module = editor.module
-    first: dict[tuple[object, ...], Id] = {}
-    same: dict[Id, Id] = {}
-    for inst in module.globals:
-        substitute(inst, same)
-        if inst.op.startswith("Type") and inst.op not in ("TypeStruct", *ARRAYS):
-            kept = first.setdefault((inst.op, *inst.args), inst.id)
-            if kept != inst.id:
-                same[inst.id] = kept
-    module.globals = [inst for inst in module.globals if inst.id not in same]
-    for function in module.functions:
-        for inst in (function.header, *function.parameters, *function.instructions()):
-            substitute(inst, same)
-    editor.index()
+    graph.merge_equal_types(editor)
 
 
 def _wrapped(value: Value, scalar: ScalarType) -> Value:
