@@ -233,6 +233,24 @@ def test_one_missing_fence_among_many_is_found(monkeypatch, bits, forgetful, fau
     assert (run.faults, run["y"][0]) == (faults, sum(range(320)))
 
 
+@pytest.mark.parametrize(
+    ("before", "after", "faults"),
+    [(1, 1, []), (0, 1, ["race: write read"]), (1, 0, ["race: write read"])],
+)
+def test_one_ticket_serves_a_subgroup_between_its_barriers(before, after, faults):
+    shader = glsl(
+        f"""
+        x[1 + i] = i; // write
+        memoryBarrierBuffer(); {"subgroupBarrier();" * before}
+        uint ticket = 0;
+        if (subgroupElect()) ticket = atomicAdd(x[0], 1);
+        {"subgroupBarrier();" * after}
+        if (subgroupBroadcastFirst(ticket) == 3) y[t % 32] = x[1 + 3 * (t % 32)]; // read
+        """
+    )
+    assert simulate(shader, groups=2, x=state([0] * 129), y=output(32)).faults == faults
+
+
 def test_a_ticket_that_nobody_looks_at_orders_nothing():
     shader = glsl(
         "x[1 + i] = i; // write\nmemoryBarrierBuffer(); atomicAdd(x[0], 1);\n"

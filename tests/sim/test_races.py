@@ -35,6 +35,7 @@ def exchange(memory, between):
         ("x", "barrier(); memoryBarrierBuffer();", False),
         ("x", "if (t < 63) memoryBarrierBuffer(); barrier();", False),
         ("x", "subgroupBarrier();", True),
+        ("x", "subgroupMemoryBarrierBuffer(); barrier();", False),
     ],
 )
 def test_a_write_needs_a_barrier_for_its_memory(memory, between, ordered):
@@ -202,9 +203,9 @@ def has_race_by_definition(script):
 
     def ordered(start, first, released, end, second):
         for kind, mask, _, _ in script[start:end]:
-            released |= kind == 1 or (kind == 2 and mask >> first & 1)
+            released |= kind == 2 and mask >> first & 1
             span = {0: 8, 1: 4}.get(kind, 1)
-            if released and first // span == second // span:
+            if (released or kind == 1) and first // span == second // span:
                 return True
         return first == second
 

@@ -139,10 +139,10 @@ def test_votes_of_a_quad():
     assert list(simulate(shader, y=output(12))["y"]) == [0] * 4 + [1] * 4 + [2] * 4
 
 
-def test_a_shuffle_from_beyond_the_subgroup_gives_nan():
-    shader = glsl("y[t] = floatBitsToUint(subgroupShuffleXor(1.0, 16));")
+def test_a_shuffle_from_beyond_the_subgroup_spoils_even_a_maximum():
+    shader = glsl("y[t] = floatBitsToUint(max(1.0, subgroupShuffleXor(1.0, 16)));")
     assert (simulate(shader, subgroup_size=32, y=output(64, "float32"))["y"] == 1).all()
-    assert np.isnan(simulate(shader, subgroup_size=16, y=output(64, "float32"))["y"]).all()
+    assert np.isinf(simulate(shader, subgroup_size=16, y=output(64, "float32"))["y"]).all()
 
 
 def test_invocations_take_turns_at_an_atomic():

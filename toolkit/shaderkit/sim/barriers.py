@@ -12,13 +12,15 @@ from shaderkit.sim.builder import Builder, Lowering
 from shaderkit.sim.cohort import Cohort
 from shaderkit.sim.faults import Line, Site
 from shaderkit.sim.ir import Effect, Scalar
+from shaderkit.sim.ordering import Reach
 from shaderkit.sim.types import Space
 from shaderkit.sim.values import Indices
 
 if TYPE_CHECKING:
     from shaderkit.sim.machine import Machine
 
-WORKGROUP_SCOPE, SUBGROUP_SCOPE, _INVOCATION_SCOPE = 2, 3, 4
+_WORKGROUP_SCOPE, _SUBGROUP_SCOPE, _INVOCATION_SCOPE = 2, 3, 4
+_REACHES = {_WORKGROUP_SCOPE: Reach.WORKGROUP, _SUBGROUP_SCOPE: Reach.SUBGROUP}
 _RELEASES = 0x4 | 0x8 | 0x10
 # naga's subgroup barrier names only "subgroup memory" (0x80), and means all that a subgroup shares.
 _SPACE_BITS: dict[Space, int] = {"buffer": 0x40 | 0x80, "workgroup": 0x100 | 0x80}
@@ -29,7 +31,7 @@ class Fence(Effect):
     """Makes an invocation's earlier writes fit to be handed on."""
 
     spaces: tuple[Space, ...]
-    beyond_group: bool
+    reach: Reach
     weight = 0.5
 
     def link(self, machine: Machine) -> Callable[..., Any]:
@@ -59,7 +61,7 @@ class WorkgroupBarrier(Effect):
             if not whole:
                 self._diverge(machine, cohort, groups, counts)
             machine.ordering.workgroup_barrier(self.fence, groups)
-            if "workgroup" in self.fence.spaces:
+            if "workgroup" in self.fence.spaces and self.fence.reach > Reach.SUBGROUP:
                 for log in machine.workgroup_logs:
                     log.close_interval(cohort, groups)
 
@@ -106,8 +108,8 @@ def _attendance(machine: Machine, cohort: Cohort) -> tuple[Indices, Indices, boo
 
 def _fence(scope: Scalar, semantics: Scalar) -> Fence:
     spaces = tuple(space for space, bit in _SPACE_BITS.items() if semantics.value & bit)
-    beyond_group = scope.value not in (WORKGROUP_SCOPE, SUBGROUP_SCOPE, _INVOCATION_SCOPE)
-    return Fence(spaces if scope.value != _INVOCATION_SCOPE else (), beyond_group)
+    reach = _REACHES.get(int(scope.value), Reach.DEVICE)
+    return Fence(spaces if scope.value != _INVOCATION_SCOPE else (), reach)
 
 
 def release(b: Builder, scope: Scalar, semantics: Scalar) -> None:
@@ -118,9 +120,9 @@ def release(b: Builder, scope: Scalar, semantics: Scalar) -> None:
 
 def _control_barrier(b: Builder, result: None, execution: Scalar, *memory: Scalar) -> None:
     fence = _fence(*memory)
-    if execution.value == SUBGROUP_SCOPE:
+    if execution.value == _SUBGROUP_SCOPE:
         b.perform(SubgroupBarrier(fence), ())
-    elif execution.value == WORKGROUP_SCOPE:
+    elif execution.value == _WORKGROUP_SCOPE:
         b.perform(WorkgroupBarrier(fence, b.location), ())
     else:
         raise b.unsupported(f"OpControlBarrier with execution scope {execution.value}")

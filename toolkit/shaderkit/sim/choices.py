@@ -5,16 +5,23 @@ fault yet: what it chose becomes undefined, and is a fault if it comes to matter
 """
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from shaderkit.sim.access import Blame, Load
 from shaderkit.sim.cohort import Cohort
 from shaderkit.sim.ir import Block, If, Loop, Node, bodies, escapes, steps_in, walk
-from shaderkit.sim.values import Indices, Value, tainted
+from shaderkit.sim.values import Indices, Value, identical, tainted, take
 
-Doubt = tuple[Indices, Value]
-"""The lanes that met a branch, and the origins of its condition."""
+
+class Doubt(NamedTuple):
+    """Invocations that met a branch with an undefined condition."""
+
+    lanes: Indices
+    origins: Value
+    other_way: Sequence[Value] | None
+    """What they would have chosen otherwise, where that is known."""
 
 
 def mark_choices(body: list[Node], around: Block | None = None) -> None:
@@ -37,8 +44,12 @@ def _only_chooses(node: If | Block) -> bool:
 
 
 def settle(cohort: Cohort, chosen: Sequence[int], doubts: Sequence[Doubt]) -> None:
-    origins = np.zeros(cohort.count, np.uint64)
-    for lanes, of_condition in doubts:
-        origins[cohort.lanes.searchsorted(lanes)] |= of_condition
-    for key in chosen:
-        cohort[key] = tainted(cohort[key], origins)
+    """What is the same either way stays defined, as `leftover > 0 && false` does."""
+    for doubt in doubts:
+        places = cohort.lanes.searchsorted(doubt.lanes)
+        for number, key in enumerate(chosen):
+            origins = np.zeros(cohort.count, np.uint64)
+            origins[places] = doubt.origins
+            if doubt.other_way is not None:
+                origins[places] *= ~identical(take(cohort[key], places), doubt.other_way[number])
+            cohort[key] = tainted(cohort[key], origins)

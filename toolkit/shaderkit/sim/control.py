@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from shaderkit.sim import cost
-from shaderkit.sim.choices import settle
+from shaderkit.sim.choices import Doubt, settle
 from shaderkit.sim.codegen import compile_code
 from shaderkit.sim.cohort import Cohort
 from shaderkit.sim.ir import Block, Code, If, Jump, Loop, Node, assigned_in, escapes
-from shaderkit.sim.values import Undefined
+from shaderkit.sim.values import Undefined, spread, take
 
 if TYPE_CHECKING:
     from shaderkit.sim.machine import Machine
@@ -91,10 +91,7 @@ def _branch(node: If) -> Runner:
             return otherwise(machine, cohort) if otherwise else cohort
         if condition is not true:
             if type(condition) is Undefined:
-                if node.choice:
-                    machine.doubts[node.choice].append((cohort.lanes, condition.origins))
-                else:
-                    machine.faults.depends(condition.origins, "decides a branch")
+                doubt(machine, cohort, condition)
                 condition = condition.value
             taken = np.count_nonzero(condition)
             machine.work += cost.TEST
@@ -104,6 +101,20 @@ def _branch(node: If) -> Runner:
                 machine.work += fixed + each * cohort.count
                 return split(machine, cohort, condition)
         return then(machine, cohort) if then else cohort
+
+    def doubt(machine: Machine, cohort: Cohort, condition: Undefined) -> None:
+        if node.choice is None:
+            machine.faults.depends(condition.origins, "decides a branch")
+            return
+        unsure = cohort.subset(spread(condition.bits, cohort.count).nonzero()[0])
+        origins, other_way = take(condition.origins, unsure.pick), None
+        if node.choice is node:
+            unsure[key] = ~take(condition.value, unsure.pick)
+            with machine.rehearsal():
+                ended = run(machine, unsure)
+            assert ended is not None
+            other_way = [ended[register] for register in changed]
+        machine.doubts[node.choice].append(Doubt(unsure.lanes, origins, other_way))
 
     def split(machine: Machine, cohort: Cohort, condition: np.ndarray) -> Cohort | None:
         parts = []

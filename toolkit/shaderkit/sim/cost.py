@@ -16,7 +16,7 @@ WORKGROUP_ROW, BUFFER_ROW, SUMMARY_ROW = 1.5e-9, 20e-9, 40e-9
 """Most of what workgroup memory logs is dropped unread at the next barrier."""
 EXACT_RACE_CHECK = 300e-6
 EXACT_RACE_ROW = 350e-9
-HANDOVER, HANDOVER_ROW, HANDOVER_STEP = 200e-6, 150e-9, 700e-9
+HANDOVER, HANDOVER_ROW, HANDOVER_STEP = 200e-6, 150e-9, 1e-6
 
 # Each of these is a fixed cost, and one for each invocation.
 SHADOW = 1.5e-6, 1e-9

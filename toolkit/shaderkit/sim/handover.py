@@ -2,15 +2,17 @@
 
 An atomic write sends all that its invocation has released or received. An atomic read whose result
 is used receives all that was sent to its address, and the next barrier spreads that through its
-workgroup. One pass over the atomics follows many accesses at once, each as a bit of an integer.
+workgroup or subgroup. One pass follows many accesses at once, each as a bit of an integer.
 """
 
 from __future__ import annotations
 
 from bisect import bisect_left
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
-from operator import attrgetter
+from functools import reduce
+from operator import add, attrgetter
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -24,8 +26,8 @@ if TYPE_CHECKING:
     from shaderkit.sim.machine import Machine
 
 _BITS_AT_ONCE = 1 << 13
-# What a row stands for. Those of one time take effect in this order.
-_OFFER, _GROUP_OFFER, _OFFER_ITSELF, _ASK, _RECEIVE, _SEND, _BOTH = range(7)
+# What a row stands for. Of those at one time, offers come first and atomics last.
+_OFFER, _SUBGROUP_OFFER, _GROUP_OFFER, _OFFER_ITSELF, _ASK, _RECEIVE, _SEND, _BOTH = range(8)
 
 
 @dataclass(frozen=True)
@@ -91,65 +93,80 @@ def _that_meet(events: list[AtomicEvent]) -> _Rows:
 def _offers(machine: Machine, pairs: Pairs, space: Space, sends: _Rows) -> tuple[Indices, _Rows]:
     """A bit for each first access, and from when on it is sent. Those sent alike share a bit."""
     size = machine.geometry.group_size
-    own, joint = machine.ordering.release_times(pairs, space)
+    own, subgroup, group = machine.ordering.release_times(pairs, space)
     own = np.where(np.isin(pairs.first, sends.invocation), own, NEVER)
     # An atomic needs no fence to send itself, and no other access shares its time.
     is_send = np.isin(pairs.first * NEVER + pairs.first_time, sends.invocation * NEVER + sends.time)
     itself = np.where(is_send, pairs.first_time, NEVER)
-    bits = np.where(np.minimum(own, itself) < NEVER, pairs.first, pairs.first // size * size)
-    for column in (own, joint, itself):
-        _, one, bits = np.unique(bits * (NEVER + 1) + column, True, True)
-    own_rows, joint_rows, itself_rows = (
-        _rows(kind, time[one], pairs.first[one], bits[one])
-        for kind, time in ((_OFFER, own), (_GROUP_OFFER, joint), (_OFFER_ITSELF, itself))
-    )
-    rows = own_rows + joint_rows + itself_rows
+    times = {_OFFER: own, _SUBGROUP_OFFER: subgroup, _GROUP_OFFER: group, _OFFER_ITSELF: itself}
+    personal = np.minimum.reduce([own, subgroup, itself]) < NEVER
+    bits = np.where(personal, pairs.first, pairs.first // size * size)
+    for time in times.values():
+        _, one, bits = np.unique(bits * (NEVER + 1) + time, return_index=True, return_inverse=True)
+    parts = (_rows(kind, time[one], pairs.first[one], bits[one]) for kind, time in times.items())
+    rows = reduce(add, parts)
     return bits, rows[rows.time < NEVER]
 
 
-def _is_repeated(rows: _Rows, barrier: Indices) -> Flags:
+def _is_repeated(rows: _Rows, barriers: tuple[Indices, Indices]) -> Flags:
     """The receipts that a waiting invocation makes again before they can matter."""
     order = rows.invocation.argsort(kind="stable")
     this, after = order[:-1], order[1:]
     same = (rows.kind[this] == _RECEIVE) & np.isin(rows.kind[after], (_RECEIVE, _BOTH))
-    for column in (rows.invocation, rows.subject, barrier):
+    for column in (rows.invocation, rows.subject, *barriers):
         same &= column[this] == column[after]
     repeated = np.zeros(len(order), np.bool_)
     repeated[this[same]] = True
     return repeated
 
 
+@dataclass(slots=True)
+class _Party:
+    """An invocation, subgroup or workgroup."""
+
+    offered: int = 0
+    offered_once: int = 0
+    received: int = 0
+    known_to_all: int = 0
+    """What its members had received by their last barrier."""
+    barrier: int = -1
+
+
 def _follow(machine: Machine, rows: _Rows, wanted: list[int]) -> list[int]:
     """The pairs whose second invocation has received its `wanted` bit when it asks."""
-    rows = rows[rows.time.argsort(kind="stable")]
-    groups = rows.invocation // machine.geometry.group_size
-    barriers = machine.ordering.last_barrier(groups, rows.time)
+    rows, geometry = rows[rows.time.argsort(kind="stable")], machine.geometry
+    barriers = machine.ordering.last_barriers(rows.invocation, rows.time)
     kept = ~_is_repeated(rows, barriers)
     machine.work += cost.HANDOVER_ROW * len(kept) + cost.HANDOVER_STEP * np.count_nonzero(kept)
-    columns = (rows.kind, rows.invocation, rows.subject, groups, barriers)
-    offered, offered_once, received, at_address = (defaultdict[int, int](int) for _ in range(4))
-    group_offered, group_received, group_knows = (defaultdict[int, int](int) for _ in range(3))
-    last_barrier: dict[int, int] = {}
+    who = rows.invocation[kept]
+    steps = zip(
+        *(column[kept].tolist() for column in (rows.kind, rows.subject, *barriers)),
+        *map(_parties, (who, geometry.subgroup_of(who), who // geometry.group_size)),
+        strict=True,
+    )
+    at_address: dict[int, int] = defaultdict(int)
     answered = []
-    for kind, who, subject, group, barrier in zip(
-        *(c[kept].tolist() for c in columns), strict=True
-    ):
-        if last_barrier.get(group) != barrier:
-            last_barrier[group], group_knows[group] = barrier, group_received[group]
-        if kind == _OFFER:
-            offered[who] |= 1 << subject % _BITS_AT_ONCE
-        elif kind == _GROUP_OFFER:
-            group_offered[group] |= 1 << subject % _BITS_AT_ONCE
-        elif kind == _OFFER_ITSELF:
-            offered_once[who] |= 1 << subject % _BITS_AT_ONCE
-        elif kind == _ASK:
-            if (received.get(who, 0) | group_knows[group]) >> wanted[subject] & 1:
-                answered.append(subject)
-        else:
-            if kind != _SEND:
-                received[who] |= at_address[subject]
-                group_received[group] |= at_address[subject]
-            if kind != _RECEIVE:
-                own = offered[who] | offered_once.pop(who, 0) | received[who]
-                at_address[subject] |= own | group_offered[group] | group_knows[group]
+    for kind, subject, group_barrier, subgroup_barrier, own, subgroup, group in steps:
+        if group.barrier != group_barrier:
+            group.barrier, group.known_to_all = group_barrier, group.received
+        if subgroup.barrier != subgroup_barrier:
+            subgroup.barrier, subgroup.known_to_all = subgroup_barrier, subgroup.received
+        if kind == _OFFER_ITSELF:
+            own.offered_once |= 1 << subject % _BITS_AT_ONCE
+        elif kind < _ASK:
+            (own, subgroup, group)[kind].offered |= 1 << subject % _BITS_AT_ONCE
+        elif kind in (_RECEIVE, _BOTH):
+            for party in (own, subgroup, group):
+                party.received |= at_address[subject]
+        known = own.received | subgroup.known_to_all | group.known_to_all
+        if kind == _ASK and known >> wanted[subject] & 1:
+            answered.append(subject)
+        elif kind in (_SEND, _BOTH):
+            offered = own.offered | own.offered_once | subgroup.offered | group.offered
+            at_address[subject] |= known | offered
+            own.offered_once = 0
     return answered
+
+
+def _parties(numbers: Indices) -> Iterator[_Party]:
+    return map(defaultdict[int, _Party](_Party).__getitem__, numbers.tolist())

@@ -9,6 +9,7 @@ from __future__ import annotations
 from bisect import bisect_left
 from collections import defaultdict
 from dataclasses import dataclass
+from enum import IntEnum
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -22,6 +23,14 @@ if TYPE_CHECKING:
 
 NEVER = (1 << 28) - 1
 _DIVERGENCES_KEPT = 64
+
+
+class Reach(IntEnum):
+    """To whom a fence makes writes fit to be handed on."""
+
+    SUBGROUP = 0
+    WORKGROUP = 1
+    DEVICE = 2
 
 
 class Timeline:
@@ -45,6 +54,10 @@ class Timeline:
         times = np.repeat(self.times[first:], list(map(len, members)))
         keys = (divide(units) if divide else units) * (NEVER + 1) + times
         return Events(np.concatenate(([-1], np.sort(keys), [np.iinfo(np.int64).max])))
+
+
+Fences = dict[tuple[Space, int], Timeline]
+"""By space, and by each reach that they cover."""
 
 
 @dataclass(frozen=True)
@@ -97,15 +110,13 @@ class Ordering:
         self._barriers = Timeline()
         self._subgroup_barriers = Timeline()
         self._divergences = Timeline()
-        # By space, and by whether they reach other workgroups.
-        self._fences: dict[tuple[Space, bool], Timeline] = defaultdict(Timeline)
-        self._group_fences: dict[tuple[Space, bool], Timeline] = defaultdict(Timeline)
+        self._fences: Fences = defaultdict(Timeline)
+        self._group_fences: Fences = defaultdict(Timeline)
 
-    def _tick(self, fences: dict[tuple[Space, bool], Timeline], fence: Fence, who: Indices) -> None:
+    def _tick(self, fences: Fences, fence: Fence, who: Indices) -> None:
         for space in fence.spaces:
-            fences[space, False].add(self.clock, who)
-            if fence.beyond_group:
-                fences[space, True].add(self.clock, who)
+            for reach in range(fence.reach + 1):
+                fences[space, reach].add(self.clock, who)
         self.clock += 1
 
     def fence(self, fence: Fence, invocations: Indices) -> None:
@@ -134,9 +145,9 @@ class Ordering:
     def _group(self, invocation: Value) -> Value:
         return invocation // self.geometry.group_size
 
-    def _released(self, pairs: Pairs, space: Space, beyond_group: bool) -> Value:
+    def _released(self, pairs: Pairs, space: Space, reach: Reach) -> Value:
         """When the first access is fit to be handed on: a read at once, a write at its fence."""
-        start, key = int(pairs.first_time.min()), (space, beyond_group)
+        start, key = int(pairs.first_time.min()), (space, reach)
         own = self._fences[key].since(start).next(pairs.first, pairs.first_time)
         joint = (
             self._group_fences[key].since(start).next(self._group(pairs.first), pairs.first_time)
@@ -145,10 +156,11 @@ class Ordering:
 
     def by_barriers(self, pairs: Pairs, space: Space) -> Flags:
         start, subgroup_of = int(pairs.first_time.min()), self.geometry.subgroup_of
-        released, group = self._released(pairs, space, False), self._group(pairs.first)
+        released, group = self._released(pairs, space, Reach.WORKGROUP), self._group(pairs.first)
         barriers = self._barriers.since(start)
         ordered = barriers.next(group, released) < pairs.second_time
         if self._subgroup_barriers.times:
+            released = self._released(pairs, space, Reach.SUBGROUP)
             subgroup = subgroup_of(pairs.first)
             met = self._subgroup_barriers.since(start, subgroup_of).next(subgroup, released)
             ordered |= (met < pairs.second_time) & (subgroup == subgroup_of(pairs.second))
@@ -161,17 +173,29 @@ class Ordering:
             ordered |= behind & (due < NEVER) & (due == barriers.next(group, pairs.second_time))
         return np.asarray(ordered & (group == self._group(pairs.second)))
 
-    def last_barrier(self, groups: Indices, times: Indices) -> Value:
-        return self._barriers.since(int(times.min())).previous(groups, times)
+    def last_barriers(self, invocations: Indices, times: Indices) -> tuple[Value, Value]:
+        """When the invocation's workgroup last met, and when its subgroup did."""
+        start, subgroup_of = int(times.min()), self.geometry.subgroup_of
+        subgroups = self._subgroup_barriers.since(start, subgroup_of)
+        return (
+            self._barriers.since(start).previous(self._group(invocations), times),
+            subgroups.previous(subgroup_of(invocations), times),
+        )
 
-    def release_times(self, pairs: Pairs, space: Space) -> tuple[Indices, Indices]:
-        """From when an atomic covers the first access: its invocation's, and any in its group."""
-        start, group = int(pairs.first_time.min()), self._group(pairs.first)
-        barriers, times = self._barriers.since(start), []
-        for beyond_group in (False, True):
-            own = self._released(pairs, space, beyond_group)
-            fences = self._fences[space, beyond_group].since(start, self._group)
-            by_another = fences.next(group, barriers.next(group, pairs.first_time))
-            times.append(np.stack([own, np.minimum(barriers.next(group, own), by_another)]))
-        own, joint = np.where(group == self._group(pairs.second), *times)
-        return own, joint
+    def release_times(self, pairs: Pairs, space: Space) -> Value:
+        """From when atomics cover the first access: its invocation's, subgroup's, workgroup's."""
+        start, first, time = int(pairs.first_time.min()), pairs.first, pairs.first_time
+        subgroup_of = self.geometry.subgroup_of
+        crews = (
+            (subgroup_of, self._subgroup_barriers.since(start, subgroup_of)),
+            (self._group, self._barriers.since(start)),
+        )
+        times = []
+        for reach in (Reach.WORKGROUP, Reach.DEVICE):
+            own = self._released(pairs, space, reach)
+            times.append([own])
+            for crew_of, barriers in crews:
+                crew, fences = crew_of(first), self._fences[space, reach].since(start, crew_of)
+                by_another = fences.next(crew, barriers.next(crew, time))
+                times[-1].append(np.minimum(barriers.next(crew, own), by_another))
+        return np.where(self._group(first) == self._group(pairs.second), *times)

@@ -49,7 +49,8 @@ def _combine(
         method(teams, np.bitwise_or, plane.dtype.type(0), plane, *ballot)
         for plane in (value.bits, value.origins)
     )
-    return with_undefined(result, smear(bits, result.dtype), origins)
+    bitwise = ufunc in (np.bitwise_and, np.bitwise_or, np.bitwise_xor)
+    return with_undefined(result, bits if bitwise else smear(bits, result.dtype), origins)
 
 
 _METHODS = {
@@ -156,8 +157,9 @@ def _bits_below(index: Value, word: Value) -> Value:
 
 
 def _ballot(b: Builder, result: Type, scope: Scalar, predicate: Scalar) -> Tree:
-    seat, vote = _seat(b), b.convert(predicate, U32)
-    words = tuple(b.multiply(b.binary(_bit_in_word, seat, word), vote) for word in range(4))
+    seat, vote = _seat(b), b.multiply(b.convert(predicate, U32), all_bits(U32))
+    # By a mask, so that an undefined vote spoils only its own bit.
+    words = tuple(b.binary(operator.and_, b.binary(_bit_in_word, seat, n), vote) for n in range(4))
     return _vote(np.bitwise_or)(b, result, scope, words)
 
 

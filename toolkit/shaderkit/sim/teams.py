@@ -89,7 +89,8 @@ class Teams:
     @cached_property
     def _neighbours(self) -> Indices:
         """For each invocation, the occupants of its team."""
-        return self.occupant.reshape(-1, self.size).take(self.team, axis=0)
+        neighbours: Indices = self.occupant.reshape(-1, self.size)[self.team]
+        return neighbours
 
     def fetch(self, value: Value, source: Source, operand: Value) -> Value:
         """An absent invocation gives a value that no correct result can come from."""
@@ -112,7 +113,7 @@ class Teams:
 
 def _garbage(dtype: Dtype) -> Value:
     if dtype.kind == "f":
-        return dtype.type(np.nan)
+        return dtype.type(np.inf)  # a maximum would drop a NaN
     return np.True_ if dtype == BOOL else (all_bits(dtype) // 255 * 0x5A).view(dtype)
 
 

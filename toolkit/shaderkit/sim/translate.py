@@ -14,8 +14,8 @@ from shaderkit.sim.builder import Builder, Tree, each, shaped
 from shaderkit.sim.builtins import BUILTINS, Builtin
 from shaderkit.sim.declarations import Declarations
 from shaderkit.sim.faults import Line
-from shaderkit.sim.ir import Block, If, Jump, Loop, Node, Scalar, walk
-from shaderkit.sim.values import Undefined, unsigned
+from shaderkit.sim.ir import Block, If, Jump, Loop, Node, Scalar, constant, walk
+from shaderkit.sim.values import BOOL, Undefined, unsigned
 from shaderkit.spirv import module as spirv
 from shaderkit.spirv.grammar import tables
 from shaderkit.spirv.module import Id, Instruction
@@ -186,7 +186,7 @@ class _Call:
             self._instruction(inst)
         self._count(last)
         if last.op == "Branch":
-            self._fill_phis(block, last.args[0])
+            self._fill_phis(block, last.args[0], {})
             return Id(last.args[0])
         if last.op in ("BranchConditional", "Switch"):
             return self._selection(block, last, exits)
@@ -207,14 +207,19 @@ class _Call:
             if branch.op == "Switch":
                 self._switch(block, selector, branch.args[1:], exits)
             else:
-                arms = [self._edge(block, target, exits) for target in branch.args[1:3]]
-                self.b.body.append(If(selector, arms[0], arms[1]))
+                then, otherwise = (
+                    self._edge(block, target, exits, _implied(block, taken))
+                    for target, taken in zip(branch.args[1:3], (True, False), strict=True)
+                )
+                self.b.body.append(If(selector, then, otherwise))
         return after if _is_target(whole, whole.body) else None
 
-    def _edge(self, source: spirv.Block, target: Id, exits: Exits) -> list[Node]:
+    def _edge(
+        self, source: spirv.Block, target: Id, exits: Exits, implied: Mapping[Id, bool]
+    ) -> list[Node]:
         body: list[Node] = []
         with self.context.into(body):
-            self._fill_phis(source, target)
+            self._fill_phis(source, target, implied)
             self._walk(target, exits)
         return body
 
@@ -231,7 +236,7 @@ class _Call:
         fallen_into = _fallthrough_order(bodies)
 
         def arm(label: Id) -> list[Node]:
-            edge = self._edge(block, label, {**exits, **starts})
+            edge = self._edge(block, label, {**exits, **starts}, {})
             if label in starts and starts[label] not in fallen_into:
                 edge[-1:] = bodies[starts[label]]
             return edge
@@ -248,11 +253,12 @@ class _Call:
             tests = [start, *bodies[start]]
         self.b.body += tests
 
-    def _fill_phis(self, source: spirv.Block, target: Id) -> None:
+    def _fill_phis(self, source: spirv.Block, target: Id, implied: Mapping[Id, bool]) -> None:
         for inst in self.blocks[target].instructions:
             if inst.op == "Phi":
                 value = inst.args[inst.args.index(source.label, 1) - 1]
-                self.b.assign(self._incoming(inst), self._operand(value))
+                given = constant(BOOL, implied[value]) if value in implied else self._operand(value)
+                self.b.assign(self._incoming(inst), given)
 
     def _incoming(self, phi: Instruction) -> Tree:
         if phi.id not in self.incoming:
@@ -323,6 +329,13 @@ class _Call:
 def _merge_of(block: spirv.Block) -> Instruction | None:
     before_last = block.instructions[-2:-1]
     return before_last[0] if before_last and before_last[0].op.endswith("Merge") else None
+
+
+def _implied(block: spirv.Block, taken: bool) -> dict[Id, bool]:
+    """What is known on one side of the block's branch. `&&` and `||` hand their condition on."""
+    condition = block.instructions[-1].args[0]
+    negated = (i.args[0] for i in block.instructions if i.op == "LogicalNot" and i.id == condition)
+    return {condition: taken} | dict.fromkeys(negated, not taken)
 
 
 def _is_target(block: Block, body: list[Node]) -> bool:
