@@ -140,7 +140,8 @@ def test_bits_and_packing(dtype, seed):
 
 FLOAT = split("""
     a + b; a - b; a * b; a / p; -a; mod(a, T(2)); fma(a, b, c); abs(a); sign(a); floor(a); ceil(a)
-    trunc(a); roundEven(a); round(floor(a) + T(0.25)); fract(a); min(a, b); max(a, b); sqrt(p)
+    trunc(a); roundEven(floor(a) + T(0.75)); round(floor(a) + T(0.25)); fract(a); min(a, b)
+    max(a, b); sqrt(p)
     inversesqrt(p); clamp(a, -p, p); mix(a, b, fract(c)); step(a, b); smoothstep(-p, p, a)
     modf(a, whole); whole; frexp(p, power); power; ldexp(a, int(t % 5) - 2)
     isnan(a / (a - a * T(given[t] == a))); isinf(p / floor(fract(a))); a < b; a <= b; a > b; a >= b
@@ -164,6 +165,14 @@ GEOMETRIC = split("""
 def test_floats(dtype, seed):
     prelude = "T p = abs(b) + T(0.25), whole; int power;"
     check(FLOAT, dtype, prelude, seed, FLOATS[dtype])
+
+
+@pytest.mark.parametrize("dtype", FLOATS)
+def test_ties_round_to_even(dtype):
+    """Against the definition: Mesa 26.2's lavapipe rounds a double's ties toward zero."""
+    given = np.resize([-2.5, -1.5, -0.5, 0.5, 1.5, 2.5, 3.5, 4.5], 3 * LANES).astype(dtype)
+    run = simulate(table(["roundEven(a)"], dtype), given=given, rows=output(LANES, dtype))
+    assert list(run["rows"][:8]) == [-2, -2, 0, 0, 2, 2, 4, 4]
 
 
 @pytest.mark.parametrize("dtype", FLOATS)
