@@ -108,7 +108,7 @@ def _branch(node: If) -> Runner:
             return
         unsure = cohort.subset(spread(condition.bits, cohort.count).nonzero()[0])
         origins, other_way = take(condition.origins, unsure.pick), None
-        if node.choice is node:
+        if node.choice is node and key:
             unsure[key] = ~take(condition.value, unsure.pick)
             with machine.rehearsal():
                 ended = run(machine, unsure)

@@ -12,7 +12,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import reduce
-from operator import add, attrgetter
+from operator import add, attrgetter, or_
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -59,12 +59,14 @@ def by_atomics(machine: Machine, pairs: Pairs, space: Space) -> Flags:
     if not len(hopeful):
         return ordered
     pairs = pairs[hopeful]
-    bits, offers = _offers(machine, pairs, space, atomics[atomics.kind != _RECEIVE])
-    asks = _rows(_ASK, pairs.second_time, pairs.second, np.arange(len(bits)))
-    wanted = (bits % _BITS_AT_ONCE).tolist()
-    for turn in range(bits.max() // _BITS_AT_ONCE + 1):
-        rows = offers[offers.subject // _BITS_AT_ONCE == turn] + asks[bits // _BITS_AT_ONCE == turn]
-        ordered[hopeful[_follow(machine, rows + atomics, wanted)]] = True
+    times = _offer_times(machine, pairs, space, atomics[atomics.kind != _RECEIVE])
+    by_group = times[_GROUP_OFFER] < NEVER
+    # What whole workgroups send takes far fewer bits, and mostly suffices.
+    for kinds, eligible in (([_GROUP_OFFER], by_group), (list(times), np.True_)):
+        left = (eligible & ~ordered[hopeful]).nonzero()[0]
+        if len(left):
+            offers = {kind: times[kind][left] for kind in kinds}
+            ordered[hopeful[left]] = _received(machine, pairs[left], offers, atomics)
     return ordered
 
 
@@ -90,22 +92,32 @@ def _that_meet(events: list[AtomicEvent]) -> _Rows:
     return rows[sends | receives]
 
 
-def _offers(machine: Machine, pairs: Pairs, space: Space, sends: _Rows) -> tuple[Indices, _Rows]:
-    """A bit for each first access, and from when on it is sent. Those sent alike share a bit."""
-    size = machine.geometry.group_size
+def _offer_times(machine: Machine, pairs: Pairs, space: Space, sends: _Rows) -> dict[int, Indices]:
+    """For each kind of offer, from when on it covers each first access."""
     own, subgroup, group = machine.ordering.release_times(pairs, space)
     own = np.where(np.isin(pairs.first, sends.invocation), own, NEVER)
     # An atomic needs no fence to send itself, and no other access shares its time.
     is_send = np.isin(pairs.first * NEVER + pairs.first_time, sends.invocation * NEVER + sends.time)
     itself = np.where(is_send, pairs.first_time, NEVER)
-    times = {_OFFER: own, _SUBGROUP_OFFER: subgroup, _GROUP_OFFER: group, _OFFER_ITSELF: itself}
-    personal = np.minimum.reduce([own, subgroup, itself]) < NEVER
-    bits = np.where(personal, pairs.first, pairs.first // size * size)
+    return {_OFFER: own, _SUBGROUP_OFFER: subgroup, _GROUP_OFFER: group, _OFFER_ITSELF: itself}
+
+
+def _received(machine: Machine, pairs: Pairs, times: dict[int, Indices], atomics: _Rows) -> Flags:
+    """First accesses that are offered alike share a bit."""
+    size = machine.geometry.group_size
+    personal = (time < NEVER for kind, time in times.items() if kind != _GROUP_OFFER)
+    bits = np.where(reduce(or_, personal, np.False_), pairs.first, pairs.first // size * size)
     for time in times.values():
         _, one, bits = np.unique(bits * (NEVER + 1) + time, return_index=True, return_inverse=True)
     parts = (_rows(kind, time[one], pairs.first[one], bits[one]) for kind, time in times.items())
-    rows = reduce(add, parts)
-    return bits, rows[rows.time < NEVER]
+    offers = reduce(add, parts)
+    offers = offers[offers.time < NEVER]
+    asks = _rows(_ASK, pairs.second_time, pairs.second, np.arange(len(bits)))
+    received, wanted = np.zeros(len(bits), np.bool_), (bits % _BITS_AT_ONCE).tolist()
+    for turn in np.unique(offers.subject // _BITS_AT_ONCE):
+        rows = offers[offers.subject // _BITS_AT_ONCE == turn] + asks[bits // _BITS_AT_ONCE == turn]
+        received[_follow(machine, rows + atomics, wanted)] = True
+    return received
 
 
 def _is_repeated(rows: _Rows, barriers: tuple[Indices, Indices]) -> Flags:
