@@ -1,5 +1,8 @@
 """The default bound passes honest arithmetic on hard values, and catches 0.1% on ordinary ones."""
 
+import cmath
+import math
+
 import numpy as np
 import pytest
 
@@ -108,6 +111,33 @@ def test_angles_that_the_reference_makes_itself_may_be_rounded(project, backend)
         body=body + "y[i] *= 1.001;", expect=spec.read_text().splitlines()[-1].strip()
     )
     assert kinds(validate(spec, backend)) == ["mismatch"]
+
+
+STEPS = 10000 ** -(np.arange(64) / 64)
+
+
+@pytest.mark.parametrize(
+    "cosines",
+    [
+        lambda position: np.cos(position * STEPS),
+        lambda position: np.cos(position * 10000 ** -np.linspace(0, 1, 64, endpoint=False)),
+        lambda position: np.exp(1j * position * STEPS).real,
+        lambda position: [math.cos(position / 10000 ** (i / 64)) for i in range(64)],
+        lambda position: [cmath.exp(1j * position * step).real for step in STEPS.tolist()],
+    ],
+)
+def test_an_angle_is_rounded_however_the_reference_came_by_it(cosines):
+    def reference(x, position):
+        return x * cosines(position)
+
+    x, exact = Case(0, {}).random(64), (np.cos, math.cos)
+    for position in (1, 346, 4095):
+        # As a GPU does it: in turns, and all in float32.
+        turns = position * STEPS.astype("f4") * np.float32(0.5 / np.pi)
+        got = (x * np.cos(turns.astype("f8") * 2 * np.pi)).astype("f4")
+        assert not wrong_elements(reference, [x, position], got).any()
+        assert wrong_elements(reference, [x, position + 1], got)[STEPS > 0.01].all()
+    assert (np.cos, math.cos) == exact
 
 
 def test_a_scalar_argument_may_be_rounded():

@@ -1,10 +1,12 @@
 """Arrays that round like a device: a reference run on them shows how far its result may move."""
 
+import cmath
+import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -23,6 +25,14 @@ _ABSOLUTE = {
     *("log", "log2", "log10", "log1p", "logaddexp", "expm1"),
     *("tanh", "sinh", "arcsinh", "arccosh", "arctanh"),
 }
+_RANGES = ("arange", "linspace", "logspace", "geomspace")
+_UFUNCS = {"sin": np.sin, "cos": np.cos, "exp": np.exp}
+_INTERCEPTED = [
+    *((np, name) for name in (*_RANGES, *_UFUNCS)),
+    (math, "sin"),
+    (math, "cos"),
+    (cmath, "exp"),
+]
 
 
 @dataclass
@@ -52,20 +62,33 @@ class Noise:
         is_inexact = isinstance(value, float) and not value.is_integer() and self.share == 1
         return float(self._relative(np.array(value), True)) if is_inexact else value
 
+    def on_angle(self, angle: NDArray[Any]) -> NDArray[Any]:
+        """A device rounds even a whole number, as it reduces it to one turn."""
+        return self._relative(angle, False) if self.share == 1 else angle
+
     @contextmanager
     def active(self) -> Iterator[None]:
-        """Angles often grow from `np.arange` and from no argument, so that is noisy too."""
-        exact, token = np.arange, _ACTIVE.set(self)
-        vars(np)["arange"] = lambda *args, **options: self._counted(exact(*args, **options))
+        """Angles often grow from no argument, so the functions that make and take them are noisy
+        meanwhile, whatever they are called with."""
+        exact = [(module, name, getattr(module, name)) for module, name in _INTERCEPTED]
+        token = _ACTIVE.set(self)
+        for module, name, function in exact:
+            setattr(module, name, partial(self._intercept, name, function))
         try:
             yield
         finally:
-            vars(np)["arange"] = exact
+            for module, name, function in exact:
+                setattr(module, name, function)
             _ACTIVE.reset(token)
 
-    def _counted(self, array: NDArray[Any]) -> NDArray[Any]:
-        is_ours = _ACTIVE.get(None) is self and self.share == 1  # another thread may be calling
-        return array.view(NoisyArray) if is_ours else array
+    def _intercept(self, name: str, function: Any, /, *args: Any, **options: Any) -> Any:
+        if _ACTIVE.get(None) is not self or self.share < 1:  # another thread may be calling
+            return function(*args, **options)
+        if name in _RANGES:
+            return _noisy(function(*args, **options))
+        if not isinstance(args[0], np.ndarray | np.number | int | float | complex):
+            return function(*args, **options)
+        return _UFUNCS[name](_noisy(np.asanyarray(args[0])), *args[1:], **options)
 
     def on_result(self, operation: str, result: Any) -> Any:
         is_complex_exp = operation == "exp" and result.dtype.kind == "c"
@@ -119,10 +142,12 @@ class NoisyArray(np.ndarray[Any, np.dtype[Any]]):
     """Adds the active noise to the result of each inexact operation."""
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
+        noise = _ACTIVE.get(None)
+        if noise and _takes_angle(ufunc, inputs[0]):
+            inputs = (noise.on_angle(np.asarray(inputs[0])), *inputs[1:])
         result = getattr(ufunc, method)(*_plain(inputs), **_plain(options))
         if not _is_wide_float(result):
             return options["out"][0] if "out" in options else _noisy(result)
-        noise = _ACTIVE.get(None)
         noisy = noise.on_result(ufunc.__name__, np.asarray(result)) if noise else result
         if noise and ufunc is np.add and method in ("reduce", "accumulate"):
             terms = np.asarray(inputs[0])
@@ -136,6 +161,11 @@ class NoisyArray(np.ndarray[Any, np.dtype[Any]]):
         if function.__name__ in _SUMS:  # numpy writes these with ufuncs, which are to be seen
             return super().__array_function__(function, types, args, kwargs)
         return _noisy(function(*_plain(args), **_plain(kwargs)))
+
+
+def _takes_angle(ufunc: np.ufunc, argument: Any) -> bool:
+    name = ufunc.__name__
+    return name in ("sin", "cos", "tan") or (name == "exp" and np.iscomplexobj(argument))
 
 
 def _is_wide_float(value: Any) -> bool:
