@@ -61,6 +61,7 @@ def test_a_syntax_error_points_at_the_authors_line(project):
         ("validate shaders/double/double.wgsl", "shaderkit new"),
         ("validate --shard 0/2", "I from 1 to N"),
         ("validate --shape n", "must look like"),
+        ("validate --json shaders/double/double_spec.py", "double_spec.py is a source"),
         ("bench", "no kernel has a bench shape"),
         ("bench -b sim", "cannot time"),
         ("compile empty", "no shader or spec"),

@@ -36,9 +36,8 @@ def test_new_binds_everything_and_fails_only_for_want_of_a_reference(project, sh
     spec = project.root / "clean_spec.py"
     assert "NotImplementedError: TODO" in validate(spec, "sim").reason
     # With any reference, the plan binds and runs.
-    spec.write_text(
-        spec.read_text().rpartition("case.expect(")[0] + "case.check(len, case.scratch(1))"
-    )
+    plan, _, expectation = spec.read_text().rpartition("case.expect(")
+    spec.write_text(f"{plan}case.check(len, {expectation.partition(',')[0]})")
     result = validate(spec, "vulkan", cases=1)
     assert (result.cases, result.reason) == (1, None)
     assert "exists already" in project.run("new", path).out
@@ -80,6 +79,23 @@ def test_compile_takes_specs_and_bare_sources_and_checks_for_staleness(project):
     assert project.run(*command, "--check").code == 1
 
 
+def test_a_define_picks_or_makes_a_variant_and_leftovers_are_stale(project):
+    project.kernel(body="y[i] = f32(F) * x[i];", options="variants={'F': [2, 3]}")
+    command = ("compile", "-t", "wgsl")
+    for value in (3, 5):
+        (result,) = project.run(*command, "-D", f"F={value}").results
+        assert result["files"] == [f"build/shaders/double-F_{value}.wgsl"]
+        assert f"f32({value})" in (project.root / result["files"][0]).read_text()
+    gone = ["build/shaders/double-F_5.wgsl is from a source or variant that is gone; delete it"]
+    run = project.run(*command)
+    assert (run.code, run.report["notes"]) == (0, gone)
+    run = project.run(*command, "--check")
+    assert (run.code, run.report["problems"]) == (1, gone)
+    assert project.run(*command, "--check", "shaders").code == 0
+    (project.root / "build/shaders/double-F_5.wgsl").unlink()
+    assert project.run(*command, "--check").code == 0
+
+
 def test_the_python_api_compiles_and_raises_its_own_errors(project):
     shader = project.kernel(body="y[i] = x[i + 1u];").with_name("double.wgsl")
     assert sk.compile_source(shader, "spirv")["double.spv"][:4] == b"\x03\x02\x23\x07"
@@ -89,6 +105,8 @@ def test_the_python_api_compiles_and_raises_its_own_errors(project):
         sk.run_kernel(shader, groups=1, bind={"x": x, "y": x.copy(), "n": 4}, backend="sim")
     with pytest.raises(sk.ShaderkitError, match="target='dxil'"):
         sk.compile_source(shader, "dxil")
+    with pytest.raises(sk.ShaderkitError, match="too long"):
+        sk.compile_source(shader.read_text(), "spirv")
 
 
 def test_pytest_collects_specs_as_tests(project):
@@ -105,3 +123,5 @@ def test_pytest_collects_specs_as_tests(project):
     assert "PASSED shaders/double/double_spec.py::double[F=2.0-wgpu]" in parallel
     assert "replay: shaderkit validate" in parallel
     assert "1 passed, 3 deselected" in run("shaders/double/double_spec.py", "-k", "2.0 and sim")
+    project.write("shaderkit.toml", "cases = 3")
+    assert "1 failed" in run("-k", "2.0 and sim", "--shaderkit-device", "no such card")

@@ -56,6 +56,13 @@ def test_what_a_change_touches(repository, file, selected):
     assert selection(repository) == selected
 
 
+def test_a_module_that_lists_folders_may_read_any_data(repository):
+    repository.write("maths/numbers.py", "import glob\nTWO = 2 + len(glob.glob('data/*'))\n")
+    repository.commit()
+    repository.write("data/extra.txt", "")
+    assert selection(repository) == ["third"]
+
+
 def test_a_deleted_include_or_module_selects_its_users(repository):
     repository.git("mv", "shaders/common/two.wgsl", "shaders/common/other.wgsl")
     assert selection(repository) == ["first", "second"]

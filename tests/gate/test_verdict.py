@@ -91,3 +91,25 @@ def test_shards_cover_each_kernel_once_and_merge_to_the_whole(project):
     partial = project.run("merge", "1.json", "3.json")
     assert (partial.code, partial.report["ok"]) == (2, False)
     assert "shard 2/3 is missing" in partial.out
+
+
+def test_shards_of_different_runs_do_not_add_up(project):
+    for name in "abc":
+        project.kernel(name)
+    project.run(*QUICK, "--shard", "1/2", "--json", "1.json")
+    project.run(*QUICK, "--shard", "2/2", "-k", "c", "--json", "2.json")
+    merged = project.run("merge", "1.json", "2.json")
+    assert merged.code == 2
+    assert "shard 2/2 is missing; the reports differ in their kernels" in merged.out
+
+
+def test_keywords_add_up_and_a_variant_can_be_named(project):
+    project.kernel("a")
+    project.kernel("b")
+    project.kernel("c", "y[i] = F * x[i];", options="variants={'F': ['2.0', '3.0']}")
+    run = project.run(*QUICK, "-k", "a", "-k", "c[F=3.0]")
+    assert [(r["kernel"], r["status"]) for r in run.results] == [("a", "pass"), ("c", "fail")]
+    assert project.run(*QUICK, "-k", "a", "-k", "typo").code == 2
+    project.write("shaderkit.toml", "[[known_failures]]\nkernel = 'c[F=3.0]'\nreason = 'why'")
+    run = project.run(*QUICK, "--strict")
+    assert (run.code, run.report["notes"]) == (0, [])

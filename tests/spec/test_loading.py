@@ -87,13 +87,13 @@ def test_variants_reach_the_shader_and_the_case(project):
     ]
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-le", "latin-1"])
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-le", "cp1252"])
 def test_files_are_read_as_people_save_them(project, encoding):
     spec = project.kernel(body="y[i] = 3.0 * x[i];")
     clean = validate(spec, "sim", cases=3)
     settings = project.write("shaderkit.toml", "cases = 3")
     for path, comment in ((spec, "#"), (settings, "#"), (spec.with_name("double.wgsl"), "//")):
-        text = f"{path.read_text()}\n{comment} café".replace("\n", "\r\n")
+        text = f"{path.read_text()}\n{comment} café… and more".replace("\n", "\r\n")
         path.write_bytes(text.encode(encoding))
     assert validate(spec, "sim") == clean
 

@@ -1,6 +1,7 @@
 import json
 import shlex
 
+import numpy as np
 import pytest
 
 import shaderkit as sk
@@ -19,7 +20,10 @@ OFF_AT_130 = "y[i] = 2.0 * x[i] + f32(i == 129u);"
         ({"expect": "case.expect(y, lambda x: x * np.nan, x)"}, "the reference is all NaN"),
         ({"expect": "case.expect(y, lambda x: abs(x) + 1e300, x)"}, "overflows float32"),
         ({"shapes": '{"n": sk.dim(0, 0)}'}, "every expected output is empty"),
-        ({"before": "n = 0; y = bind['y'] = case.state(2 * x)"}, "no workgroup is dispatched"),
+        ({"before": "n = 0; y = bind['y'] = case.state(2 * x)"}, "no workgroup has it bound"),
+        ({"expect": "case.expect(case.state(x), lambda x: x, x)"}, "no workgroup has it bound"),
+        ({"expect": "case.expect(y, lambda x: x + np.random.randn(n), x)"}, "different results"),
+        ({"expect": "async def f(y): assert 0\n    case.check(f, y)"}, "a plain function"),
         ({"before": "case.random((1 << 20, 1 << 20))"}, "limit of 1 GiB"),
     ],
 )
@@ -41,6 +45,33 @@ def test_a_tolerance_that_zeros_would_meet_is_warned_of(project):
     assert validate(project.kernel(), cases=4).warnings == ()
 
 
+@pytest.mark.parametrize(
+    ("edit", "warning"),
+    [
+        ({"before": "case.assume(n == 1)"}, "cases were discarded: "),
+        ({"options": "variants={'TILEE': [8]}"}, "no source uses the variant macro TILEE"),
+        ({"options": "variants={'SCALE': [2]}", "before": "case.variant['SCALE']"}, None),
+        (
+            {"before": "bind['x'] = case.state(x)", "expect": "case.check(print, bind['x'])"},
+            "double_spec.py:11: the output y is in no `expect` or `check`",
+        ),
+        ({"expect": "case.expect(case.snapshot(y), lambda x: 2 * x, x)"}, None),
+    ],
+)
+def test_a_spec_that_proves_little_is_warned_of(project, edit, warning):
+    result = validate(project.kernel(**edit), "sim", cases=12)
+    assert result.status == "pass"
+    assert [warning in each for each in result.warnings] == ([True] if warning else [])
+
+
+def test_a_spec_that_uses_the_global_generators_replays(project):
+    before = "x[:] = np.random.randn(n) + __import__('random').random()"
+    spec = project.kernel(body=OFF_AT_130, before=before)
+    state = np.random.get_state()[1].tolist()
+    assert validate(spec, "sim").findings == validate(spec, "sim").findings != ()
+    assert np.random.get_state()[1].tolist() == state
+
+
 def test_a_reference_that_changes_its_arguments_changes_nothing_else(project):
     expect = """
     def clobber(x):
@@ -58,6 +89,9 @@ def test_a_reference_that_changes_its_arguments_changes_nothing_else(project):
         ("lambda got: got[5]", "IndexError"),
         ("lambda got: (got > 1e9).all()", "returned False"),
         ("lambda got: got > 1e9", "returned False"),
+        ("lambda got: (False, 'why')", "returned False"),
+        ("lambda got: (each > 1e9 for each in got)", "returned False"),
+        ("lambda got: (yield got[5])", "IndexError"),
         ("lambda got: __import__('pytest').fail('no')", "Failed: no"),
     ],
 )
@@ -210,6 +244,15 @@ def test_version_1_of_the_stored_formats_opens(project):
     assert project.run("validate", "-b", "sim", "--cases", 1).code == 0
 
 
+@pytest.mark.parametrize("kept", [[0, 1, 3], [0, 2, 3], [0, 3], []])
+def test_lines_may_be_deleted_from_the_saved_failures(project, kept):
+    entry = '{"kernel": "double", "variant": {}, "shape": {"n": 130}, "seed": 4}'
+    lines = ['{"version": 1, "failures": [', f"{entry},", entry, "]}"]
+    project.write("shaderkit-failures.json", "\n".join(lines[index] for index in kept))
+    project.kernel(body=OFF_AT_130)
+    assert project.run("validate", "-b", "sim", "--cases", 1).code == (len(kept) == 3)
+
+
 def test_damaged_saved_failures_are_refused_and_kept(project):
     project.kernel(body=OFF_AT_130)
     path = project.write("shaderkit-failures.json", "<<<<<<< HEAD")
@@ -240,3 +283,4 @@ def test_shape_holds_arguments_fixed(project):
         "n": 200
     }
     assert "double takes n" in project.run("validate", "-b", "sim", "--shape", "m=1").out
+    assert project.run("validate", "-b", "sim", "--shape", "m=1", "--shape", "n=1").code == 2

@@ -17,11 +17,11 @@ _BYTE_ORDER_MARKS = (
 
 
 def decode_text(data: bytes) -> str:
-    """Decodes UTF-8, UTF-16, UTF-32 or Latin-1, with every line ending as a newline."""
+    """Decodes UTF-8, UTF-16, UTF-32 or Windows' Latin-1, with every line ending as a newline."""
     try:
         text = data.decode(_encoding(data))
     except UnicodeDecodeError:
-        text = data.removeprefix(codecs.BOM_UTF8).decode("latin-1")
+        text = data.removeprefix(codecs.BOM_UTF8).decode("cp1252", errors="replace")
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 

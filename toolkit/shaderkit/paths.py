@@ -8,6 +8,8 @@ from pathlib import Path
 from shaderkit.errors import UsageError
 from shaderkit.files import shown
 
+_LONGEST_SHOWN = 300
+
 
 def files_under(folder: Path) -> Iterator[Path]:
     """In a fixed order, leaving out hidden folders and installed packages."""
@@ -27,6 +29,10 @@ def source_stem(path: Path) -> str:
 
 
 def absolute(path: Path) -> Path:
-    if not path.exists():
-        raise UsageError(f"{shown(path)} does not exist")
+    try:
+        path.stat()
+    except (FileNotFoundError, NotADirectoryError):
+        raise UsageError(f"{shown(path)} does not exist") from None
+    except OSError as error:
+        raise UsageError(f"{shown(path)[:_LONGEST_SHOWN]}: {error.strerror}") from None
     return Path(os.path.normpath(path.absolute()))

@@ -20,7 +20,7 @@ def _report_files(given: dict[str, Any]) -> dict[str, Path | None]:
 
 @click.command()
 @options.paths
-@options.keyword
+@options.keywords
 @options.backends
 @options.device
 @click.option(
@@ -30,7 +30,13 @@ def _report_files(given: dict[str, Any]) -> dict[str, Path | None]:
     help=f"Cases to draw for each variant, besides its examples. Default: {DEFAULT_CASES}.",
 )
 @options.seed
-@click.option("--shape", metavar="NAME=VALUE,...", help="Hold these arguments fixed.")
+@click.option(
+    "--shape",
+    multiple=True,
+    callback=options.joined,
+    metavar="NAME=VALUE,...",
+    help="Hold these arguments fixed. Repeatable.",
+)
 @click.option("--replay", metavar="TOKEN", help="Run the one case that a finding names.")
 @options.timeout
 @click.option("--strict", is_flag=True, help="Fail on a skip.")
@@ -122,7 +128,7 @@ def compile_(**given: Any) -> None:
 
 @click.command()
 @options.paths
-@options.keyword
+@options.keywords
 @options.backends
 @options.device
 @click.option("--label", metavar="TEXT", help="Only the bench shapes with TEXT in their label.")
@@ -152,7 +158,7 @@ def bench(device: str | None, **given: Any) -> None:
 
 @click.command()
 @options.paths
-@options.keyword
+@options.keywords
 @click.option(
     "--mutants",
     type=click.IntRange(min=1),

@@ -20,8 +20,12 @@ def _positive(context: click.Context, option: click.Parameter, value: float | No
 
 
 paths = click.argument("paths", nargs=-1, type=click.Path(path_type=Path), metavar="[PATH]...")
-keyword = click.option(
-    "-k", "keyword", metavar="TEXT", help="Only kernels with TEXT in their name."
+keywords = click.option(
+    "-k",
+    "keywords",
+    multiple=True,
+    metavar="TEXT",
+    help="Only kernels with TEXT in their name, or the variant NAME[MACRO=VALUE]. Repeatable.",
 )
 backends = click.option(
     "-b",
@@ -94,6 +98,10 @@ def number(text: str) -> bool | int | float:
         return int(text, 0)
     except ValueError:
         return float(text)
+
+
+def joined(context: click.Context, option: click.Parameter, parts: tuple[str, ...]) -> str | None:
+    return ",".join(parts) if parts else None
 
 
 def shard(context: click.Context, option: click.Parameter, text: str | None) -> Any:

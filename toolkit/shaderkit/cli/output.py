@@ -16,6 +16,7 @@ import click
 from shaderkit.errors import ShaderkitError, UsageError
 from shaderkit.files import shown, write_atomically
 from shaderkit.gate import verdict
+from shaderkit.model.names import SOURCE_SUFFIXES
 from shaderkit.model.result import Report
 from shaderkit.report.terminal import Terminal
 from shaderkit.report.wording import printable
@@ -40,6 +41,8 @@ def guarded() -> Iterator[None]:
         raise  # click ends quietly
     except OSError as error:
         _fail(f"{shown(error.filename)}: {error.strerror}" if error.filename else str(error))
+    except UnicodeEncodeError as error:
+        _fail(f"{error.object[:300]} cannot be written in {error.encoding}; set PYTHONUTF8=1")
     except KeyboardInterrupt:
         _fail("interrupted", verdict.INTERRUPTED)
 
@@ -81,6 +84,9 @@ def run(command: Callable[[Terminal], Report], files: Mapping[str, Path | None])
     with guarded():
         if len({path.resolve() for path in wanted.values()}) < len(wanted):
             raise UsageError("two reports are to be written to one file")
+        for name, path in wanted.items():
+            if path.suffix.lower() in (*SOURCE_SUFFIXES, ".py"):
+                raise UsageError(f"--{name} takes the file to write, and {shown(path)} is a source")
         with _github_commands_off(stream), redirect_stdout(stream):
             try:
                 report = command(terminal)

@@ -58,8 +58,8 @@ def new(shader: Path, defines: Mapping[str, str], include: Sequence[Path]) -> No
 
 @click.command("list")
 @options.paths
-@options.keyword
-def list_(paths: Sequence[Path], keyword: str | None) -> None:
+@options.keywords
+def list_(paths: Sequence[Path], keywords: Sequence[str]) -> None:
     """Show which backends can run each kernel.
 
     \b
@@ -71,7 +71,7 @@ def list_(paths: Sequence[Path], keyword: str | None) -> None:
     from shaderkit.settings import load_settings
 
     with guarded():
-        rows = list(listing.rows(paths, keyword, load_settings()))
+        rows = list(listing.rows(paths, keywords, load_settings()))
         width = max(6, *(len(row.title) for row in rows))
         say(f"{'kernel':{width}}  {''.join(f'{name:8}' for name in BACKENDS)}spec")
         for row in rows:

@@ -22,7 +22,7 @@ from shaderkit.settings import Settings
 @dataclass(frozen=True)
 class Request:
     paths: Sequence[Path]
-    keyword: str | None = None
+    keywords: Sequence[str] = ()
     backends: Sequence[str] = ()
     label: str | None = None
     timeout: float | None = None
@@ -41,7 +41,7 @@ def bench(request: Request, settings: Settings, pool: Pool, listener: Listener) 
     baseline = request.baseline and Baseline(
         json_format.load(request.baseline), shown(request.baseline)
     )
-    found = selection.find_kernels(request.paths, request.keyword, settings)
+    found = selection.find_kernels(request.paths, request.keywords, settings)
     wanted = (request.label or "").lower()
     work = [(k, label) for k in found.kernels for label in k.bench if wanted in label.lower()]
     if not work and not found.broken:

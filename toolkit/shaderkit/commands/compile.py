@@ -65,7 +65,7 @@ def compile_paths(request: Request, settings: Settings, listener: Listener) -> R
         raise UsageError(f"no shader or spec found in {', '.join(map(shown, given))}")
 
     targets = cast(list[Target], list(dict.fromkeys(request.targets or settings.targets)))
-    units = [_with_flags(unit, request) for unit in units]
+    units = [_with_flags(unit, request) for unit in _with_variants(units, request.defines)]
     listener.begin(len(units) + len(broken), None, {})
 
     def steps() -> Iterator[list[Result]]:
@@ -82,6 +82,13 @@ def compile_paths(request: Request, settings: Settings, listener: Listener) -> R
     tally.gather(steps())
     if not any(result.status != "skip" for result in tally.results):
         tally.problems.append("nothing was compiled")
+    is_whole = not (request.paths or request.defines or request.constants or tally.interrupted)
+    if is_whole and all(result.status in ("pass", "skip") for result in tally.results):
+        current = {file for result in tally.results for file in result.files}
+        for file in map(shown, compiler.recorded_outputs(out, targets)):
+            if file not in current:
+                remark = f"{file} is from a source or variant that is gone; delete it"
+                (tally.problems if request.check else tally.notes).append(remark)
     return tally.report(compiler.tool_versions())
 
 
@@ -122,6 +129,21 @@ def _shaders(
 
 def _has_entry_point(files: Iterable[Path]) -> bool:
     return any(file.is_file() and _ENTRY_POINT.search(read_text(file)) for file in files)
+
+
+def _with_variants(units: list[compiler.Unit], defines: Mapping[str, str]) -> list[compiler.Unit]:
+    """-D for a variant's macro picks that variant, or else makes one: a name must fit its code."""
+
+    def overridden(unit: compiler.Unit) -> dict[str, str]:
+        given = (macro for macro in unit.variant if macro in defines)
+        return {m: defines[m] for m in given if defines[m] != str(unit.variant[m])}
+
+    picked = {unit.name for unit in units if not overridden(unit)}
+    return [
+        replace(unit, variant={**unit.variant, **overridden(unit)})
+        for unit in units
+        if unit.name not in picked or not overridden(unit)
+    ]
 
 
 def _with_flags(unit: compiler.Unit, request: Request) -> compiler.Unit:

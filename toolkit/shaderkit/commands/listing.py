@@ -28,10 +28,10 @@ class Row:
     reasons: dict[str, str]
 
 
-def rows(paths: Sequence[Path], keyword: str | None, settings: Settings) -> Iterator[Row]:
+def rows(paths: Sequence[Path], keywords: Sequence[str], settings: Settings) -> Iterator[Row]:
     with Pool() as pool:
         pool.start(BACKENDS)
-        found = selection.find_kernels(paths, keyword, settings)
+        found = selection.find_kernels(paths, keywords, settings)
         for path, reason in found.broken.items():
             yield Row(path.name, shown(path), dict.fromkeys(BACKENDS, "error"), {"spec": reason})
         _, missing = pool.sort_out(BACKENDS)

@@ -19,12 +19,12 @@ class Request:
     paths: Sequence[Path]
     seed: int
     mutants: int
-    keyword: str | None = None
+    keywords: Sequence[str] = ()
 
 
 def mutate(request: Request, settings: Settings, listener: Listener) -> Report:
     tally = Tally("mutate", listener)
-    found = selection.find_kernels(request.paths, request.keyword, settings)
+    found = selection.find_kernels(request.paths, request.keywords, settings)
     listener.begin(len(found.kernels) + len(found.broken), request.seed, {})
 
     def steps(pool: Pool) -> Iterator[list[Result]]:

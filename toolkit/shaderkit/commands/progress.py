@@ -45,12 +45,7 @@ class Tally:
         except KeyboardInterrupt:
             self.interrupted = True
 
-    def report(
-        self,
-        tools: Mapping[str, str],
-        seed: int | None = None,
-        shard: tuple[int, int] | None = None,
-    ) -> Report:
+    def report(self, tools: Mapping[str, str], seed: int | None = None) -> Report:
         code = verdict.exit_code(self.results, self.problems)
         return Report(
             self.command,
@@ -60,7 +55,6 @@ class Tally:
             tools,
             (_INTERRUPTED,) if self.interrupted else tuple(self.problems),
             tuple(self.notes),
-            shard,
         )
 
 

@@ -1,6 +1,7 @@
 """Which kernels and backends a command works on."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -13,6 +14,7 @@ from shaderkit.settings import Settings
 
 if TYPE_CHECKING:
     from shaderkit.spec.discovery import Collection
+    from shaderkit.spec.kernel import Kernel
 
 
 def paths_or_default(paths: Sequence[Path], settings: Settings) -> Sequence[Path]:
@@ -23,7 +25,9 @@ def paths_or_default(paths: Sequence[Path], settings: Settings) -> Sequence[Path
     return paths or settings.paths
 
 
-def find_kernels(paths: Sequence[Path], keyword: str | None, settings: Settings) -> "Collection":
+def find_kernels(
+    paths: Sequence[Path], keywords: Sequence[str], settings: Settings
+) -> "Collection":
     from shaderkit.spec.discovery import collect  # slow to load: let the workers start first
 
     paths = paths_or_default(paths, settings)
@@ -33,10 +37,22 @@ def find_kernels(paths: Sequence[Path], keyword: str | None, settings: Settings)
         places = ", ".join(map(shown, paths))
         hint = "`shaderkit new SHADER` writes one"
         raise UsageError(f"no kernel found: there is no *{SPEC_SUFFIX} in {places}; {hint}")
-    found.kernels = [k for k in found.kernels if (keyword or "").lower() in k.name.lower()]
-    if not found.kernels and not found.broken:
-        raise UsageError(f"no kernel has {keyword!r} in its name; there are {', '.join(names)}")
+    for keyword in keywords:
+        if not found.broken and not any(_picked(kernel, [keyword]) for kernel in found.kernels):
+            raise UsageError(f"no kernel has {keyword!r} in its name; there are {', '.join(names)}")
+    found.kernels = [each for kernel in found.kernels for each in _picked(kernel, keywords)]
     return found
+
+
+def _picked(kernel: "Kernel", keywords: Sequence[str]) -> list["Kernel"]:
+    """A keyword that is the whole title of a variant picks only that one."""
+    if not keywords or any(keyword.lower() in kernel.name.lower() for keyword in keywords):
+        return [kernel]
+    return [
+        replace(kernel, choices={macro: (value,) for macro, value in variant.values.items()})
+        for variant in kernel.variants()
+        if variant.title in keywords
+    ]
 
 
 def broken_specs(found: "Collection") -> Iterator[list[Result]]:

@@ -1,6 +1,7 @@
 """`shaderkit validate`."""
 
 import json
+import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -27,7 +28,7 @@ from shaderkit.validate.search import Options, validate_variant
 class Request:
     paths: Sequence[Path]
     seed: int
-    keyword: str | None = None
+    keywords: Sequence[str] = ()
     backends: Sequence[str] = ()
     cases: int | None = None
     shape: str | None = None
@@ -40,8 +41,9 @@ class Request:
 
 def validate(request: Request, settings: Settings, pool: Pool, listener: Listener) -> Report:
     tally = Tally("validate", listener)
-    found = selection.find_kernels(request.paths, request.keyword, settings)
-    kernels = _narrow(found.kernels, request, settings, tally)
+    found = selection.find_kernels(request.paths, request.keywords, settings)
+    selected = _touched(found.kernels, request, settings, tally)
+    kernels = _share(selected, request.shard, tally)
     work = _work(kernels, request, settings, must_match=not found.broken)
     for variant, options in work[:1]:
         Shapes(variant, options.seed, options.cases).draw_ahead(options.cases)
@@ -62,10 +64,9 @@ def validate(request: Request, settings: Settings, pool: Pool, listener: Listene
     tally.problems += verdict.never_ran(tally.results)
     if request.strict:
         tally.problems += verdict.strict_problems(tally.results)
-    if not (request.paths or request.keyword or found.broken):
-        tally.notes += verdict.stale_entries(
-            settings.known_failures, [k.name for k in found.kernels]
-        )
+    if not (request.paths or request.keywords or found.broken):
+        names = [name for k in found.kernels for v in k.variants() for name in (k.name, v.title)]
+        tally.notes += verdict.stale_entries(settings.known_failures, names)
     may_be_empty = bool(tally.results or request.changed or request.shard)
     for kernel in dict.fromkeys(variant.kernel for variant, _ in work):
         if not any(map(kernel.is_meant_for, backends)):
@@ -74,10 +75,15 @@ def validate(request: Request, settings: Settings, pool: Pool, listener: Listene
                 tally.notes.append(f"{kernel.name} was left out: {meant}")
             else:
                 tally.problems.append(f"{kernel.name} ran on no backend: {meant}")
-    return tally.report(compiler.tool_versions(), request.seed, request.shard)
+    report = tally.report(compiler.tool_versions(), request.seed)
+    if request.shard:
+        whole = [sorted(kernel.name for kernel in selected), sorted(set(request.backends))]
+        digest = f"{zlib.crc32(json.dumps(whole).encode()):08x}"
+        return replace(report, shard=request.shard, selection=digest)
+    return report
 
 
-def _narrow(
+def _touched(
     kernels: list[Kernel], request: Request, settings: Settings, tally: Tally
 ) -> list[Kernel]:
     if request.changed is not None:
@@ -87,9 +93,13 @@ def _narrow(
             tally.note(f"selected {kernel.name}: {reason}")
         if not reasons:
             tally.note(f"no kernel is touched by the changes since {request.changed}")
-        kernels = list(reasons)
-    if request.shard and kernels:
-        index, count = request.shard
+        return list(reasons)
+    return kernels
+
+
+def _share(kernels: list[Kernel], shard: tuple[int, int] | None, tally: Tally) -> list[Kernel]:
+    if shard and kernels:
+        index, count = shard
         ours = sorted(kernels, key=lambda kernel: kernel.name)[index - 1 :: count]
         tally.note(f"shard {index}/{count} has {len(ours) or 'none'} of {len(kernels)} kernels")
         kernels = [kernel for kernel in kernels if kernel in ours]

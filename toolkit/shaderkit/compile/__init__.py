@@ -2,7 +2,8 @@
 
 from shaderkit.compile.artifacts import build
 from shaderkit.compile.bundle import dependencies
+from shaderkit.compile.outputs import recorded_outputs
 from shaderkit.compile.tools.versions import tool_versions
 from shaderkit.compile.units import Unit, compile_units
 
-__all__ = ["Unit", "build", "compile_units", "dependencies", "tool_versions"]
+__all__ = ["Unit", "build", "compile_units", "dependencies", "recorded_outputs", "tool_versions"]

@@ -8,6 +8,7 @@ from shaderkit.compile import reflection
 from shaderkit.errors import UsageError
 from shaderkit.files import shown, write_atomically
 from shaderkit.model.artifact import Artifact
+from shaderkit.paths import files_under
 
 
 def _contents(path: Path) -> bytes | None:
@@ -22,6 +23,16 @@ def _holds(path: Path, data: bytes) -> bool:
     if stored is None or path.suffix == ".spv":
         return stored == data
     return stored.replace(b"\r\n", b"\n") == data  # Git may have changed the line endings
+
+
+def recorded_outputs(folder: Path, targets: Iterable[str]) -> list[Path]:
+    """The files of these targets that any run has left in the folder."""
+    earlier = OutputFolder(folder, ())
+    reflections = (path for path in files_under(folder) if path.suffix == ".json")
+    stems = [path.relative_to(folder).as_posix().removesuffix(".json") for path in reflections]
+    return [
+        path for target in targets for stem in stems for path in earlier.leftovers(stem, target)
+    ]
 
 
 class OutputFolder:

@@ -16,6 +16,7 @@ from shaderkit.spec import origin
 from shaderkit.spec.kernel import Kernel
 
 _DYNAMIC_IMPORT = re.compile(r"\b(importlib|__import__|sys\.path|runpy)\b")
+_FOLDER_LISTING = re.compile(r"\b(r?glob|iterdir|listdir|scandir|walk)\(")
 _PROSE = (".md", ".rst", ".adoc", ".pyc")
 _SHADER_TEXT = (*SOURCE_SUFFIXES, ".tmpl", ".inc", ".h", ".glslh", ".slangh", ".wesl", ".j2")
 
@@ -101,6 +102,8 @@ class _Reader:
             return f"{shown(stray)}, which holds some of its files, changed"
         if reason := self._mention(stray, inputs):
             return reason
+        if any(path.suffix == ".py" and _FOLDER_LISTING.search(self.text(path)) for path in inputs):
+            return f"{shown(stray)} changed, and its Python lists folders"
         is_templated = any(source.preprocess for source in kernel.sources.values())
         if is_templated and stray.suffix.lower() in _SHADER_TEXT:
             return f"{shown(stray)} changed, and its `preprocess` may read it"

@@ -16,7 +16,7 @@ def with_known_failures(result: Result, known: Sequence[KnownFailure]) -> Result
     matching = [
         entry
         for entry in known
-        if fnmatchcase(result.kernel, entry.kernel)
+        if (fnmatchcase(result.kernel, entry.kernel) or result.title == entry.kernel)
         and entry.backend in (None, result.backend)
         and (entry.device or "").lower() in (result.device or "").lower()
     ]
@@ -37,7 +37,8 @@ def stale_entries(known: Sequence[KnownFailure], kernels: Sequence[str]) -> list
     return [
         f"the known failure of {entry.kernel!r} names no kernel; remove it from the settings"
         for entry in known
-        if not any(fnmatchcase(name, entry.kernel) for name in kernels)
+        if entry.kernel not in kernels
+        and not any(fnmatchcase(name, entry.kernel) for name in kernels)
     ]
 
 

@@ -51,6 +51,14 @@ class Pass:
     constants: Constants
     place: Place
 
+    def buffers(self) -> dict[Buffer, BindKey]:
+        return {
+            each: key
+            for key, value in self.bind.items()
+            for each in (value if isinstance(value, list) else [value])
+            if isinstance(each, Buffer)
+        }
+
 
 @dataclass(frozen=True, eq=False)
 class Expectation:

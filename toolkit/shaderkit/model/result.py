@@ -151,3 +151,5 @@ class Report:
     """What fails the run besides the results themselves."""
     notes: tuple[str, ...] = ()
     shard: tuple[int, int] | None = None
+    selection: str | None = None
+    """Of a shard: the same for all that divide the same kernels and backends."""

@@ -8,12 +8,14 @@ from typing import Any
 import pytest
 
 from shaderkit.backends.pool import Pool
+from shaderkit.commands.selection import choose_backends
 from shaderkit.errors import ShaderkitError, ToolError
 from shaderkit.gate import verdict
 from shaderkit.model.names import BACKENDS
 from shaderkit.model.result import Result, written
 from shaderkit.report import wording
 from shaderkit.settings import Settings, load_settings
+from shaderkit.spec import arguments
 from shaderkit.spec.discovery import collect
 from shaderkit.spec.kernel import Variant
 from shaderkit.validate.saved import SavedFailures
@@ -38,9 +40,10 @@ def _shared(config: pytest.Config) -> Shared:
         settings = load_settings()
         pool = Pool(config.getoption("shaderkit_device"))
         config.add_cleanup(pool.close)
+        seed, cases = map(config.getoption, ("shaderkit_seed", "shaderkit_cases"))
         options = Options(
-            run_seed(config.getoption("shaderkit_seed")),
-            config.getoption("shaderkit_cases") or settings.cases,
+            run_seed(None if seed is None else arguments.whole("--shaderkit-seed", seed)),
+            settings.cases if cases is None else arguments.whole("--shaderkit-cases", cases, 1),
             settings.timeout,
             saved=SavedFailures(settings.failures),
         )
@@ -74,6 +77,11 @@ class KernelTest(pytest.Item):
 
     def runtest(self) -> None:
         shared = _shared(self.config)
+        if shared.pool.device:
+            try:
+                choose_backends(shared.pool, ())
+            except ToolError as error:
+                raise pytest.fail.Exception(str(error), pytrace=False) from None
         try:
             (result,) = validate_variant(
                 self._variant, [self._backend], shared.pool, shared.options

@@ -23,6 +23,7 @@ def render(report: model.Report) -> str:
         "command": report.command,
         "exit_code": report.exit_code,
         "shard": report.shard,
+        "selection": report.selection,
         "problems": report.problems,
         "notes": report.notes,
         "results": [_flat(result, report.command) for result in report.results],
@@ -59,6 +60,7 @@ def load(path: Path) -> model.Report:
             tuple(document.get("problems", ())),
             tuple(document.get("notes", ())),
             (int(shard[0]), int(shard[1])) if shard else None,
+            document.get("selection"),
         )
     except OSError as error:
         raise UsageError(f"{shown(path)} cannot be read: {error.strerror}") from None

@@ -10,15 +10,15 @@ def merge(reports: Sequence[Report]) -> Report:
     """A shard that is missing fails the whole, since its kernels did not run."""
     if len(commands := {report.command for report in reports}) > 1:
         raise UsageError(f"these reports are of different commands: {', '.join(sorted(commands))}")
-    shards = {report.shard for report in reports if report.shard}
-    if len(counts := {count for _, count in shards}) > 1:
-        raise UsageError(f"these reports are of runs with {sorted(counts)} shards")
-    missing = [
-        f"the report of shard {index}/{count} is missing"
-        for count in counts
+    shards = dict.fromkeys((r.selection, *r.shard) for r in reports if r.shard)
+    runs = dict.fromkeys((selection, count) for selection, _, count in shards)
+    differing = "; the reports differ in their kernels, backends or number of shards"
+    missing = dict.fromkeys(
+        f"the report of shard {index}/{count} is missing{differing * (len(runs) > 1)}"
+        for selection, count in runs
         for index in range(1, count + 1)
-        if (index, count) not in shards
-    ]
+        if (selection, index, count) not in shards
+    )
     seeds = {report.seed for report in reports}
     results = {repr(result): result for report in reports for result in report.results}
     return Report(

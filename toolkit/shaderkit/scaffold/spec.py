@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from shaderkit import compile as compiler
-from shaderkit.errors import UsageError
+from shaderkit.errors import CompileError, UsageError
 from shaderkit.files import shown
 from shaderkit.model.artifact import Artifact, EntryPoint, Layout, Resource
 from shaderkit.model.names import SPEC_SUFFIX
@@ -32,7 +32,11 @@ def write_spec(source: Source) -> Path:
 
 
 def spec_text(source: Source, stem: str) -> str:
-    artifact = compiler.build(source, "sim", entries=())
+    try:
+        artifact = compiler.build(source, "sim", entries=())
+    except CompileError as error:
+        hint = "If the shader takes macros or includes from its host, give them with -D and -I."
+        raise UsageError(f"{error}\n{hint}") from None
     several = len(artifact.entry_points) > 1
     parts = [
         f'"""The spec of {_quoted(source.path.name)[1:-1]}. Each TODO is a guess to check."""\n',
@@ -115,7 +119,8 @@ def _buffer(resource: Resource) -> str:
     while len(layout.members) == 1:
         layout = layout.members[0].layout
     dtypes = set(scalars(layout))
-    dtype = dtypes.pop() if len(dtypes) == 1 else "uint32"
+    raw = "uint8" if (layout.stride or layout.size) % 4 else "uint32"
+    dtype = dtypes.pop() if len(dtypes) == 1 else raw
     width = 4 if dtype == "bool" else int(re.sub(r"\D", "", dtype)) // 8
     if layout.kind == "array" and layout.count is None:
         across = layout.stride // width

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
+from inspect import isasyncgenfunction, iscoroutinefunction
 from math import prod
 from typing import Any
 
@@ -150,8 +151,8 @@ class Case:
 
     def check(self, fn: Callable[..., object], *buffers: Buffer) -> None:
         """After the last pass, `fn` gets the buffers as arrays; any exception is a mismatch."""
-        if not callable(fn):
-            arguments.reject("fn", fn, "a function that asserts")
+        if not callable(fn) or iscoroutinefunction(fn) or isasyncgenfunction(fn):
+            arguments.reject("fn", fn, "a plain function that asserts")
         if not buffers:
             raise SpecError("`check` was given no buffer, so it cannot see what the kernel did")
         owned = tuple(self._own("buffer", each) for each in buffers)

@@ -17,6 +17,7 @@ from shaderkit.model.source import Scalar, Source
 from shaderkit.spec import origin
 from shaderkit.spec.case import MEMORY_LIMIT, Case, recorded
 from shaderkit.spec.imports import ImportScope
+from shaderkit.spec.values import seeded_globally
 
 Shape = Mapping[str, Scalar]
 SUBGROUP_SIZES = (4, 8, 16, 32, 64, 128)
@@ -68,7 +69,8 @@ class Variant:
         """Runs the spec. Raises `Discard`, or `SpecError` for whatever went wrong in it."""
         case = Case(seed, next(iter(self.sources.values())).defines, memory_limit, sketch)
         try:
-            self.kernel.function(case, **shape)
+            with seeded_globally(seed):
+                self.kernel.function(case, **shape)
         except MemoryError:
             raise TooLarge("the spec ran out of memory") from None
         except UnsatisfiedAssumption:

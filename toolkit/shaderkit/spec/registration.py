@@ -60,6 +60,8 @@ def kernel(
         arguments.reject("source", source, "a path, or a list of at least one")
     if name is not None and (not isinstance(name, str) or not name.strip()):
         arguments.reject("name", name, "a name")
+    if name and (Path(name).is_absolute() or ".." in Path(name).parts):
+        arguments.reject("name", name, "a name that keeps its compiled files in the output folder")
     if not isinstance(preamble or "", str):
         arguments.reject("preamble", preamble, "text")
     if preprocess is not None and not callable(preprocess):

@@ -1,6 +1,8 @@
 """The numbers that `Case.random` gives."""
 
-from collections.abc import Callable
+import random
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import lru_cache
 from numbers import Real
 from typing import Any
@@ -59,6 +61,19 @@ def value_class(seed: int, position: int) -> str:
 @lru_cache(maxsize=256)
 def _order(round_number: int, position: int) -> list[str]:
     return list(np.random.default_rng([round_number, position, 2]).permutation(list(_HARD)))
+
+
+@contextmanager
+def seeded_globally(seed: int) -> Iterator[None]:
+    """So that a case replays even if its spec uses `random` or `np.random` directly."""
+    python, numpy = random.getstate(), np.random.get_state()
+    random.seed(seed)
+    np.random.seed(seed % 2**32)
+    try:
+        yield
+    finally:
+        random.setstate(python)
+        np.random.set_state(numpy)
 
 
 def draw(

@@ -22,6 +22,7 @@ from shaderkit.validate.oracle import Oracle
 Signature = tuple[FindingKind, str]
 Failures = dict[Signature, Finding]
 """A signature is the same for one fault at any shape. The findings name no case yet."""
+_UNDEFINED_IS_NAN = "; on `sim` an undefined result, such as pow of a negative number, is NaN too"
 
 
 @dataclass
@@ -130,12 +131,15 @@ class Judge:
                 yield self._failure("mismatch", f"{identity} {name}", message, buffer)
             elif found := compare.difference(got, expected, answer.tolerance.bounds(output)):
                 message = compare.mismatch_text(name, got, expected, found)
+                if self.lane.is_simulator and np.isnan(got[found.worst]):
+                    message += _UNDEFINED_IS_NAN
                 yield self._failure("mismatch", f"{identity} {name}", message, buffer, found.wrong)
 
     def _check(self, check: Check) -> Iterator[tuple[Signature, Finding]]:
         try:
             with np.errstate(all="ignore"):
                 verdict = check.function(*(self._read(buffer).copy() for buffer in check.buffers))
+                is_false = _is_false(verdict)  # a generator runs only now
         except BaseException as error:
             origin.pass_on_stops(error)
             place = origin.place_of(error) or check.place
@@ -145,7 +149,7 @@ class Judge:
             message = f"a check failed at {origin.at(place, cause)}"
             yield self._failure("mismatch", f"check {place.line}", message, check.buffers[0])
         else:
-            if _is_false(verdict):
+            if is_false:
                 message = f"a check failed at {origin.at(check.place, 'it returned False')}"
                 yield self._failure(
                     "mismatch", f"check {check.place.line}", message, check.buffers[0]
@@ -175,6 +179,8 @@ class Judge:
 
 def _is_false(verdict: object) -> bool:
     """A check that returns its comparison, and forgets to assert it, must still be able to fail."""
+    if isinstance(verdict, tuple | list | Iterator):
+        return any(map(_is_false, verdict))
     is_boolean = isinstance(verdict, bool) or getattr(verdict, "dtype", None) == np.bool_
     return is_boolean and not np.asarray(verdict).all()
 

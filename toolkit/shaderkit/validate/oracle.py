@@ -1,5 +1,6 @@
 """What a plan expects. One oracle serves every backend, so a reference runs once a case."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,7 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from shaderkit.model.plan import Buffer, Expectation, Plan
+from shaderkit.model.plan import Buffer, Expectation, Pass, Plan
+from shaderkit.model.source import BindKey
 from shaderkit.validate.reference import Reference
 from shaderkit.validate.tolerance import Tolerance
 
@@ -45,10 +47,24 @@ class Oracle:
             self.fixed = dict(zip(ours, earlier.fixed.values(), strict=True))
 
     def compares_anything(self) -> bool:
-        compared = [each.buffers for each in self.plan.expectations]
-        compared += [each.buffers for each in self.plan.checks]
-        runs = any(all(step.groups) for step in self.plan.passes)
-        return runs and any(buffer.size for buffers in compared for buffer in buffers)
+        """Whether it looks at anything that a workgroup could have written."""
+        running = (step for step in self.plan.passes if all(step.groups))
+        bound = {buffer for step in running for buffer in step.buffers()}
+        return any(buffer.size for buffer in self._compared & bound)
+
+    def ignored_outputs(self) -> Iterator[tuple[Pass, BindKey]]:
+        """Those that nothing compares and no other pass reads."""
+        uses = Counter(buffer for step in self.plan.passes for buffer in step.buffers())
+        for step in self.plan.passes:
+            for buffer, key in step.buffers().items():
+                if buffer.role == "output" and uses[buffer] == 1 and buffer not in self._compared:
+                    yield step, key
+
+    @cached_property
+    def _compared(self) -> set[Buffer]:
+        named = [(each.buffers, each.args) for each in self.plan.expectations]
+        found = _buffers_in([named, [each.buffers for each in self.plan.checks]])
+        return {buffer.snapshot_of or buffer for buffer in found}
 
     def zeros_pass(self) -> Iterator[tuple[Expectation, bool]]:
         """For each float expectation that is not all zero: would an output of zeros meet it?"""

@@ -38,7 +38,7 @@ class Reference:
             if checked and expected.dtype.kind == "f" and expected.size:
                 self._check_usable(buffer, expected, bool(overflowed))
 
-    def changes(self, noise: Noise) -> Arrays | None:
+    def changes(self, noise: Noise | None) -> Arrays | None:
         """How far each result moves under the noise; `None` if the reference cannot take it."""
         for plain in (False, True):
             try:

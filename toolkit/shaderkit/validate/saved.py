@@ -1,6 +1,7 @@
 """The file of earlier failures, which later runs try first."""
 
 import json
+import re
 import zlib
 from pathlib import Path
 from typing import Any
@@ -61,7 +62,10 @@ class SavedFailures:
 
     def _read(self) -> list[dict[str, Any]]:
         try:
-            stored = json.loads(read_text(self.path))
+            if not (text := read_text(self.path).strip()):
+                return []
+            # Deleting the last entry leaves a comma behind.
+            stored = json.loads(re.sub(r",(?=\s*\]\s*\}$)", "", text))
             if stored["version"] != FORMAT_VERSION:
                 raise ValueError(f"its version, {stored['version']}, needs a newer shaderkit")
             entries: list[dict[str, Any]] = stored["failures"]

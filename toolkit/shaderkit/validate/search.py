@@ -9,13 +9,12 @@ from math import inf
 from shaderkit.backends.pool import Pool
 from shaderkit.errors import Discard, SpecError
 from shaderkit.model.names import DEFAULT_CASES, DEFAULT_TIMEOUT
-from shaderkit.model.plan import Place
 from shaderkit.model.result import Finding, Result, written
-from shaderkit.spec import origin
 from shaderkit.spec.kernel import Shape, Variant
 from shaderkit.validate import limits
 from shaderkit.validate.budget import Size
 from shaderkit.validate.cases import CaseId, Shapes
+from shaderkit.validate.doubts import Doubts
 from shaderkit.validate.explain import Explainer
 from shaderkit.validate.oracle import Oracle
 from shaderkit.validate.saved import SavedFailures
@@ -64,7 +63,7 @@ class _Search:
         flags = ("--device", pool.device) if pool.device else ()
         slow = options.timeout != DEFAULT_TIMEOUT
         self._flags = (*flags, "--timeout", f"{options.timeout:g}") if slow else flags
-        self._zeros_pass: dict[Place, bool] = {}
+        self._doubts = Doubts(variant)
 
     def run(self) -> list[Result]:
         try:
@@ -81,12 +80,13 @@ class _Search:
             self._options.on_progress("shrinking")
         explainer = Explainer(self._variant, self._shapes, self._tracks, self._flags)
         limit = too_many_groups and explainer.limit(*too_many_groups)
+        doubts = list(self._doubts.warnings(supply.discards))
         results = []
         for track in self._tracks:
             findings = explainer.findings(track)
             if limit:
                 findings.append(explainer.named(limit[1], limit[0], track))
-            self._add_warnings(track, supply)
+            track.warnings |= dict.fromkeys(doubts if track.compared else ())
             self._save(track, findings)
             results.append(track.result(findings, _why_nothing(supply)))
         return results
@@ -139,7 +139,7 @@ class _Search:
 
     def _consult(self, trial: Trial, supply: Supply) -> bool:
         try:
-            answers = trial.oracle.fixed
+            _ = trial.oracle.fixed
         except Discard as reason:
             supply.discard(reason)
             supply.make_up_for(trial.case)
@@ -147,11 +147,7 @@ class _Search:
         except SpecError as error:
             shape = written(trial.case.shape)
             raise SpecError(f"{error} (at {shape})" if shape else str(error)) from None
-        is_settled = all(self._zeros_pass.get(each.place) is False for each in answers)
-        if not is_settled and not trial.oracle.plan.value_classes:
-            for expectation, passes in trial.oracle.zeros_pass():
-                place = expectation.place
-                self._zeros_pass[place] = self._zeros_pass.get(place, True) and passes
+        self._doubts.observe(trial.oracle)
         return True
 
     def _finish(self, track: Track, case: CaseId, attempt: Attempt) -> None:
@@ -190,15 +186,6 @@ class _Search:
                 return CaseId(shape, seed, origin="edge"), finding
         return None
 
-    def _add_warnings(self, track: Track, supply: Supply) -> None:
-        for place, passes in self._zeros_pass.items():
-            if passes:
-                warning = "the tolerance is so wide that an output of zeros would pass"
-                track.warnings[origin.at(place, warning)] = None
-        for reason, count in supply.discards.items() if track.compared else ():
-            if "`assume`" not in reason and "overflows" not in reason:
-                track.warnings[f"{count} cases were discarded: {reason}"] = None
-
     def _save(self, track: Track, findings: list[Finding]) -> None:
         saved = self._options.saved
         if saved and not self._options.replay and self._options.shape is None:
@@ -215,4 +202,4 @@ def _finished(attempt: Attempt) -> bool:
 def _why_nothing(supply: Supply) -> str:
     if supply.discards:
         return f"every case was discarded: {supply.discards.most_common(1)[0][0]}"
-    return "nothing was compared: every expected output is empty, or no workgroup is dispatched"
+    return "nothing was compared: every expected output is empty, or no workgroup has it bound"

@@ -8,7 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from shaderkit.errors import SpecError
 from shaderkit.model.plan import Plan
+from shaderkit.spec import origin
 from shaderkit.validate.noise import Noise
 from shaderkit.validate.reference import Arrays, Reference
 
@@ -113,6 +115,10 @@ class Tolerance:
             self._discrete[unit] = bool(
                 not faint or not full or np.any(faint[output] > np.maximum(base, full[output] / 64))
             )
+            again = self._reference.changes(None) if self._discrete[unit] else None
+            if again and np.any(again[output] > base):
+                problem = "the reference gives different results for the same arguments"
+                raise SpecError(origin.at(self._reference.expectation.place, problem))
         return self._discrete[unit]
 
     def _fan_in(self, output: int) -> int:

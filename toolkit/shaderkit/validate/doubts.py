@@ -1,0 +1,63 @@
+"""Signs that a spec proves less than its author thinks. They become warnings."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+
+from shaderkit import compile as compiler
+from shaderkit.files import read_text
+from shaderkit.model.plan import Place
+from shaderkit.model.source import BindKey
+from shaderkit.spec import origin
+from shaderkit.spec.kernel import Variant
+from shaderkit.validate.oracle import Oracle
+
+_ZEROS_PASS = "the tolerance is so wide that an output of zeros would pass"
+_USUAL_DISCARDS = 9
+"""For each case that runs, by `assume` or for an overflow."""
+
+
+class Doubts:
+    def __init__(self, variant: Variant) -> None:
+        self._variant = variant
+        self._cases = 0
+        self._zeros_pass: dict[Place, bool] = {}
+        self._ignored: set[tuple[Place, BindKey]] = set()
+
+    def observe(self, oracle: Oracle) -> None:
+        ignored = {(step.place, key) for step, key in oracle.ignored_outputs()}
+        self._ignored = self._ignored & ignored if self._cases else ignored
+        self._cases += 1
+        is_settled = all(self._zeros_pass.get(each.place) is False for each in oracle.fixed)
+        if not is_settled and not oracle.plan.value_classes:
+            for expectation, passes in oracle.zeros_pass():
+                place = expectation.place
+                self._zeros_pass[place] = self._zeros_pass.get(place, True) and passes
+
+    def warnings(self, discards: Counter[str]) -> Iterator[str]:
+        for place, passes in self._zeros_pass.items():
+            if passes:
+                yield origin.at(place, _ZEROS_PASS)
+        for place, key in sorted(self._ignored, key=repr):
+            yield origin.at(place, f"the output {key} is in no `expect` or `check`")
+        for reason, count in discards.items():
+            is_usual = "`assume`" in reason or "overflows" in reason
+            if not is_usual or count > _USUAL_DISCARDS * self._cases:
+                yield f"{count} cases were discarded: {reason}"
+        for macro in _idle_macros(self._variant):
+            yield origin.at(self._variant.kernel.place, f"no source uses the variant macro {macro}")
+
+
+def _idle_macros(variant: Variant) -> list[str]:
+    sources = variant.sources.values()
+    if not variant.values or any(source.preprocess for source in sources):
+        return []
+    spec = Path(variant.kernel.place.file)
+    if not spec.is_file() or re.search(r"\.variant\b", read_text(spec)):
+        return []  # it may be for the spec alone
+    paths = {path for source in sources for path in compiler.dependencies(source)}
+    texts = [read_text(path) for path in paths if path.is_file()]
+    texts += (f"{source.preamble} {list(source.defines.values())}" for source in sources)
+    words = set(re.findall(r"\w+", " ".join(texts)))
+    return [macro for macro in variant.values if macro not in words]
