@@ -5,7 +5,7 @@ import pytest
 
 import shaderkit as sk
 from shaderkit.compile import build
-from shaderkit.errors import SpecError
+from shaderkit.errors import CompileError, SpecError
 from shaderkit.spirv import binary
 
 GLSL = """
@@ -131,3 +131,19 @@ def test_spirv_is_newer_than_1_3_only_where_the_source_needs_it(glsl, write):
     bind = {"y": np.zeros(1, np.uint64)}
     got = sk.run_kernel(source.path, groups=1, bind=bind, constants={"N": 5}, backend="vulkan")
     assert got["y"] == 5 << 32
+
+
+def test_a_slang_constant_sizes_the_workgroup(write, run):
+    text = """
+        RWStructuredBuffer<uint> y;
+        [SpecializationConstant] const uint WIDTH = 2;
+        [numthreads(WIDTH, 1, 1)] void main(uint i: SV_GroupIndex) { y[i] = WIDTH; }"""
+    got = run(write("k.slang", text), {"y": np.zeros(4, np.uint32)}, constants={"WIDTH": 3})
+    assert got["y"].tolist() == [3, 3, 3, 0]
+
+
+def test_a_default_that_the_host_must_replace_is_named(write):
+    source = write("k.wgsl", "override N = 0u; @compute @workgroup_size(N) fn main() {}")
+    assert build(source, "spirv", constants={"N": 4}).entry_points[0].workgroup_size == (4, 1, 1)
+    with pytest.raises(CompileError, match="with the overrides N = 0; give others"):
+        build(source, "spirv")

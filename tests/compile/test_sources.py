@@ -154,6 +154,8 @@ def test_glsl_guards_and_switched_off_includes(write):
         ("k.spv", "", "the file is empty"),
         ("k.wgsl", "// nothing", "it has no compute entry point"),
         ("k.slang", "// nothing", "it has no compute entry point"),
+        ("k.slang", "RWStructuredBuffer<float> y;", "it has no compute entry point"),
+        ("k.comp", "void absent(); void main() { absent(); }", "(body) found: absent"),
         ("k.glsl", "float f() { return 1.0; }", "it has no `main`"),
         ("k.wgsl", "fn f() {\0}", "the file is not text"),
         ("k.vert", "void main() {}", "this is a vertex shader"),

@@ -155,3 +155,12 @@ def test_an_alias_of_an_array_is_the_same_type(write, run):
             y[0] = 10 * plain[0] + plain[1];
         }"""
     assert run(write("k.wgsl", OUTPUT + text), words(1))["y"].tolist() == [21]
+
+
+def test_a_fault_in_a_call_is_not_blamed_on_the_pointer(write, needs_dawn):
+    text = """
+        var<workgroup> cell: f32;
+        fn clear(p: ptr<workgroup, f32>) { *p = 0; }
+        @compute @workgroup_size(1) fn main() { clear(&cell, 2); }"""
+    with pytest.raises(CompileError, match=r"k.wgsl:3: Dawn: too many arguments"):
+        build(write("k.wgsl", text), "spirv")

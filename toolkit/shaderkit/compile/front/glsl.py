@@ -18,7 +18,7 @@ from shaderkit.spirv.module import Location
 
 _VERSION = re.compile(r"^[ \t]*#[ \t]*version\b.*", re.MULTILINE)
 _DROPPED = re.compile(r"^[ \t]*#[ \t]*(?:version|line|pragma[ \t]+once)\b.*", re.MULTILINE)
-_MESSAGE = r"^{}: (?:(\S+):(\d+): )?(?:'(.*?)' : )?(.*)"
+_ERROR = re.compile(r"^ERROR: (?:(\S+):(\d+): )?(?:'(.*?)' : )?(.*(?:\n +.*)?)", re.MULTILINE)
 _OPENGL_STYLE = re.compile(r"outside a block|require layout\(binding|atomic_uint|atomic counter")
 _NEWER_SPIRV = re.compile(r"SPIR-V (version )?1\.[456]|not supported for current targeted SPIR-V")
 _ENVIRONMENTS = ("vulkan1.1", "vulkan1.2", "vulkan1.3")
@@ -60,18 +60,8 @@ def _needs_newer(answer: Answer, request: Request) -> bool:
 
 
 def _glslang(environment: str, options: list[str], inputs: dict[str, bytes]) -> Answer:
-    arguments = [
-        "-V",
-        "-g",
-        "--quiet",
-        "--target-env",
-        environment,
-        *options,
-        "root.comp",
-        "-o",
-        "out.spv",
-    ]
-    return run("glslang", arguments, inputs, "out.spv")
+    flags = ["-V", "-g", "--quiet", "--target-env", environment, *options]
+    return run("glslang", [*flags, "root.comp", "-o", "out.spv"], inputs, "out.spv")
 
 
 def staged(bundle: Bundle) -> dict[str, bytes]:
@@ -117,7 +107,7 @@ def _in_cycle(includes: dict[str, set[str]], name: str) -> bool:
 
 
 def _failure(log: str) -> LocatedError:
-    found = re.search(_MESSAGE.format("ERROR"), log, re.MULTILINE)
+    found = _ERROR.search(log)
     if found is None:
         return CompileError(f"glslang: {log.strip()}")
     file, line = staged_name(found[1] or ""), int(found[2] or 0)

@@ -12,29 +12,39 @@ from shaderkit.compile.tools import spirv_tools
 from shaderkit.compile.tools.run import Answer, run
 from shaderkit.errors import CompileError, LocatedError, ToolError
 from shaderkit.spirv import binary
+from shaderkit.spirv.module import Module
 
 _OPTIONS = (
-    *("-target", "spirv", "-profile", "spirv_1_3", "-O0", "-g1"),
+    *("-target", "spirv", "-O0", "-g1"),
     *("-fvk-use-entrypoint-name", "-matrix-layout-column-major"),
 )
 _ERROR = re.compile(r"^(?:fatal |internal )?error(?:\[\w+\])?: (.*)((?:\n[ \d].*)*)", re.MULTILINE)
 _MODULE = re.compile(r'^\s*module\s+("[^"\n]*"|[\w.]+)\s*;', re.MULTILINE)
+_ENTRY = re.compile(r"numthreads|shader\s*\(|local_size", re.IGNORECASE)
 _ABORTED = "compilation aborted"
 
 
 def load(bundle: Bundle, request: Request) -> Program:
     runaway.check(bundle)
-    # Keeping unused resources makes Slang abort on some types; then only the used are listed.
-    answer = _slang(bundle, "-preserve-params")
-    if not answer.ok and _ABORTED in answer.log:
-        answer = _slang(bundle)
-    if not answer.ok:
-        raise _failure(answer.log, bundle)
-    module = binary.read(answer.output)
+    module = _compiled(bundle, "spirv_1_3")
+    if any("LocalSizeId" in mode.args for mode in module.execution_modes):
+        module = _compiled(bundle, "spirv_1_6")  # Slang overlooks that this needs Vulkan 1.3
     use_staged_names(module)
     if objection := spirv_tools.objection(binary.write(module)):
         raise CompileError(f"slang wrote invalid SPIR-V for it: {objection}")
     return program_of(bundle, module, request)
+
+
+def _compiled(bundle: Bundle, profile: str) -> Module:
+    # Keeping unused resources hides that there is no entry point, and makes Slang abort on some
+    # types. Then only the used are listed.
+    has_entry = any(_ENTRY.search(bundle.text(name)) for name in bundle.files)
+    answer = _slang(bundle, "-profile", profile, "-preserve-params") if has_entry else None
+    if answer is None or (not answer.ok and _ABORTED in answer.log):
+        answer = _slang(bundle, "-profile", profile)
+    if not answer.ok:
+        raise _failure(answer.log, bundle)
+    return binary.read(answer.output)
 
 
 def _slang(bundle: Bundle, *options: str) -> Answer:

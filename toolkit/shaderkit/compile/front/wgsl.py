@@ -8,7 +8,7 @@ from shaderkit.compile.front import overrides
 from shaderkit.compile.front.common import compute_only, not_compute
 from shaderkit.compile.front.probes import PROBE, place_of, probe, to_spirv, with_types_alone
 from shaderkit.compile.lower import naga_output
-from shaderkit.compile.program import Program, unsupported
+from shaderkit.compile.program import Program, rejected, unsupported
 from shaderkit.compile.request import Request
 from shaderkit.compile.text import dialects
 from shaderkit.compile.text.pointers import UntypedVariableError
@@ -16,7 +16,7 @@ from shaderkit.compile.text.preprocessor import Expanded, preprocess
 from shaderkit.compile.text.wgsl import Wgsl
 from shaderkit.compile.tools import dawn
 from shaderkit.compile.tools.run import UnavailableError
-from shaderkit.errors import CompileError, UnsupportedError
+from shaderkit.errors import CompileError, LocatedError, UnsupportedError
 from shaderkit.spirv import graph, reflect
 from shaderkit.spirv.code import rewrite
 from shaderkit.spirv.editor import Editor
@@ -30,25 +30,33 @@ def load(bundle: Bundle, request: Request) -> Program:
     written = Wgsl(expanded.text)
     _refuse_experiments(written, expanded)
     try:
-        return _load(bundle, request, dialects.for_naga(written), expanded)
+        source = dialects.for_naga(written)
     except UntypedVariableError as error:
         message = f"to pass a pointer into `{error.variable.name}`, declare it with its type"
         raise unsupported(message, place_of(written, expanded, error.variable.span[0])) from None
-    except CompileError as error:
-        if _only_naga_objects(written, expanded):
-            message = f"this is valid WGSL that cannot be translated yet: {error.message}"
-            raise UnsupportedError(message, error.file, error.line) from None
-        raise
-
-
-def _only_naga_objects(written: Wgsl, expanded: Expanded) -> bool:
     try:
-        to_spirv(dialects.for_naga(written).text, expanded, {}, output="")
-    except CompileError:
-        standard = dialects.for_browsers(written, subgroups=True)
-        with contextlib.suppress(UnavailableError):
-            return dawn.objection(standard.text) is None
-    return False
+        return _load(bundle, request, source, expanded)
+    except CompileError as error:
+        raise _second_opinion(error, written, source, expanded) from None
+
+
+def _second_opinion(
+    error: CompileError, written: Wgsl, source: Wgsl, expanded: Expanded
+) -> LocatedError:
+    """naga rejects some valid WGSL, and sees edited text. Dawn judges what the author wrote."""
+    with contextlib.suppress(CompileError):
+        to_spirv(source.text, expanded, {}, output="")
+        return error  # not about the text, but the values of its overrides or its stages
+    try:
+        objection = dawn.objection(dialects.for_browsers(written, subgroups=True).text)
+    except UnavailableError:
+        return error
+    if objection is None:
+        message = f"this is valid WGSL that cannot be translated yet: {error.message}"
+        return UnsupportedError(message, error.file, error.line)
+    if re.search(r"\bsk_", source.code) or "can't be passed into functions" in error.message:
+        return rejected(objection[0], expanded.origin(objection[1] or 0))
+    return error
 
 
 def _load(bundle: Bundle, request: Request, source: Wgsl, expanded: Expanded) -> Program:
@@ -59,7 +67,16 @@ def _load(bundle: Bundle, request: Request, source: Wgsl, expanded: Expanded) ->
         )
         raise CompileError(not_compute(max(stages)) if stages else "it has no compute entry point")
     constants, values = overrides.resolve(source, expanded, request)
-    module = to_spirv(source.text + (_buffer_probes(source) if constants else ""), expanded, values)
+    try:
+        module = to_spirv(
+            source.text + (_buffer_probes(source) if constants else ""), expanded, values
+        )
+    except CompileError as error:
+        if error.line or not constants:
+            raise
+        chosen = ", ".join(f"{c.name} = {c.value}" for c in constants if c.value is not None)
+        remedy = "give others in `constants`, or with --constant"
+        raise CompileError(f"{error.message}, with the overrides {chosen}; {remedy}") from None
     # From version 1.4 an entry point lists all that WGSL counts as used, not only its inputs.
     static_uses = {entry.args[2]: set(entry.args[3:]) for entry in module.entry_points}
     module.version = (1, 3)

@@ -163,8 +163,8 @@ def _refuse_early(interface: Interface) -> None:
     editor = interface.editor
     if "cooperative-matrix" in reflect.uses(editor):
         interface.require(["cooperative-matrix"])
-    for inst in graph.body(editor.module):
-        if inst.type and editor[inst.type].args[:1] == ["PhysicalStorageBuffer"]:
+    for inst in (*graph.body(editor.module), *editor.module.globals):
+        if "PhysicalStorageBuffer" in (editor[inst.type] if inst.type else inst).args[:2]:
             message = (
                 f"it needs buffer references, which the {interface.request.target} target lacks"
             )
