@@ -4,6 +4,7 @@ import json
 import os
 import signal
 import subprocess
+import tempfile
 import time
 from pathlib import Path
 
@@ -11,6 +12,7 @@ import numpy as np
 import psutil
 import pytest
 
+import shaderkit as sk
 from shaderkit.backends.pool import Pool
 from shaderkit.errors import HangError
 from shaderkit.model.source import Source
@@ -176,3 +178,11 @@ def test_a_cache_or_project_that_cannot_be_written_changes_no_result(project):
     run = project.run("validate", "-b", "sim", env={"SHADERKIT_CACHE": str(blocked / "cache")})
     assert (run.code, [finding["kind"] for finding in run.findings]) == (1, ["mismatch"])
     assert "failures were not saved" in run.out
+
+
+def test_a_temporary_folder_with_no_room_changes_no_result(project, monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", "/proc")  # it has no free block, and takes no file
+    source = project.kernel(body="y[i] = 17.25 * x[i];").with_name("double.wgsl")
+    assert b"17.25" in sk.compile_source(source, "glsl")["double.main.glsl"]
+    with Pool() as pool:
+        assert pool["sim"].device.software

@@ -19,6 +19,7 @@ from shaderkit.backends.environments import Environment, environments
 from shaderkit.backends.registry import Backend
 from shaderkit.errors import CrashError, HangError, ShaderkitError, ToolError
 from shaderkit.toolchain.children import Child
+from shaderkit.toolchain.folders import scratch_folder
 
 if TYPE_CHECKING:  # numpy loads while the workers start, not before
     from shaderkit.model.artifact import Artifact
@@ -33,9 +34,9 @@ _REMEMBERED_ARTIFACTS = 64
 class _Process:
     def __init__(self, name: str, environment: Environment) -> None:
         ours, theirs = socket.socketpair()
-        self.log = tempfile.TemporaryFile()  # noqa: SIM115
+        self.log = tempfile.TemporaryFile(dir=scratch_folder())  # noqa: SIM115
         variables = {
-            "XDG_RUNTIME_DIR": tempfile.gettempdir(),  # Mesa complains without one
+            "XDG_RUNTIME_DIR": scratch_folder(),  # Mesa complains without one
             "OPENBLAS_NUM_THREADS": "1",
             **os.environ,
             **environment.variables,

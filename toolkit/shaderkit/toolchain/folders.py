@@ -1,9 +1,17 @@
 """Where shaderkit keeps things for one user."""
 
+import contextlib
 import os
+import shutil
+import tempfile
 from pathlib import Path
 
 from platformdirs import user_cache_path
+
+from shaderkit.errors import ToolError
+
+_IN_MEMORY = "/dev/shm"
+_SCRATCH_BYTES = 8 << 20
 
 
 def _folder(variable: str, name: str) -> Path:
@@ -19,6 +27,15 @@ def tools_folder() -> Path:
 def cache_folder() -> Path:
     """Compiled shaders. Safe to delete, and to copy to another machine."""
     return _folder("SHADERKIT_CACHE", "compiled")
+
+
+def scratch_folder() -> str:
+    """For temporary files; in memory when the disk is full."""
+    for candidate in (tempfile.gettempdir, lambda: _IN_MEMORY):
+        with contextlib.suppress(OSError):
+            if shutil.disk_usage(folder := candidate()).free >= _SCRATCH_BYTES:
+                return folder
+    raise ToolError("there is no room for temporary files; free some disk space, or set TMPDIR")
 
 
 def naga_prefix() -> Path:

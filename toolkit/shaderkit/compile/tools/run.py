@@ -17,6 +17,7 @@ from shaderkit.compile.tools.versions import slang_library, version_of
 from shaderkit.errors import ToolError
 from shaderkit.toolchain import patience, programs
 from shaderkit.toolchain.children import Child
+from shaderkit.toolchain.folders import scratch_folder
 
 _VERDICTS = {"glslang": (0, 1, 2, 3), "naga": (0, 1, 255)}
 """Exit statuses that judge the input. Any other is a crash."""
@@ -48,7 +49,7 @@ def run(
         (ok, log), files = entry
         return Answer(ok, log, files["output"])
     try:
-        with tempfile.TemporaryDirectory(prefix="shaderkit-") as scratch:
+        with tempfile.TemporaryDirectory(prefix="shaderkit-", dir=scratch_folder()) as scratch:
             answer = _run_in(Path(scratch), tool, arguments, inputs, output)
     except OSError as error:
         raise ToolError(f"{tool} has no room for its temporary files: {error}") from None
