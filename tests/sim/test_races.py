@@ -113,6 +113,19 @@ def test_components_and_bytes_are_separate_places():
     assert simulate(shader, bytes=output(64, "uint8"), y=output(64)).faults == []
 
 
+@pytest.mark.parametrize(
+    ("second", "faults"),
+    [
+        ("v[t ^ 1] = uvec4(7, 7, 7, 7);", []),
+        ("v[t ^ 1] = uvec4(7, 7, 7, 8);", ["race: first second"]),
+        ("v[t ^ 1].w = 8;", ["race: first second"]),
+    ],
+)
+def test_whole_vectors_race_in_any_one_component(second, faults):
+    shader = glsl(f"v[t] = uvec4(7); // first\n{second} // second", "shared uvec4 v[64];")
+    assert simulate(shader, groups=2).faults == faults
+
+
 def test_a_swizzle_reads_only_its_components():
     shader = glsl(
         "v[t] = uvec4(t); barrier(); v[t].z = 1; uvec2 p = v[t ^ 1].xy; y[t] = p.x + p.y;",

@@ -7,6 +7,7 @@ invocation writes and another touches, and only the accesses to those go on to `
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from math import gcd
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -36,6 +37,17 @@ class Entry(NamedTuple):
     values: Sequence[Value]
 
 
+class _Footprint(NamedTuple):
+    """The cells that a port touches."""
+
+    number: int
+    scale: int
+    """Cells to a scalar."""
+    shifts: list[int]
+    tile: int
+    """It always touches whole, aligned runs of this many cells."""
+
+
 class Log:
     """A cell is `grain` bytes: the smallest scalar that any access to the memory uses."""
 
@@ -54,8 +66,7 @@ class Log:
         self._aside: Rows | None = None
         """The accesses of the workgroups that have no part in the present barriers."""
         self._waiter: Cohort | None = None
-        self._ports: dict[Port, int] = {}
-        self._shifts: dict[Port, list[int]] = {}
+        self._ports: dict[Port, _Footprint] = {}
         self._racy: set[frozenset[Port]] = set()
         self._owner: Indices | None = None
 
@@ -95,8 +106,8 @@ class Log:
 
     def finish(self) -> None:
         self.close()
-        for ports in (self._ports, self._shifts, self._racy):
-            ports.clear()
+        self._ports.clear()
+        self._racy.clear()
 
     def _clear(self) -> None:
         self._entries, self._written, self._summary, self._room = [], False, None, self._capacity
@@ -106,19 +117,27 @@ class Log:
             self._summary = self._aside + self._summary if self._summary else self._aside
             self._written, self._aside = True, None
 
-    def _cells(self, entry: Entry) -> list[Indices]:
-        port, at = entry.port, spread(entry.at, len(entry.invocations))
-        scale = port.access.dtype.itemsize // self.grain
+    def _footprint(self, port: Port) -> _Footprint:
         if port not in self._ports:
-            self._ports[port] = len(self._ports)
-            offsets = port.access.offsets
-            self._shifts[port] = [o // self.grain + part for o in offsets for part in range(scale)]
-        if scale > 1:
-            at = at * scale
-        return [at + shift if shift else at for shift in self._shifts[port]]
+            scale = port.access.dtype.itemsize // self.grain
+            shifts = [o // self.grain + part for o in port.access.offsets for part in range(scale)]
+            start, count = shifts[0], len(shifts)
+            strides = (port.group_stride, *(stride for stride, _ in port.steps))
+            tiles = (
+                shifts == list(range(start, start + count))
+                and gcd(start, *(stride * scale for stride in strides)) % count == 0
+            )
+            self._ports[port] = _Footprint(len(self._ports), scale, shifts, count if tiles else 1)
+        return self._ports[port]
+
+    def _cells(self, entry: Entry, every: int = 1) -> list[Indices]:
+        footprint, at = self._footprint(entry.port), spread(entry.at, len(entry.invocations))
+        if footprint.scale > 1:
+            at = at * footprint.scale
+        return [at + shift if shift else at for shift in footprint.shifts[::every]]
 
     def _values(self, entry: Entry) -> Iterator[Value]:
-        scale = entry.port.access.dtype.itemsize // self.grain
+        scale = self._footprint(entry.port).scale
         for value in entry.values:
             bits = spread(known(value), len(entry.invocations)).view(unsigned(value.dtype))
             yield from np.ascontiguousarray(bits).view(f"u{self.grain}").reshape(-1, scale).T
@@ -134,11 +153,12 @@ class Log:
             invocations += [entry.invocations] * len(parts)
             sizes.append(len(parts) * len(entry.invocations))
             values += self._values(entry) if entry.values else [np.zeros(sizes[-1], np.uint8)]
+        ports = [self._ports[entry.port].number for entry in self._entries]
         rows = Rows(
             np.concatenate(cells),
             np.concatenate(invocations),
             np.array([entry.time for entry in self._entries], np.int32).repeat(sizes),
-            np.array([self._ports[entry.port] for entry in self._entries], np.int32).repeat(sizes),
+            np.array(ports, np.int32).repeat(sizes),
             np.concatenate(values, dtype=np.uint64),
         )
         return self._summary + rows if self._summary else rows
@@ -169,13 +189,16 @@ class Log:
         """The cells that one invocation writes and another touches."""
         cells: tuple[list[Indices], ...] = [], []
         invocations: tuple[list[Indices], ...] = [], []
+        # Where all accesses take whole vectors, one cell stands for the rest.
+        tile = gcd(*(self._footprint(entry.port).tile for entry in self._entries))
         if self._summary is not None:
+            tile = 1
             written, _ = kinds_of(self._summary, list(self._ports))
             for side, which in enumerate((~written, written)):
                 cells[side].append(self._summary.cell[which])
                 invocations[side].append(self._summary.invocation[which])
         for entry in self._entries:
-            parts, side = self._cells(entry), entry.port.effect.writes
+            parts, side = self._cells(entry, tile), entry.port.effect.writes
             cells[side].extend(parts)
             invocations[side].extend([entry.invocations] * len(parts))
         table = self._table()
@@ -188,7 +211,7 @@ class Log:
             owner = table.take(cell)
             foreign = owner != invocation
             if np.count_nonzero(foreign) and len(shared := cell[foreign & (owner >= 0)]):
-                found.append(shared)
+                found += [shared + part for part in range(tile)]
         for cell, _ in writes:
             table[cell] = -1
         return found
