@@ -164,3 +164,14 @@ def test_a_fault_in_a_call_is_not_blamed_on_the_pointer(write, needs_dawn):
         @compute @workgroup_size(1) fn main() { clear(&cell, 2); }"""
     with pytest.raises(CompileError, match=r"k.wgsl:3: Dawn: too many arguments"):
         build(write("k.wgsl", text), "spirv")
+
+
+def test_a_float_constant_spelled_by_its_bits(write, run):
+    text = """
+        const LOWEST = bitcast<f32>(0xff7fffffu);
+        @compute @workgroup_size(1) fn main() {
+            const TENTH: f32 = 0 -bitcast<f32>(3184315597u);
+            y[0] = bitcast<u32>(min(LOWEST, f32(y[0])));
+            y[1] = bitcast<u32>(max(TENTH, f32(y[1])));
+        }"""
+    assert run(write("k.wgsl", OUTPUT + text), words(2))["y"].tolist() == [0xFF7FFFFF, 0x3DCCCCCD]

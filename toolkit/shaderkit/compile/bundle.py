@@ -90,12 +90,15 @@ class Bundle:
         return message
 
 
+def not_compute(stage: str) -> str:
+    return f"this is a {stage} shader; only compute shaders are supported"
+
+
 def language_of(path: Path) -> Language:
     suffixes = [suffix.lower() for suffix in path.suffixes[-2:]] or [""]
     stage = suffixes[0] if suffixes[-1] == ".glsl" else suffixes[-1]
     if stage in OTHER_STAGES:
-        message = f"this is a {OTHER_STAGES[stage]} shader; only compute shaders are supported"
-        raise CompileError(message, str(path))
+        raise CompileError(not_compute(OTHER_STAGES[stage]), str(path))
     if suffixes[-1] not in LANGUAGES:
         known = ", ".join(LANGUAGES)
         raise SpecError(f"{shown(path)}: the name of a shader must end in one of {known}")

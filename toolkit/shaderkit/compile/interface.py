@@ -134,14 +134,11 @@ class Interface:
         self, needs: Collection[Feature], place: Location | None = None
     ) -> frozenset[Feature]:
         target = self.request.target
-        for feature in sorted(set(needs) - self.request.features):
+        if missing := set(needs) - self.request.features:
+            feature = min(missing)
             lacking = "this device" if feature in EXPRESSIBLE[target] else f"the {target} target"
-            places = (
-                place,
-                reflect.uses(self.editor).get(feature),
-                *self.program.entry_places.values(),
-            )
-            place = next(filter(None, places), None)
+            first_use = place or reflect.uses(self.editor).get(feature)
+            place = first_use or next(filter(None, self.program.entry_places.values()), None)
             raise unsupported(f"it needs {feature}, which {lacking} lacks", place)
         return frozenset(needs)
 

@@ -1,6 +1,6 @@
 """What the front ends share, once they have SPIR-V."""
 
-from shaderkit.compile.bundle import Bundle
+from shaderkit.compile.bundle import Bundle, not_compute
 from shaderkit.compile.program import Program, chosen_value, unsupported
 from shaderkit.compile.request import Request
 from shaderkit.errors import CompileError
@@ -9,7 +9,7 @@ from shaderkit.model.source import Number
 from shaderkit.spirv import graph, reflect
 from shaderkit.spirv.constants import default
 from shaderkit.spirv.editor import Editor
-from shaderkit.spirv.module import Location, Module
+from shaderkit.spirv.module import Id, Location, Module
 
 _OUT_OF_SCOPE = {
     "TypeImage": "textures and images",
@@ -17,14 +17,6 @@ _OUT_OF_SCOPE = {
     "TypeAccelerationStructureKHR": "ray tracing",
     "TypeRayQueryKHR": "ray tracing",
 }
-
-
-def not_compute(stage: str) -> str:
-    return f"this is a {stage} shader; only compute shaders are supported"
-
-
-def out_of_scope(what: str) -> str:
-    return f"it uses {what}, which shaderkit does not support: kernels work on buffers alone"
 
 
 def compute_only(module: Module) -> Editor:
@@ -54,7 +46,8 @@ def _refuse_opaque_types(editor: Editor) -> None:
             tainted[inst.id] = tainted[used]
     for inst in graph.body(module):
         for used in tainted.keys() & set(inst.used_ids()):
-            raise unsupported(out_of_scope(tainted[used]), inst.location)
+            reason = "which shaderkit does not support: kernels work on buffers alone"
+            raise unsupported(f"it uses {tainted[used]}, {reason}", inst.location)
 
 
 def program_of(bundle: Bundle, module: Module, request: Request) -> Program:
@@ -83,14 +76,13 @@ def program_of(bundle: Bundle, module: Module, request: Request) -> Program:
         if (number := editor.decoration("SpecId", size)) in constants.keys() - specialization.keys()
         and constants[number].default != default(editor, editor[size])
     ]
-    places = {
-        entry.args[2]: next((inst.location for inst in function.instructions()), None)
-        for entry in module.entry_points
-        for function in graph.reachable(module, entry.args[1])[:1]
-    }
-    for entry in module.entry_points:
-        places[entry.args[2]] = editor[entry.args[1]].location or places[entry.args[2]]
+    places = {entry.args[2]: _place_of(module, entry.args[1]) for entry in module.entry_points}
     return Program(bundle, editor, listed, entry_places=places, warnings=warnings)
+
+
+def _place_of(module: Module, start: Id) -> Location | None:
+    function = graph.reachable(module, start)[0]
+    return function.header.location or next(function.instructions()).location
 
 
 def staged_name(path: str) -> str:

@@ -2,9 +2,9 @@
 
 import re
 
-from shaderkit.compile.bundle import Bundle
+from shaderkit.compile.bundle import Bundle, not_compute
 from shaderkit.compile.front import runaway
-from shaderkit.compile.front.common import not_compute, program_of, staged_name, use_staged_names
+from shaderkit.compile.front.common import program_of, staged_name, use_staged_names
 from shaderkit.compile.program import Program, unsupported
 from shaderkit.compile.request import Request
 from shaderkit.compile.text import scan

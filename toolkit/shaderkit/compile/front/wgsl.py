@@ -3,9 +3,9 @@
 import contextlib
 import re
 
-from shaderkit.compile.bundle import Bundle
+from shaderkit.compile.bundle import Bundle, not_compute
 from shaderkit.compile.front import overrides
-from shaderkit.compile.front.common import compute_only, not_compute
+from shaderkit.compile.front.common import compute_only
 from shaderkit.compile.front.probes import PROBE, place_of, probe, to_spirv, with_types_alone
 from shaderkit.compile.lower import naga_output
 from shaderkit.compile.program import Program, rejected, unsupported

@@ -19,6 +19,13 @@ def _sizes(editor: Editor) -> set[tuple[int, int, int]]:
     return {reflect.workgroup_size(editor, entry.args[1]) for entry in editor.module.entry_points}
 
 
+def _inputs(editor: Editor, *builtins: str) -> set[Id]:
+    variables = (variable.id for variable in editor.variables("Input"))
+    return {
+        variable for variable in variables if editor.decoration("BuiltIn", variable) in builtins
+    }
+
+
 def _read(editor: Editor, inst: Instruction) -> tuple[str | None, tuple[Id, ...]]:
     """The built-in that an instruction loads, and the indices into it."""
     if inst.op != "Load":
@@ -54,11 +61,7 @@ def resolve_flat_axes(editor: Editor) -> None:
 def needs_one_dimension(editor: Editor) -> bool:
     """naga refuses positions in subgroups where the workgroup has several dimensions."""
     module = editor.module
-    positions = {
-        v.id
-        for v in editor.variables("Input")
-        if editor.decoration("BuiltIn", v.id) in _SUBGROUP_POSITIONS
-    }
+    positions = _inputs(editor, *_SUBGROUP_POSITIONS)
     return any(
         reflect.workgroup_size(editor, entry.args[1])[1:] != (1, 1)
         and positions & graph.referenced(module, entry.args[1])
@@ -95,11 +98,7 @@ def flatten_workgroup(editor: Editor) -> None:
 def pass_workgroup_count(interface: Interface) -> None:
     """HLSL has no built-in for the number of workgroups, so the host must bind it as a uniform."""
     editor, module = interface.editor, interface.editor.module
-    counts = {
-        v.id
-        for v in editor.variables("Input")
-        if editor.decoration("BuiltIn", v.id) == "NumWorkgroups"
-    }
+    counts = _inputs(editor, "NumWorkgroups")
     if not counts:
         return
     users = {

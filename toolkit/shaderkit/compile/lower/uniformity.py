@@ -19,7 +19,7 @@ from shaderkit.spirv.module import Block, Function, Id, Instruction, Module
 
 AGREED = "sk_agreed"
 """The workgroup variable whose load the back end turns into `workgroupUniformLoad`."""
-UNIFORM_BUILTINS = ("WorkgroupId", "NumWorkgroups", "SubgroupSize", "NumSubgroups")
+_UNIFORM_BUILTINS = ("WorkgroupId", "NumWorkgroups", "SubgroupSize", "NumSubgroups")
 _TO_SSA = ("--scalar-replacement=0", "--convert-local-access-chains", "--ssa-rewrite")
 _FOLDING = ("--ccp", "--eliminate-dead-branches")
 
@@ -97,7 +97,7 @@ class Analysis:
             return level
         root = graph.trace(self._editor, inst.args[0]).root
         if self._storage(root) == "Input":
-            is_uniform = self._editor.decoration("BuiltIn", root) in UNIFORM_BUILTINS
+            is_uniform = self._editor.decoration("BuiltIn", root) in _UNIFORM_BUILTINS
             return level if is_uniform else Level.VARYING
         is_trusted = self._storage(root) == "Function" or root in self._read_only
         return level if is_trusted else max(level, Level.STORED)

@@ -1,11 +1,13 @@
 """Restates standard WGSL that naga rejects or misreads. Lines stay put."""
 
+import math
 import re
 from collections.abc import Iterator
 
 from shaderkit.compile.text import scan
 from shaderkit.compile.text.scopes import Scope, result_type
 from shaderkit.compile.text.wgsl import Declaration, Wgsl
+from shaderkit.spirv.editor import F32
 
 _HELPERS = {
     "subgroupElect": "() -> bool { return subgroupExclusiveAdd(1u) == 0u; }",
@@ -22,6 +24,7 @@ _LANE_CALL = re.compile(
 _BITCAST = re.compile(r"\bbitcast\s*<((?:[^<>]|<[^<>]*>)*)>\s*\(")
 _HALVES = re.compile(r"f16|vec(\d)(?:h|<f16>)")
 _WORDS = re.compile(r"[fiu]32|(vec2)(?:[fiu]|<[fiu]32>)")
+_FLOAT_BITS = re.compile(r"\bbitcast\s*<\s*f32\s*>\s*\(\s*(0[xX][\da-fA-F]+|[1-9]\d{0,9})u?\s*\)")
 _LOOP = re.compile(r"\bloop\s*\{")
 
 
@@ -32,7 +35,7 @@ def bridged(source: Wgsl) -> Wgsl:
         for gap in (_signed_lanes, _half_bitcasts, _endless_loops)
         for edit in gap(source, function)
     ]
-    text = scan.edited(source.text, edits)
+    text = scan.edited(source.text, [*_float_constants(source), *edits])
     code = scan.masked(text, nested=True)
     missing = [
         name for name in _HELPERS if name not in source.named and re.search(rf"\b{name}\b", code)
@@ -86,6 +89,15 @@ def _builds_vector(code: str, start: int, end: int, lanes: int) -> bool:
     """Twice as many lanes as a bitcast gives can only be halves, whatever their type is called."""
     call = re.compile(rf"vec{lanes}\s*\(").match(code, start)
     return call is not None and scan.closing(code, start) == end
+
+
+def _float_constants(source: Wgsl) -> Iterator[scan.Edit]:
+    """naga has no bitcast in a `const`, where it spells floats such as the lowest."""
+    for constant in re.finditer(r"\bconst\b[^;]*", source.code):
+        for cast in _FLOAT_BITS.finditer(source.code, *constant.span()):
+            bits = int(cast[1], 0)
+            if bits < 1 << 32 and math.isfinite(value := F32.decode(bits)):
+                yield *cast.span(), f"({float(value).hex()}f){source.removal(*cast.span())[2]}"
 
 
 def _endless_loops(source: Wgsl, function: Declaration) -> Iterator[scan.Edit]:
