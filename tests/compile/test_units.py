@@ -177,3 +177,10 @@ def test_other_processes_give_the_same_code_and_errors(write, tmp_path, monkeypa
     for n, source in enumerate(sources[:3]):
         expected = build(source, "wgsl-naga").files[".naga.wgsl"]
         assert (tmp_path / f"out/s{n}.naga.wgsl").read_bytes() == expected
+
+
+@pytest.mark.parametrize("target", ["wgsl", "spirv"])
+def test_the_reflection_has_the_default_that_the_code_has(scale, out, target):
+    compiled([Unit("scale", scale, constants={"FACTOR": 3})], [target], out)
+    (constant,) = json.loads((out / "scale.json").read_text())["targets"][target]["constants"]
+    assert (constant["fixed"], constant["default"]) == (False, 3)

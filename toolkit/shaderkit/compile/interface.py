@@ -8,7 +8,7 @@ from shaderkit.compile.declared import is_loose, resource_of
 from shaderkit.compile.program import Program, unsupported
 from shaderkit.compile.request import EXPRESSIBLE, Request
 from shaderkit.errors import SpecError
-from shaderkit.model.artifact import Artifact, EntryPoint, Feature, Resource, Slot
+from shaderkit.model.artifact import Artifact, Constant, EntryPoint, Feature, Resource, Slot
 from shaderkit.spirv import graph, reflect
 from shaderkit.spirv.editor import Editor
 from shaderkit.spirv.layout import layout_of, least_size, round_up
@@ -164,14 +164,16 @@ class Interface:
             )
             for entry, suffix in zip(self.entry_points, suffixes, strict=True)
         )
-        constants = tuple(
-            replace(c, key=str(c.name if c.id is None else c.id), value=None)
-            if self.kept.intersection((c.name, c.id))
-            else c
-            for c in self.program.constants
-        )
+        constants = tuple(map(self._constant, self.program.constants))
         key, warnings = cache.digest(target, files), tuple(dict.fromkeys(self.program.warnings))
         return Artifact(key, target, files, entry_points, self._resources(), constants, warnings)
+
+    def _constant(self, fixed: Constant) -> Constant:
+        if self.kept.isdisjoint((fixed.name, fixed.id)):
+            return fixed
+        key = str(fixed.name if fixed.id is None else fixed.id)
+        default = fixed.value if self.request.as_defaults else fixed.default
+        return replace(fixed, key=key, default=default, value=None)
 
     def _resources(self) -> tuple[Resource, ...]:
         resources = {id(binding): binding.resource for binding in self.bindings}
