@@ -2,6 +2,7 @@
 
 import cmath
 import math
+from contextlib import suppress
 
 import numpy as np
 import pytest
@@ -50,11 +51,11 @@ KERNELS = {
 }
 
 
-def wrong_elements(reference, inputs, got, case=None, **options):
+def wrong_elements(reference, inputs, got, case=None, adds_in_f16=True, **options):
     case = case or Case(0, {})
     case.expect(case.output(got.shape, got.dtype), reference, *inputs, **options)
     (answer,) = Oracle(recorded(case)).fixed.values()
-    found = difference(got, answer.reference.expected[0], answer.tolerance.bounds(0))
+    found = difference(got, answer.reference.expected[0], answer.tolerance.bounds(0, adds_in_f16))
     return found.wrong if found else np.zeros(got.shape, bool)
 
 
@@ -150,6 +151,52 @@ def test_a_float16_output_may_not_be_off_by_three_percent():
     x = Case(0, {}).random(500, "float16")
     assert not wrong_elements(gelu, [x], gelu(x)).any()
     assert wrong_elements(np.negative, [x], -x * np.float16(1.03))[np.abs(x) > 0.5].all()
+
+
+HALF_NORM = """enable f16;
+@group(0) @binding(0) var<storage, read> x: array<f16>;
+@group(0) @binding(1) var<storage, read_write> y: array<f16>;
+@compute @workgroup_size(1) fn main() {
+    let n = arrayLength(&x);
+    var sum = SUM(0);
+    for (var i = 0u; i < n; i++) { sum += SUM(abs(x[i])); }
+    for (var i = 0u; i < n; i++) { y[i] = f16(f32(x[i]) * f32(n) / (f32(sum) + 1.0)) * GAIN; }
+}"""
+
+
+@pytest.mark.parametrize("backend", ["wgpu", "vulkan"])
+@pytest.mark.parametrize(
+    ("sums", "gain", "status"), [("f32", 1.0, "pass"), ("f32", 1.03, "fail"), ("f16", 1.0, "pass")]
+)
+def test_only_a_shader_that_adds_in_float16_gets_its_wide_bound(
+    project, backend, sums, gain, status
+):
+    spec = project.kernel(
+        shapes='{"n": sk.dim(1024, 2048, multiple_of=2)}',
+        options=f"defines={{'SUM': {sums!r}, 'GAIN': {gain}}}",
+        before="""x, y = case.random(n, "f2", low=-4, high=4), case.output(n, "f2")
+    bind = {"x": x, "y": y}""",
+        expect="case.expect(y, lambda x: x * n / (abs(x).sum() + 1), x)",
+    )
+    project.write("shaders/double/double.wgsl", HALF_NORM)
+    spec.write_text(spec.read_text().replace("-(-n // 64)", "1"))
+    result = validate(spec, backend, cases=12)
+    assert result.status == status
+    assert ["adds in float16" in each for each in result.warnings] == [True] * (sums == "f16")
+
+
+@pytest.mark.parametrize(
+    "name", ["softmax", "dot", "one dot", "attention", "layer norm", "cancelling sum"]
+)
+@pytest.mark.parametrize("n", [37, 8192])
+def test_float32_sums_of_float16_data_pass_in_every_value_class(name, n):
+    function, shapes = KERNELS[name]
+    for seed in range(12):
+        case = Case(seed, {})
+        inputs = [case.random(shape, "f2", low=-8, high=8) for shape in shapes(n)]
+        with np.errstate(all="ignore"), suppress(Discard):
+            got = function(*(each.astype("f4") for each in inputs)).astype("f2")
+            assert not wrong_elements(function, inputs, got, case, adds_in_f16=False).any(), seed
 
 
 def test_float16_arithmetic_needs_its_precision_named():

@@ -100,6 +100,7 @@ class Interface:
                 i for i, b in enumerate(self.bindings) if used.intersection(b.variables)
             ),
             line=place.line if place and place.file == self.program.bundle.main else None,
+            adds_in_f16=reflect.adds_in_f16(editor, entry.args[1]),
         )
 
     def add(self, binding: Binding, users: Collection[str]) -> None:

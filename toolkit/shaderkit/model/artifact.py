@@ -119,6 +119,7 @@ class EntryPoint:
     """Indices into `Artifact.resources` of those that it uses."""
     needs: frozenset[Feature] = frozenset()
     line: int | None = None
+    adds_in_f16: bool = False
 
 
 @dataclass(frozen=True)

@@ -32,6 +32,7 @@ class Prepared:
     job: Job
     artifacts: tuple[Artifact, ...]
     uses_subgroups: bool
+    adds_in_f16: bool
     memory_of: Mapping[Buffer, int]
     ends: tuple[int, ...]
     snapshots: tuple[Buffer, ...]
@@ -104,7 +105,7 @@ class Lane:
             exact_sizes=self.backend.target in ("sim", "spirv"),
             allows_aliasing=self.backend.allows_aliasing,
         )
-        artifacts, writers, uses_subgroups = [], {}, False
+        artifacts, entries, writers = [], [], {}
         for step in plan.steps:
             if isinstance(step, Buffer):
                 builder.snapshot(step)
@@ -115,7 +116,7 @@ class Lane:
             except SpecError as error:
                 raise SpecError(origin.at(step.place, str(error))) from None
             artifacts.append(artifact)
-            uses_subgroups |= "subgroups" in entry.needs
+            entries.append(entry)
             writers.update(dict.fromkeys(_writable(step, artifact), source.path))
         for index, buffer in enumerate(plan.buffers):
             if buffer.role != "input":
@@ -125,7 +126,8 @@ class Lane:
         return Prepared(
             job,
             tuple(artifacts),
-            uses_subgroups,
+            any("subgroups" in entry.needs for entry in entries),
+            any(entry.adds_in_f16 for entry in entries),
             builder.memory_of,
             builder.ends,
             tuple(builder.snapshots),

@@ -1,5 +1,6 @@
 """What a module declares: buffers, workgroup sizes and memory, and the features that it needs."""
 
+import re
 from dataclasses import dataclass
 
 from shaderkit.model.artifact import Feature, ResourceKind
@@ -42,6 +43,11 @@ _OP_FEATURES: dict[Feature, tuple[str, ...]] = {
     "float-atomics": ("AtomicF",),
     "integer-dot": ("SDot", "UDot", "SUDot"),
 }
+_ADDING = re.compile(
+    r"FAdd|FSub|^Dot|Matrix(TimesVector|TimesMatrix|MulAdd|Reduce)|VectorTimesMatrix"
+)
+_ADDING_FUNCTIONS = (46, 50)
+"""FMix and Fma, in GLSL.std.450."""
 
 
 @dataclass(frozen=True)
@@ -106,6 +112,20 @@ def workgroup_bytes(editor: Editor, used: set[Id]) -> int:
     """As WebGPU counts it: each variable rounded up to 16 bytes."""
     variables = [inst.id for inst in editor.variables("Workgroup") if inst.id in used]
     return sum(round_up(footprint(layout_of(editor, editor.pointee(v))), 16) for v in variables)
+
+
+def adds_in_f16(editor: Editor, function: Id) -> bool:
+    """Whether a sum may be kept in 16-bit floats, as opposed to only stored or scaled in them."""
+    for callee in graph.reachable(editor.module, function):
+        for inst in callee.instructions():
+            is_fma = inst.op == "ExtInst" and inst.args[1] in _ADDING_FUNCTIONS
+            if is_fma or _ADDING.search(inst.op):
+                result = editor[inst.type]
+                is_cooperative = result.op.startswith("TypeCooperative")
+                scalar = editor.scalar(result.args[0] if is_cooperative else inst.type)
+                if scalar and scalar.dtype == "float16":
+                    return True
+    return False
 
 
 def feature_of(capability: object) -> Feature | None:

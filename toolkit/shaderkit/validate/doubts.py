@@ -14,6 +14,10 @@ from shaderkit.spec.kernel import Variant
 from shaderkit.validate.oracle import Oracle
 
 _ZEROS_PASS = "the tolerance is so wide that an output of zeros would pass"
+_LONG_F16_SUM = (
+    "the shader adds in float16, so the bound allows a long sum to be off by 6% or more; "
+    'pass `rtol` and `atol`, or precision="float16" to accept that'
+)
 _USUAL_DISCARDS = 9
 """For each case that runs, by `assume` or for an overflow."""
 
@@ -23,9 +27,15 @@ class Doubts:
         self._variant = variant
         self._cases = 0
         self._zeros_pass: dict[Place, bool] = {}
+        self._long_f16_sums: list[Place] = []
         self._ignored: set[tuple[Place, BindKey]] = set()
 
-    def observe(self, oracle: Oracle) -> None:
+    def observe(self, oracle: Oracle, adds_in_f16: bool) -> None:
+        for each, answer in oracle.fixed.items() if adds_in_f16 else ():
+            if not oracle.plan.value_classes and each.place not in self._long_f16_sums:
+                outputs = range(len(each.buffers))
+                if any(map(answer.tolerance.allows_long_f16_sum, outputs)):
+                    self._long_f16_sums.append(each.place)
         ignored = {(step.place, key) for step, key in oracle.ignored_outputs()}
         self._ignored = self._ignored & ignored if self._cases else ignored
         self._cases += 1
@@ -39,6 +49,7 @@ class Doubts:
         for place, passes in self._zeros_pass.items():
             if passes:
                 yield origin.at(place, _ZEROS_PASS)
+        yield from (origin.at(place, _LONG_F16_SUM) for place in self._long_f16_sums)
         for place, key in sorted(self._ignored, key=repr):
             yield origin.at(place, f"the output {key} is in no `expect` or `check`")
         for reason, count in discards.items():

@@ -126,10 +126,11 @@ class Judge:
         for output, buffer in enumerate(expectation.buffers):
             got, expected = self._read(buffer), answer.reference.expected[output]
             name = self.prepared.name(buffer)
+            bounds = answer.tolerance.bounds(output, self.prepared.adds_in_f16)
             if expectation not in self.oracle.fixed and np.isnan(expected).any():
                 message = f"the device fed the reference of {name} values that make it NaN"
                 yield self._failure("mismatch", f"{identity} {name}", message, buffer)
-            elif found := compare.difference(got, expected, answer.tolerance.bounds(output)):
+            elif found := compare.difference(got, expected, bounds):
                 message = compare.mismatch_text(name, got, expected, found)
                 if self.lane.is_simulator and np.isnan(got[found.worst]):
                     message += _UNDEFINED_IS_NAN

@@ -115,6 +115,9 @@ class _Search:
             started = self._start(trial)
             # The reference and the next plan are computed while the backends work.
             usable = self._consult(trial, supply)
+            if usable:
+                halves = (each.prepared and each.prepared.adds_in_f16 for _, each in started)
+                self._doubts.observe(trial.oracle, any(halves))
             upcoming = supply.next()
             for track, attempt in started:
                 with track.guard():
@@ -147,7 +150,6 @@ class _Search:
         except SpecError as error:
             shape = written(trial.case.shape)
             raise SpecError(f"{error} (at {shape})" if shape else str(error)) from None
-        self._doubts.observe(trial.oracle)
         return True
 
     def _finish(self, track: Track, case: CaseId, attempt: Attempt) -> None:

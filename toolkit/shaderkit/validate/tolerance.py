@@ -20,6 +20,9 @@ _SAMPLES = 8
 _SMALLEST_NORMAL = 2.0**-126
 _TIED_SHARE = 0.1
 _TOWERING = 4096
+_F32_ROUNDINGS_IN_ONE_F16 = 2**13
+_LONG_F16_SUM = 512
+"""From here on, the bound is over 6% of the result."""
 
 
 def _typical(magnitude: Bound) -> float:
@@ -47,7 +50,7 @@ class Tolerance:
         self._discrete: dict[float, bool] = {}
         self._fan_ins: dict[int, int] = {}
 
-    def bounds(self, output: int) -> Iterator[Bound]:
+    def bounds(self, output: int, adds_in_f16: bool = True) -> Iterator[Bound]:
         """Rising estimates of the bound; the last is the bound. Stop at the first that is met."""
         expectation = self._reference.expectation
         expected = self._reference.expected[output]
@@ -62,6 +65,7 @@ class Tolerance:
         # Devices take short cuts in f32 functions; an f16 result is too coarse to show them.
         is_half = unit > 2**-20
         slack = 4 if is_half else 16
+        sums_in_f32 = is_half and not adds_in_f16 and not expectation.precision
 
         def rounding(n: int, growth: float) -> Bound:
             floor = n * _SMALLEST_NORMAL if unit > 2**-30 else n * 2.0**-1022
@@ -72,12 +76,13 @@ class Tolerance:
         yield rounding(short, short / 8)
 
         n = self._longest if self._longest == short else max(short, self._fan_in(output))
-        repeats = n * self._tied_share if self._ordinary else n
-        base = rounding(n, min(n / 8, max(4 * sqrt(n), repeats / 8)))
+        terms = max(short, n // _F32_ROUNDINGS_IN_ONE_F16) if sums_in_f32 else n
+        repeats = terms * self._tied_share if self._ordinary else terms
+        base = rounding(n, min(terms / 8, max(4 * sqrt(terms), repeats / 8)))
         base += n * _SMALLEST_NORMAL * self._largest_input**2 * (unit > 2**-30)
         yield base
 
-        weight = slack / 2 + sqrt(n) + (0 if is_half else min(sqrt(n), 16))
+        weight = slack / 2 + sqrt(terms) + (0 if is_half else min(sqrt(n), 16))
         discrete = self._is_discrete(unit, base, output)
         if not self._floats or self._run(unit, discrete, 0) is None:
             # No input could be perturbed, so take the terms of a sum to be of the result's size.
@@ -88,7 +93,14 @@ class Tolerance:
             yield base + weight * spread
         if self._tied_share > _TIED_SHARE:
             for tied in self._spreads(output, unit, coherent=True):
-                yield base + weight * spread + n / 8 * tied
+                yield base + weight * spread + terms / 8 * tied
+
+    def allows_long_f16_sum(self, output: int) -> bool:
+        expectation = self._reference.expectation
+        is_default = (expectation.rtol, expectation.atol, expectation.precision) == (None,) * 3
+        is_half = expectation.buffers[output].dtype == np.float16
+        is_long = self._longest >= _LONG_F16_SUM
+        return is_default and is_half and is_long and self._fan_in(output) >= _LONG_F16_SUM
 
     def _spreads(self, output: int, unit: float, coherent: bool) -> Iterator[Bound]:
         """The RMS change over all the perturbed runs, counting those yet to come as zero."""
