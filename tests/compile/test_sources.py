@@ -333,3 +333,18 @@ def test_a_slang_module_of_several_files(write):
         [shader("compute")] [numthreads(1, 1, 1)] void main() { y[0] = halve(y[0]); }"""
     bind = {"y": np.full(1, 3, np.float32)}
     assert sk.run_kernel(write("kernel.slang", text).path, groups=1, bind=bind)["y"] == 1.5
+
+
+def test_hlsl_registers_of_different_kinds_are_different_bindings(write, run):
+    text = """
+        cbuffer Params : register(b0) { float scale; };
+        StructuredBuffer<float> x : register(t0);
+        RWStructuredBuffer<float> y : register(u0);
+        RWStructuredBuffer<float> z : register(u1);
+        [shader("compute")] [numthreads(1, 1, 1)]
+        void main() { y[0] = scale * x[0]; z[0] = -x[0]; }"""
+    source = write("k.slang", text)
+    bind = {"x": np.float32([3]), "y": np.float32([0]), "z": np.float32([0])}
+    after = run(source, bind | {"Params": {"scale": 2}})
+    assert [after[name][0] for name in "xyz"] == [3, 6, -3]
+    assert "t0 is at binding 2 and u0 at 4" in build(source, "spirv").warnings[0]

@@ -184,3 +184,14 @@ def test_the_reflection_has_the_default_that_the_code_has(scale, out, target):
     compiled([Unit("scale", scale, constants={"FACTOR": 3})], [target], out)
     (constant,) = json.loads((out / "scale.json").read_text())["targets"][target]["constants"]
     assert (constant["fixed"], constant["default"]) == (False, 3)
+
+
+def test_a_variant_s_name_depends_on_its_value_alone(write, out):
+    text = """@group(0) @binding(0) var<storage, read_write> y: array<f32>;
+        @compute @workgroup_size(1) fn main() { y[0] = y[1] OP y[2]; }"""
+    for order in ("+*", "*+"):
+        units = [Unit("k", write("k.wgsl", text, defines={"OP": op}), {"OP": op}) for op in order]
+        assert {r.status for r in compile_units(units, ["wgsl"], out, check=order == "*+")} == {
+            "pass"
+        }
+    assert len(list(out.glob("*.wgsl"))) == 2

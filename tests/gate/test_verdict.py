@@ -113,3 +113,19 @@ def test_keywords_add_up_and_a_variant_can_be_named(project):
     project.write("shaderkit.toml", "[[known_failures]]\nkernel = 'c[F=3.0]'\nreason = 'why'")
     run = project.run(*QUICK, "--strict")
     assert (run.code, run.report["notes"]) == (0, [])
+
+
+def test_another_vendor_s_extension_is_a_skip(project):
+    project.write(
+        "shaders/double/double.comp",
+        """\
+        #version 450
+        #extension GL_AMD_shader_trinary_minmax : require
+        layout(binding = 0) buffer Y { float y[]; };
+        void main() { y[0] = max3(y[0], y[1], y[2]); }""",
+    )
+    spec = project.kernel(before="bind = {'y': y}")
+    spec.write_text(spec.read_text().replace("double.wgsl", "double.comp"))
+    (result,) = project.run("validate", "-b", "vulkan", "--device", "llvmpipe").results
+    assert (result["status"], result["findings"]) == ("skip", [])
+    assert "SPV_AMD_shader_trinary_minmax" in result["reason"]

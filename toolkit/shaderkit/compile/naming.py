@@ -2,6 +2,7 @@
 
 import os
 import re
+import zlib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -9,8 +10,12 @@ from shaderkit.model.artifact import Artifact
 
 
 def _word(value: object) -> str:
+    """Symbols that a file name cannot hold leave a checksum, so that `+` and `*` differ."""
     text = str(int(value) if isinstance(value, bool) else value)
-    return re.sub(r"[^\w.-]+", "_", text).strip("_") or "_"
+    letters = re.sub(r"[^\w.-]+", "_", text).strip("_")
+    if re.fullmatch(r"[\w.-]+(<\w+>)?", text):
+        return letters or "_"
+    return f"{letters}_{zlib.crc32(text.encode()) & 0xFFFF:04x}".lstrip("_")
 
 
 def labelled(stem: str, settings: Mapping[str, object]) -> str:
@@ -50,5 +55,5 @@ def among(name: str, path: Path, rivals: Sequence[Path]) -> str:
     common = Path(os.path.commonpath([rival.parent for rival in rivals]))
     words = [name, *map(_word, path.parent.relative_to(common).parts)]
     if sum(rival.parent == path.parent for rival in rivals) > 1:
-        words.append(_word(".".join(path.suffixes).replace(".", " ")))
+        words.append(_word("".join(path.suffixes).replace(".", "_")))
     return "-".join(words)

@@ -1,5 +1,6 @@
 """Vulkan compute pipelines, and the descriptor sets that feed them."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -9,13 +10,14 @@ import vulkan as vk
 
 from shaderkit.backends.driver import Dispatch
 from shaderkit.backends.vulkan.structs import Structs, ffi
-from shaderkit.errors import CompileError
+from shaderkit.errors import CompileError, UnsupportedError
 from shaderkit.model.artifact import Artifact, EntryPoint, Slot
 from shaderkit.model.job import GUARD, Launch
 
 COMPUTE = vk.VK_SHADER_STAGE_COMPUTE_BIT
 _STORAGE = vk.VK_DESCRIPTOR_TYPE_STORAGE_BUFFER
 _UNIFORM = vk.VK_DESCRIPTOR_TYPE_UNIFORM_BUFFER
+_VENDOR_EXTENSION = re.compile(rb"SPV_(AMD|ARM|INTEL|NV|QCOM)_\w+")
 
 
 @dataclass(frozen=True)
@@ -63,6 +65,8 @@ def create_pipeline(device: Any, artifact: Artifact, entry: EntryPoint, launch: 
         info = structs.new("ComputePipelineCreateInfo", stage=stage[0], layout=layout)
         (handle,) = vk.vkCreateComputePipelines(device, ffi.NULL, 1, info, None)
     except vk.VkError as error:
+        if vendors := _VENDOR_EXTENSION.search(code):
+            raise UnsupportedError(f"the Vulkan driver refuses {vendors[0].decode()}") from None
         raise CompileError(f"the Vulkan driver: {type(error).__name__}") from None
     vk.vkDestroyShaderModule(device, module, None)
     return Pipeline(handle, layout, set_layouts)

@@ -11,7 +11,8 @@ from shaderkit.compile.text import scan
 from shaderkit.compile.tools import spirv_tools
 from shaderkit.compile.tools.run import Answer, run
 from shaderkit.errors import CompileError, LocatedError, ToolError
-from shaderkit.spirv import binary
+from shaderkit.spirv import binary, reflect
+from shaderkit.spirv.editor import Editor
 from shaderkit.spirv.module import Module
 
 _OPTIONS = (
@@ -21,27 +22,52 @@ _OPTIONS = (
 _ERROR = re.compile(r"^(?:fatal |internal )?error(?:\[\w+\])?: (.*)((?:\n[ \d].*)*)", re.MULTILINE)
 _MODULE = re.compile(r'^\s*module\s+("[^"\n]*"|[\w.]+)\s*;', re.MULTILINE)
 _ENTRY = re.compile(r"numthreads|shader\s*\(|local_size", re.IGNORECASE)
+_REGISTER = re.compile(r"\bregister\s*\(")
 _ABORTED = "compilation aborted"
 
 
 def load(bundle: Bundle, request: Request) -> Program:
     runaway.check(bundle)
-    module = _compiled(bundle, "spirv_1_3")
+    profile = "spirv_1_3"
+    module = _compiled(bundle, profile)
     if any("LocalSizeId" in mode.args for mode in module.execution_modes):
-        module = _compiled(bundle, "spirv_1_6")  # Slang overlooks that this needs Vulkan 1.3
+        profile = "spirv_1_6"  # Slang overlooks that this needs Vulkan 1.3
+        module = _compiled(bundle, profile)
+    module, warnings = _with_registers_apart(bundle, profile, module)
     use_staged_names(module)
     if objection := spirv_tools.objection(binary.write(module)):
         raise CompileError(f"slang wrote invalid SPIR-V for it: {objection}")
-    return program_of(bundle, module, request)
+    program = program_of(bundle, module, request)
+    program.warnings += warnings
+    return program
 
 
-def _compiled(bundle: Bundle, profile: str) -> Module:
+def _with_registers_apart(bundle: Bundle, profile: str, module: Module) -> tuple[Module, list[str]]:
+    """HLSL counts each kind of register apart, but Slang gives `t0` and `u0` one binding."""
+    addresses = _addresses(module)
+    has_registers = any(_REGISTER.search(bundle.text(name)) for name in bundle.files)
+    if not has_registers or len(set(addresses)) == len(addresses):
+        return module, []
+    step = 1 + max(binding for _, binding in addresses)
+    shifts = {"b": 0, "t": step, "u": 2 * step}
+    flags = [word for kind, by in shifts.items() for word in (f"-fvk-{kind}-shift", str(by), "all")]
+    shifted = _compiled(bundle, profile, *flags)
+    if len(set(_addresses(shifted))) <= len(set(addresses)):
+        return module, []  # its author aliased them
+    return shifted, [f"its registers overlap, so t0 is at binding {step} and u0 at {2 * step}"]
+
+
+def _addresses(module: Module) -> list[tuple[int, int]]:
+    return [buffer.address for buffer in reflect.buffers(Editor(module)) if buffer.address]
+
+
+def _compiled(bundle: Bundle, profile: str, *flags: str) -> Module:
     # Keeping unused resources hides that there is no entry point, and makes Slang abort on some
     # types. Then only the used are listed.
     has_entry = any(_ENTRY.search(bundle.text(name)) for name in bundle.files)
-    answer = _slang(bundle, "-profile", profile, "-preserve-params") if has_entry else None
+    answer = _slang(bundle, "-profile", profile, *flags, "-preserve-params") if has_entry else None
     if answer is None or (not answer.ok and _ABORTED in answer.log):
-        answer = _slang(bundle, "-profile", profile)
+        answer = _slang(bundle, "-profile", profile, *flags)
     if not answer.ok:
         raise _failure(answer.log, bundle)
     return binary.read(answer.output)

@@ -10,6 +10,7 @@ _PLACE = re.compile(r"┌─ .*?:(\d+):\d+")
 _EXCERPT = re.compile(r"^\s*(\d+) [│╭]")
 _LABEL = re.compile(r"^\s+│[ │╭╰─^'-]*(.*)")
 _HANDLE = re.compile(r" ?(?:naga::(?:\w+::)*\w+ )?\[\d+\]")
+_NAMELESS = re.compile(r"\b(Call|Bindings) (?:to|for) \[\d+\]")
 
 
 @dataclass
@@ -29,7 +30,7 @@ def translate(data: bytes, suffix: str, output: str, arguments: Sequence[str] = 
 
 
 def _rejection(log: str) -> RejectionError:
-    log = re.sub(r"^\[(WARN|INFO).*\n(?:[ \t].*\n)*", "", log, flags=re.MULTILINE)
+    log = re.sub(r"^\[(WARN|INFO|ERROR naga::valid).*\n(?:[ \t].*\n)*", "", log, flags=re.MULTILINE)
     log = re.sub(r"Could not parse WGSL:|Generating \S+ output requires.*", "", log)
     parts, labelled = [], []
     line = None
@@ -42,7 +43,7 @@ def _rejection(log: str) -> RejectionError:
                 parts.append(label[1])
         elif re.search(r"\w", row) and "┌─" not in row:
             parts.append(re.sub(r"^\s*(error: |= (note: )?)?", "", row))
-    texts = [_HANDLE.sub("", part).strip(": ") for part in parts]
+    texts = [_HANDLE.sub("", _NAMELESS.sub(r"\1", part)).strip(": ") for part in parts]
     message = ": ".join(t for i, t in enumerate(texts) if not any(t in seen for seen in texts[:i]))
     place = _PLACE.search(log)
     # A validation error starts at the whole function; its last label is the culprit.
