@@ -82,6 +82,24 @@ def test_a_changed_include_or_define_is_never_stale(source, write):
     assert len(set(keys)) == 3
 
 
+@pytest.mark.parametrize("use", ["EXTRA", "OTHER", "JOIN(EX, TRA)", "EX\\\nTRA"])
+def test_a_define_counts_however_it_is_reached(write, use):
+    paste = "#define JOIN(a, b) a##b\n" * ("JOIN" in use)
+    text = f"#version 450\n{paste}layout(binding = 0) buffer Y {{ int y; }};\n"
+    text += f"void main() {{ y = {use}; }}"
+    defines = (
+        {"EXTRA": value} | ({"OTHER": "EXTRA"} if use == "OTHER" else {}) for value in (1, 2)
+    )
+    assert len({build(write("k.comp", text, defines=each), "spirv").key for each in defines}) == 2
+
+
+def test_a_define_that_nothing_mentions_costs_no_compile(source, write, cache):
+    build(source, "spirv")
+    entries = sorted(cache.rglob("*"))
+    build(write("one/k.wgsl", KERNEL, defines={"EXTRA": 1, "FOR_THE_SPEC": 2}), "spirv")
+    assert sorted(cache.rglob("*")) == entries
+
+
 def test_another_version_of_a_tool_is_asked_again(source, tmp_path, monkeypatch):
     key = build(source, "spirv").key
     tools = tools_with_naga(tmp_path / "bin", "echo 'error: asked again' >&2; exit 1")

@@ -1,5 +1,6 @@
 """The edge of the program: errors become messages, and reports become files and an exit status."""
 
+import gc
 import importlib
 import io
 import os
@@ -22,6 +23,8 @@ from shaderkit.report.terminal import Terminal
 from shaderkit.report.wording import printable
 
 _FORMATS = {"json": "json_format", "junit": "junit", "sarif": "sarif", "html": "html"}
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000
+"""At Python's 700, a compile spends much of its time scanning modules that are still in use."""
 
 
 @contextmanager
@@ -33,6 +36,7 @@ def guarded() -> Iterator[None]:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
     _keep_hypothesis_out_of_the_project()
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     try:
         yield
     except ShaderkitError as error:

@@ -119,13 +119,21 @@ def gather(source: Source, defaults: Mapping[str, Scalar]) -> Bundle:
         bundle.author_lines = _matching_lines(text, processed)
         text = processed
     _stage(bundle, source, {bundle.main: text, bundle.preamble: source.preamble})
-    bundle.defines = _macro_texts(source.defines)
-    mentions = [*bundle.files.values(), " ".join(bundle.defines.values()).encode()]
-    for name, value in _macro_texts(defaults).items():
-        # One that nothing mentions would only split the cache by device.
-        if name not in source.defines and any(name.encode() in text for text in mentions):
-            bundle.defines[name] = value
+    bundle.defines = _macro_texts({**defaults, **source.defines})
+    _drop_idle_defines(bundle)
     return bundle
+
+
+def _drop_idle_defines(bundle: Bundle) -> None:
+    """One that nothing mentions would only split the cache, by device or by variant."""
+    texts = [*map(bundle.text, bundle.files), *bundle.defines.values()]
+    mentions = "\n".join(texts).replace("\\\n", "")
+    can_paste_names = "##" in mentions
+    bundle.defines = {
+        name: value
+        for name, value in bundle.defines.items()
+        if name.partition("(")[0] in mentions or (can_paste_names and not name.startswith("SK_"))
+    }
 
 
 def dependencies(source: Source) -> set[Path]:

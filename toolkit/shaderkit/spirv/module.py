@@ -20,7 +20,7 @@ class Location:
     line: int
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class Instruction:
     """`op` is the opcode's name without "Op".
 
@@ -37,10 +37,9 @@ class Instruction:
     location: Location | None = None
     """What `OpLine` said. Line instructions themselves appear in no list."""
 
-    def used_ids(self) -> Iterator[Id]:
-        if self.type:
-            yield self.type
-        yield from (arg for arg in self.args if isinstance(arg, Id))
+    def used_ids(self) -> list[Id]:
+        operands = [arg for arg in self.args if isinstance(arg, Id)]
+        return [self.type, *operands] if self.type else operands
 
 
 @dataclass(eq=False)
