@@ -9,6 +9,7 @@ import shaderkit as sk
 from shaderkit.compile import build, dependencies, limits
 from shaderkit.errors import CompileError, SpecError, UnsupportedError
 from shaderkit.spirv import binary, graph
+from shaderkit.spirv.module import Instruction
 from shaderkit.toolchain import programs
 
 MAINS = {
@@ -348,3 +349,10 @@ def test_hlsl_registers_of_different_kinds_are_different_bindings(write, run):
     after = run(source, bind | {"Params": {"scale": 2}})
     assert [after[name][0] for name in "xyz"] == [3, 6, -3]
     assert "t0 is at binding 2 and u0 at 4" in build(source, "spirv").warnings[0]
+
+
+def test_a_capability_newer_than_the_validator_is_no_fault_of_the_shader(write, glsl):
+    module = binary.read(build(glsl("void main() {}"), "spirv").files[".spv"])
+    module.capabilities.append(Instruction("Capability", [60_000]))
+    with pytest.raises(UnsupportedError, match="lacks capability 60000"):
+        build(write("k.spv", binary.write(module)), "spirv")

@@ -3,6 +3,7 @@
 import re
 
 from shaderkit.compile.tools.run import run
+from shaderkit.compile.tools.versions import version_of
 from shaderkit.errors import UnsupportedError
 from shaderkit.spirv import binary, graph
 from shaderkit.spirv.editor import Editor
@@ -21,9 +22,13 @@ def _complaint(log: str) -> str:
 
 
 def objection(data: bytes) -> str | None:
-    """Why Vulkan would not take a module, if it would not."""
+    """Why Vulkan would not take a module, if it would not. One that is too new to be
+    judged raises `UnsupportedError`."""
     arguments = ["--target-env", _environment(data), "--scalar-block-layout", "in.spv"]
     answer = run("spirv-val", arguments, {"in.spv": data})
+    if unknown := re.search(r"Invalid capability operand: (\d+)", answer.log):
+        lacking = f"spirv-val {version_of('spirv-val')} lacks capability {unknown[1]}"
+        raise UnsupportedError(f"{lacking}; see `shaderkit doctor`")
     return None if answer.ok else f"spirv-val: {_complaint(answer.log)}"
 
 
