@@ -20,6 +20,7 @@ atomicAdd(&bins[x[t]], 1u); // add
 {}
 y[t] = atomicLoad(&bins[t]); // read
 """
+FLAGS = "@group(0) @binding(9) var<storage, read_write> flags: array<atomic<u32>>;"
 BINS = "var<workgroup> bins: array<atomic<u32>, 64>;"
 
 
@@ -152,6 +153,51 @@ def test_a_plain_read_may_make_an_exchange_needless(monkeypatch, body):
 def test_a_plain_read_that_leads_to_no_exchange_is_a_race():
     shader = glsl("x[t] = y[0]; // read\natomicCompSwap(y[0], t, 99); // exchange")
     assert simulate(shader, x=output(64), y=state([0])).faults == ["race: read exchange"]
+
+
+@pytest.mark.parametrize("other", ["1", "t + 1"])
+def test_an_exchange_elsewhere_excuses_no_plain_read(other):
+    shader = glsl(
+        f"atomicMax(y[0], t); // max\nif (t == y[0]) // read\natomicCompSwap(y[{other}], 0, t);"
+    )
+    assert simulate(shader, y=state([0] * 65)).faults == ["race: max read"]
+
+
+def test_a_retry_loop_may_start_from_an_atomic_read_and_keep_its_value():
+    body = """
+        var old = atomicLoad(&bins[0]);
+        loop {
+            let tried = atomicCompareExchangeWeak(&bins[0], old, old + 1);
+            if tried.exchanged { break; }
+            old = tried.old_value;
+        }
+        y[t] = old;"""
+    run = simulate(wgsl(body, BINS), y=output(64))
+    assert (run.faults, sorted(run["y"])) == ([], list(range(64)))
+
+
+def test_a_wait_may_start_with_a_read_before_its_loop():
+    body = """
+        let g = i / 64;
+        if t == 0 {
+            var seen = 1u;
+            if g > 0 {
+                seen = atomicLoad(&flags[g - 1]);
+                while seen == 0 { seen = atomicLoad(&flags[g - 1]); }
+            }
+            atomicMax(&flags[g], seen + 1);
+            y[g] = seen;
+        }"""
+    run = simulate(wgsl(body, FLAGS), groups=4, flags=state([0] * 4), y=output(4))
+    assert (run.faults, list(run["y"])) == ([], [1, 2, 3, 4])
+
+
+@pytest.mark.parametrize(("update", "faults"), [("Max", []), ("Or", []), ("Min", ["race: a b"])])
+def test_a_store_that_no_update_can_change_is_no_reset(update, faults):
+    body = f"""
+        if t == 9 {{ atomicStore(&flags[0], 0xffffffffu); }} // a
+        atomic{update}(&flags[0], t); // b"""
+    assert simulate(wgsl(body, FLAGS), flags=state([0])).faults == faults
 
 
 UPDATES = {

@@ -9,6 +9,8 @@ import operator
 from collections import defaultdict
 from collections.abc import Iterable
 
+import numpy as np
+
 from shaderkit.sim.access import Load, MemoryEffect, Phase, Store
 from shaderkit.sim.atomics import Atomic, overwrite
 from shaderkit.sim.ir import If, Loop, Node, Scalar, Step, escapes, steps_in, walk
@@ -18,19 +20,38 @@ def mark_idioms(body: list[Node]) -> None:
     atomics = [(step, step.action) for step in steps_in(body) if isinstance(step.action, Atomic)]
     if not atomics:
         return
-    flow, consulted = _Flow(body), set()
+    flow, consulted = _Flow(body, atomics), set()
     for step, atomic in atomics:
         atomic.receives = atomic.reads and flow.is_used(step.results[0])
         atomic.phase = flow.phase(step, atomic, _memory(atomic) in consulted)
         if atomic.receives:
             consulted.add(_memory(atomic))
-    exchanges = defaultdict(list)
     for step, atomic in atomics:
-        if atomic.combine is None:
-            exchanges[_memory(atomic)].append(step)
+        updates = [other for _, other in atomics if _memory(other) == _memory(atomic)]
+        if atomic.phase == "reset" and _saturates(_values(step, atomic)[0], updates):
+            atomic.phase = "fold"
     for step in steps_in(body):
-        if isinstance(load := step.action, Load) and _memory(load) in exchanges:
-            load.is_guess = flow.leads_to(step, exchanges[_memory(load)])
+        if isinstance(load := step.action, Load):
+            load.is_guess = flow.is_guess(step, load)
+
+
+def _saturates(stored: Scalar, atomics: list[Atomic]) -> bool:
+    """Whether no update can change this constant, so that storing it commutes with them all."""
+    folds = [each.combine for each in atomics if each.phase in ("add", "fold", "claim")]
+    if not folds or stored.dtype.kind not in "iu":
+        return False
+    top = 1 << 8 * stored.dtype.itemsize - 1
+    extremes = np.array([0, top - 1, top, 2 * top - 1], f"u{stored.dtype.itemsize}")
+    held = np.full(len(extremes), stored.value, stored.dtype)
+    return all(fold and (fold(held, extremes.view(stored.dtype)) == held).all() for fold in folds)
+
+
+def _places(step: Step, effect: MemoryEffect) -> set[object]:
+    """Where it may reach, as far as constant indices tell."""
+    axes = list(zip(effect.access.axes, step.operands, strict=False))
+    fixed = sum(axis.stride * int(index.value) for axis, index in axes if not index.key)
+    strides = tuple(axis.stride for axis, index in axes if index.key)
+    return {(_memory(effect), fixed + offset, strides) for offset in effect.access.offsets}
 
 
 def _memory(effect: MemoryEffect) -> object:
@@ -44,7 +65,8 @@ def _values(step: Step, effect: MemoryEffect) -> list[Scalar]:
 class _Flow:
     """Where the value of a register goes."""
 
-    def __init__(self, body: list[Node]) -> None:
+    def __init__(self, body: list[Node], atomics: list[tuple[Step, Atomic]]) -> None:
+        self.atomics = atomics
         self.users: dict[int, list[Step]] = defaultdict(list)
         for step in steps_in(body):
             for operand in step.operands:
@@ -59,7 +81,8 @@ class _Flow:
 
     def phase(self, step: Step, atomic: Atomic, follows_a_read: bool) -> Phase | None:
         if not atomic.writes:
-            return "read off" if self._is_kept(step, atomic) and not self._awaited(step) else None
+            is_provisional = self._primes_a_wait(step, atomic) or self.is_guess(step, atomic)
+            return "read off" if self._is_kept(step, atomic) and not is_provisional else None
         values = _values(step, atomic)
         if atomic.receives:
             if all(not value.key and value.value == 0 for value in values):
@@ -72,8 +95,11 @@ class _Flow:
             return "store" if values[0].key or follows_a_read else "reset"
         return "add" if atomic.combine is operator.add else "fold"
 
-    def leads_to(self, load: Step, exchanges: list[Step]) -> bool:
-        """Whether the value is what one of them expects, or decides whether one is tried."""
+    def is_guess(self, load: Step, effect: MemoryEffect) -> bool:
+        """Whether an exchange at the same place expects the value, or is tried because of it."""
+        exchanges = [step for step, atomic in self._beside(load, effect) if atomic.combine is None]
+        if not exchanges:
+            return False
         derived = self._derived(load)
         decided = [
             step
@@ -85,6 +111,17 @@ class _Flow:
             step.operands[-1].key in derived or step in decided or self._ends_loop(step, derived)
             for step in exchanges
         )
+
+    def _beside(self, step: Step, effect: MemoryEffect) -> list[tuple[Step, Atomic]]:
+        """The atomics at the same place."""
+        places = _places(step, effect)
+        return [other for other in self.atomics if places & _places(*other)]
+
+    def _primes_a_wait(self, load: Step, atomic: Atomic) -> bool:
+        """Whether it decides a loop that reads the same place: its own, or one that follows."""
+        derived = self._derived(load)
+        loads = (step for step, other in self._beside(load, atomic) if not other.writes)
+        return any(self._ends_loop(step, derived) for step in loads)
 
     def _derived(self, source: Step) -> set[int]:
         derived: set[int] = set()
