@@ -93,7 +93,10 @@ def test_a_define_picks_or_makes_a_variant_and_leftovers_are_stale(project):
     assert (run.code, run.report["problems"]) == (1, gone)
     assert project.run(*command, "--check", "shaders").code == 0
     (project.root / "build/shaders/double-F_5.wgsl").unlink()
-    assert project.run(*command, "--check").code == 0
+    extra = project.write("extra.wgsl", "@compute @workgroup_size(1) fn main() {}")
+    assert project.run(*command, extra).code == project.run(*command, "--check").code == 0
+    extra.unlink()
+    assert project.run(*command, "--check").code == 1
 
 
 def test_the_python_api_compiles_and_raises_its_own_errors(project):

@@ -182,6 +182,7 @@ def test_only_a_shader_that_adds_in_float16_gets_its_wide_bound(
     spec.write_text(spec.read_text().replace("-(-n // 64)", "1"))
     result = validate(spec, backend, cases=12)
     assert result.status == status
+    assert all('precision="float16"' in finding.message for finding in result.findings)
     assert ["adds in float16" in each for each in result.warnings] == [True] * (sums == "f16")
 
 
@@ -218,6 +219,16 @@ def test_floats_used_as_flags_do_not_widen_the_bound(reference):
     got = reference(x, flags).astype(np.float32)
     caught = wrong_elements(reference, [x, flags], got * np.float32(1.001))
     assert caught[np.abs(got) > 0.05].all()
+
+
+@pytest.mark.parametrize(
+    "shares", [lambda: np.arange(64) / 64, lambda: np.linspace(0, 2, 64, endpoint=False) * 0.5]
+)
+def test_a_mask_may_not_be_off_by_one(shares):
+    x = Case(0, {}).random(64)
+    got = np.where(np.arange(64) <= 32, x, 0)
+    wrong = wrong_elements(lambda x: np.where(shares() < 0.5, x, 0), [x], got)
+    assert wrong.nonzero()[0].tolist() == [32]
 
 
 @pytest.mark.parametrize(

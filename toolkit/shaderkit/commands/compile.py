@@ -84,12 +84,21 @@ def compile_paths(request: Request, settings: Settings, listener: Listener) -> R
         tally.problems.append("nothing was compiled")
     is_whole = not (request.paths or request.defines or request.constants or tally.interrupted)
     if is_whole and all(result.status in ("pass", "skip") for result in tally.results):
-        current = {file for result in tally.results for file in result.files}
-        for file in map(shown, compiler.recorded_outputs(out, targets)):
-            if file not in current:
-                remark = f"{file} is from a source or variant that is gone; delete it"
-                (tally.problems if request.check else tally.notes).append(remark)
+        (tally.problems if request.check else tally.notes).extend(
+            f"{shown(path)} is from a source or variant that is gone; delete it"
+            for path in _orphans(compiler.recorded_outputs(out, targets), tally.results, settings)
+        )
     return tally.report(compiler.tool_versions())
+
+
+def _orphans(recorded: Mapping[Path, str], results: list[Result], settings: Settings) -> list[Path]:
+    """Outputs that this run did not make, less those of a source that is compiled by its path."""
+    current = {file for result in results for file in result.files}
+    others = {path: source for path, source in recorded.items() if shown(path) not in current}
+    files = files_under(settings.root) if others else ()
+    elsewhere = {path.name for path in files if path not in recorded}
+    elsewhere -= {Path(result.source or "").name for result in results}
+    return [path for path, source in others.items() if source not in elsewhere]
 
 
 def _joined(results: list[Result]) -> Result:

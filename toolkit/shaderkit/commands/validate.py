@@ -77,7 +77,8 @@ def validate(request: Request, settings: Settings, pool: Pool, listener: Listene
                 tally.problems.append(f"{kernel.name} ran on no backend: {meant}")
     report = tally.report(compiler.tool_versions(), request.seed)
     if request.shard:
-        whole = [sorted(kernel.name for kernel in selected), sorted(set(request.backends))]
+        titles = sorted(variant.title for kernel in selected for variant in kernel.variants())
+        whole = [titles, sorted(set(request.backends))]
         digest = f"{zlib.crc32(json.dumps(whole).encode()):08x}"
         return replace(report, shard=request.shard, selection=digest)
     return report

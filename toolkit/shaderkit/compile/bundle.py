@@ -120,11 +120,11 @@ def gather(source: Source, defaults: Mapping[str, Scalar]) -> Bundle:
         text = processed
     _stage(bundle, source, {bundle.main: text, bundle.preamble: source.preamble})
     bundle.defines = _macro_texts({**defaults, **source.defines})
-    _drop_idle_defines(bundle)
+    _drop_idle_defines(bundle, source)
     return bundle
 
 
-def _drop_idle_defines(bundle: Bundle) -> None:
+def _drop_idle_defines(bundle: Bundle, source: Source) -> None:
     """One that nothing mentions would only split the cache, by device or by variant."""
     texts = [*map(bundle.text, bundle.files), *bundle.defines.values()]
     mentions = "\n".join(texts).replace("\\\n", "")
@@ -132,7 +132,7 @@ def _drop_idle_defines(bundle: Bundle) -> None:
     bundle.defines = {
         name: value
         for name, value in bundle.defines.items()
-        if name.partition("(")[0] in mentions or (can_paste_names and not name.startswith("SK_"))
+        if name.partition("(")[0] in mentions or (can_paste_names and name in source.defines)
     }
 
 

@@ -1,6 +1,6 @@
 """The output folder: writes, compares and cleans it, and never touches a source."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -25,14 +25,14 @@ def _holds(path: Path, data: bytes) -> bool:
     return stored.replace(b"\r\n", b"\n") == data  # Git may have changed the line endings
 
 
-def recorded_outputs(folder: Path, targets: Iterable[str]) -> list[Path]:
-    """The files of these targets that any run has left in the folder."""
-    earlier = OutputFolder(folder, ())
-    reflections = (path for path in files_under(folder) if path.suffix == ".json")
-    stems = [path.relative_to(folder).as_posix().removesuffix(".json") for path in reflections]
-    return [
-        path for target in targets for stem in stems for path in earlier.leftovers(stem, target)
-    ]
+def recorded_outputs(folder: Path, targets: Sequence[str]) -> dict[Path, str]:
+    """The files of these targets that any run has left in the folder, with their source's name."""
+    earlier, found = OutputFolder(folder, ()), {}
+    for described in (path for path in files_under(folder) if path.suffix == ".json"):
+        stem = described.relative_to(folder).as_posix().removesuffix(".json")
+        for path in (path for target in targets for path in earlier.leftovers(stem, target)):
+            found[path] = reflection.source_of(described.read_bytes())
+    return found
 
 
 class OutputFolder:

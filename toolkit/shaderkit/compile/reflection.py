@@ -55,6 +55,10 @@ def sections_of(data: bytes) -> dict[str, Any]:
         return {}
 
 
+def source_of(data: bytes) -> str:
+    return str(json.loads(data).get("source"))
+
+
 def _entry_point(entry: EntryPoint, stem: str) -> dict[str, Any]:
     return {
         "name": entry.name,

@@ -91,6 +91,7 @@ class Plan:
     bytes: float = 0
     value_classes: tuple[str, ...] = ()
     """Of the float arrays that `random` drew, other than standard normal."""
+    reads_variant: bool = False
 
     @property
     def passes(self) -> list[Pass]:

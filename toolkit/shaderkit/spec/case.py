@@ -25,9 +25,6 @@ _SKETCHED_VALUES = 4099
 class Case:
     """One run of a spec. It records buffers, passes and expectations, and touches no device."""
 
-    variant: Mapping[str, Any]
-    """This case's `defines` and `variants` values, as given."""
-
     def __init__(
         self,
         seed: int,
@@ -37,7 +34,8 @@ class Case:
     ) -> None:
         self._sketch = sketch
         self._value_classes: list[str] = []
-        self.variant = dict(variant)
+        self._variant = dict(variant)
+        self._reads_variant = False
         self._seed = seed
         self._memory_limit = memory_limit
         self._drawn_bytes = 0
@@ -49,6 +47,12 @@ class Case:
         self._expectations: list[Expectation] = []
         self._checks: list[Check] = []
         self._cost = (0.0, 0.0)
+
+    @property
+    def variant(self) -> Mapping[str, Any]:
+        """This case's `defines` and `variants` values, as given."""
+        self._reads_variant = True
+        return self._variant
 
     @cached_property
     def rng(self) -> np.random.Generator:
@@ -173,6 +177,7 @@ class Case:
             tuple(self._checks),
             *self._cost,
             value_classes=tuple(dict.fromkeys(self._value_classes)),
+            reads_variant=self._reads_variant,
         )
 
     def _stay_within_memory(self, used: int) -> None:

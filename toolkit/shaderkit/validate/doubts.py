@@ -3,7 +3,6 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
-from pathlib import Path
 
 from shaderkit import compile as compiler
 from shaderkit.files import read_text
@@ -26,6 +25,7 @@ class Doubts:
     def __init__(self, variant: Variant) -> None:
         self._variant = variant
         self._cases = 0
+        self._reads_variant = False
         self._zeros_pass: dict[Place, bool] = {}
         self._long_f16_sums: list[Place] = []
         self._ignored: set[tuple[Place, BindKey]] = set()
@@ -39,6 +39,7 @@ class Doubts:
         ignored = {(step.place, key) for step, key in oracle.ignored_outputs()}
         self._ignored = self._ignored & ignored if self._cases else ignored
         self._cases += 1
+        self._reads_variant |= oracle.plan.reads_variant
         is_settled = all(self._zeros_pass.get(each.place) is False for each in oracle.fixed)
         if not is_settled and not oracle.plan.value_classes:
             for expectation, passes in oracle.zeros_pass():
@@ -56,7 +57,7 @@ class Doubts:
             is_usual = "`assume`" in reason or "overflows" in reason
             if not is_usual or count > _USUAL_DISCARDS * self._cases:
                 yield f"{count} cases were discarded: {reason}"
-        for macro in _idle_macros(self._variant):
+        for macro in () if self._reads_variant else _idle_macros(self._variant):
             yield origin.at(self._variant.kernel.place, f"no source uses the variant macro {macro}")
 
 
@@ -64,9 +65,6 @@ def _idle_macros(variant: Variant) -> list[str]:
     sources = variant.sources.values()
     if not variant.values or any(source.preprocess for source in sources):
         return []
-    spec = Path(variant.kernel.place.file)
-    if not spec.is_file() or re.search(r"\.variant\b", read_text(spec)):
-        return []  # it may be for the spec alone
     paths = {path for source in sources for path in compiler.dependencies(source)}
     texts = [read_text(path) for path in paths if path.is_file()]
     texts += (f"{source.preamble} {list(source.defines.values())}" for source in sources)

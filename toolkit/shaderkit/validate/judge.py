@@ -23,6 +23,7 @@ Signature = tuple[FindingKind, str]
 Failures = dict[Signature, Finding]
 """A signature is the same for one fault at any shape. The findings name no case yet."""
 _UNDEFINED_IS_NAN = "; on `sim` an undefined result, such as pow of a negative number, is NaN too"
+_HALF_SUMS = '; if it rounds a running sum to float16, pass precision="float16"'
 
 
 @dataclass
@@ -134,6 +135,9 @@ class Judge:
                 message = compare.mismatch_text(name, got, expected, found)
                 if self.lane.is_simulator and np.isnan(got[found.worst]):
                     message += _UNDEFINED_IS_NAN
+                elif got.dtype == np.float16 and not self.prepared.adds_in_f16:
+                    wide = answer.tolerance.bounds(output, adds_in_f16=True)
+                    message += "" if compare.difference(got, expected, wide) else _HALF_SUMS
                 yield self._failure("mismatch", f"{identity} {name}", message, buffer, found.wrong)
 
     def _check(self, check: Check) -> Iterator[tuple[Signature, Finding]]:

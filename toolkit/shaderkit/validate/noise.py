@@ -13,6 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 _TABLE_LENGTH = 65521
+_EXACT_STEP = 1 / 64
+"""A device gets its multiples exactly, and they may be indices, or the edge of a mask."""
 
 _ROUNDED = {
     *("add", "subtract", "multiply", "divide", "matmul", "square", "reciprocal", "sqrt", "power"),
@@ -55,16 +57,16 @@ class Noise:
         if self.share < 1:
             moves = self.rng.random(array.shape) < self.share
             return np.asarray(array * (1 + self.size * moves))
-        return self._relative(array, self.keep_integers).view(NoisyArray)
+        return self._relative(array, exact=1.0 * self.keep_integers).view(NoisyArray)
 
     def on_scalar(self, value: Any) -> Any:
         """A device gets a scale or an epsilon rounded too."""
         is_inexact = isinstance(value, float) and not value.is_integer() and self.share == 1
-        return float(self._relative(np.array(value), True)) if is_inexact else value
+        return float(self._relative(np.array(value), _EXACT_STEP)) if is_inexact else value
 
     def on_angle(self, angle: NDArray[Any]) -> NDArray[Any]:
         """A device rounds even a whole number, as it reduces it to one turn."""
-        return self._relative(angle, False) if self.share == 1 else angle
+        return self._relative(angle, exact=0) if self.share == 1 else angle
 
     @contextmanager
     def active(self) -> Iterator[None]:
@@ -94,8 +96,7 @@ class Noise:
         is_complex_exp = operation == "exp" and result.dtype.kind == "c"
         if operation in _ABSOLUTE or is_complex_exp:
             return result + 2 * self.size * self._signs(result) * np.maximum(1, np.abs(result))
-        # A whole number may be on its way to being an index, and a device gets it exactly.
-        return self._relative(result, True) if operation in _ROUNDED else result
+        return self._relative(result, _EXACT_STEP) if operation in _ROUNDED else result
 
     def on_sum(self, result: Any, terms: NDArray[Any], axis: Any) -> Any:
         """A sum is rounded at the size of its partial sums, however far they then cancel."""
@@ -112,10 +113,12 @@ class Noise:
         # Most partial sums are under the peak, and each errs by a fifth of a unit on average.
         return result + self.size / 3 * self._signs(peaks) * peaks
 
-    def _relative(self, array: NDArray[Any], keep_integers: bool) -> NDArray[Any]:
+    def _relative(self, array: NDArray[Any], exact: float) -> NDArray[Any]:
+        """Multiples of `exact` stay as they are."""
         factor = self._signs(array) * self.size
-        if keep_integers:
-            factor *= array != np.rint(array)
+        if exact:
+            steps = array / exact
+            factor *= steps != np.rint(steps)
         factor += 1
         return np.asarray(array * factor)
 
