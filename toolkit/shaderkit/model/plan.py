@@ -51,13 +51,13 @@ class Pass:
     constants: Constants
     place: Place
 
+    def buffers_at(self, key: BindKey) -> list[Buffer]:
+        value = self.bind.get(key)
+        items = value if isinstance(value, list) else [value]
+        return [each for each in items if isinstance(each, Buffer)]
+
     def buffers(self) -> dict[Buffer, BindKey]:
-        return {
-            each: key
-            for key, value in self.bind.items()
-            for each in (value if isinstance(value, list) else [value])
-            if isinstance(each, Buffer)
-        }
+        return {buffer: key for key in self.bind for buffer in self.buffers_at(key)}
 
 
 @dataclass(frozen=True, eq=False)

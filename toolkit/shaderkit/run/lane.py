@@ -218,8 +218,5 @@ def _writable(step: Pass, artifact: Artifact) -> list[Buffer]:
     found: list[Buffer] = []
     for resource in artifact.resources:
         for key in (*resource.names, resource.address) if resource.writable else ():
-            value = step.bind.get(key or "")
-            found += (
-                v for v in (value if isinstance(value, list) else [value]) if isinstance(v, Buffer)
-            )
+            found += step.buffers_at(key or "")
     return found

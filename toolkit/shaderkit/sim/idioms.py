@@ -27,9 +27,10 @@ def mark_idioms(body: list[Node]) -> None:
         if atomic.receives:
             consulted.add(_memory(atomic))
     for step, atomic in atomics:
-        updates = [other for _, other in atomics if _memory(other) == _memory(atomic)]
-        if atomic.phase == "reset" and _saturates(_values(step, atomic)[0], updates):
-            atomic.phase = "fold"
+        if atomic.phase == "reset":
+            updates = [other for _, other in atomics if _memory(other) == _memory(atomic)]
+            if _saturates(_values(step, atomic)[0], updates):
+                atomic.phase = "fold"
     for step in steps_in(body):
         if isinstance(load := step.action, Load):
             load.is_guess = flow.is_guess(step, load)

@@ -46,6 +46,7 @@ class Oracle:
         if len(ours) == len(theirs) == len(earlier.fixed) and all(map(_same_call, ours, theirs)):
             self.fixed = dict(zip(ours, earlier.fixed.values(), strict=True))
 
+    @cached_property
     def compares_anything(self) -> bool:
         """Whether it looks at anything that a workgroup could have written."""
         running = (step for step in self.plan.passes if all(step.groups))

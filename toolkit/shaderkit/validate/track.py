@@ -76,7 +76,7 @@ class Track:
                 self.sightings[signature] = here
         finished = bool(attempt.outcome and attempt.outcome.finished)
         self.cases += count and bool(attempt.prepared) and (finished or bool(attempt.failures))
-        self.compared += finished and attempt.oracle.compares_anything()
+        self.compared += finished and attempt.oracle.compares_anything
 
     def result(self, findings: list[Finding], problem: str | None) -> Result:
         """`problem`: why nothing was compared, if the spec is to blame."""
