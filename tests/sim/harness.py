@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from shaderkit.compile import build
+from shaderkit.model.behaviour import Behaviour
 from shaderkit.model.job import GUARD, Binding, Job, Launch, Memory, Outcome, View
 from shaderkit.model.source import Source
 from shaderkit.sim import Simulator
@@ -121,7 +122,8 @@ def simulate(*paths, groups=1, subgroup_size=None, work_limit=None, constants=No
     }
     groups = (groups, 1, 1) if isinstance(groups, int) else groups
     launches = [_launch(path, groups, views, constants or {}) for path in paths]
-    outcome = SIMULATOR.run(Job(tuple(memories), tuple(launches), subgroup_size, work_limit))
+    job = Job(tuple(memories), tuple(launches), Behaviour(subgroup_size), work_limit)
+    outcome = SIMULATOR.run(job)
     arrays = {
         name: data[GUARD:-GUARD].view(getattr(value, "array", value).dtype)
         for (name, value), data in zip(named.values(), outcome.memories, strict=True)

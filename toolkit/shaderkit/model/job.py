@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shaderkit.model.artifact import Feature, Slot
+from shaderkit.model.behaviour import Behaviour
 from shaderkit.model.result import FindingKind
 from shaderkit.model.source import Number
 
@@ -74,8 +75,7 @@ class Snapshot:
 class Job:
     memories: tuple[Memory, ...]
     steps: tuple[Launch | Snapshot, ...]
-    subgroup_size: int | None = None
-    """For the simulator."""
+    behaviour: Behaviour = field(default_factory=Behaviour)
     work_limit: float | None = None
     """For the simulator: give up, with `Outcome.finished` false, past this much `Outcome.work`."""
 
@@ -96,6 +96,18 @@ class Fault:
 
 
 @dataclass(frozen=True)
+class Executed:
+    """Which code a job ran. Lines are (absolute file, number), as the author wrote them."""
+
+    lines: frozenset[tuple[str, int]]
+    """All that hold code of the launched entry points, unless constants switch it off."""
+    reached: frozenset[tuple[str, int]]
+    """Those of them on which some invocation ran something."""
+    blocks: Mapping[str, frozenset[int]]
+    """By `Artifact.key`: the labels of the SPIR-V blocks that some invocation entered."""
+
+
+@dataclass(frozen=True)
 class Outcome:
     memories: tuple[Bytes, ...]
     """Each `Memory.data` afterwards, guard bands included."""
@@ -107,6 +119,8 @@ class Outcome:
     """The simulator's effort, counted and not timed; one unit takes about a second."""
     loop_trips: int = 0
     """From the simulator: no subgroup of any launch went round loops more often, in all."""
+    executed: Executed | None = None
+    """From the simulator, unless it stopped early."""
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,7 @@ from shaderkit.backends.worker import Worker
 from shaderkit.errors import CompileError, LocatedError, SpecError
 from shaderkit.files import read_text, shown
 from shaderkit.model.artifact import Artifact, EntryPoint
+from shaderkit.model.behaviour import Behaviour
 from shaderkit.model.job import Job, Outcome, Samples
 from shaderkit.model.plan import Buffer, Pass, Plan
 from shaderkit.model.source import BindKey, Source
@@ -53,7 +54,7 @@ class Prepared:
         )
 
     def simulated(self, subgroup_size: int | None, work_limit: float | None) -> "Prepared":
-        job = replace(self.job, subgroup_size=subgroup_size, work_limit=work_limit)
+        job = replace(self.job, behaviour=Behaviour(subgroup_size), work_limit=work_limit)
         return replace(self, job=job)
 
 

@@ -117,7 +117,7 @@ class _Run:
         self.data = [memory.data.copy() for memory in job.memories]
         self.regions = list(map(_region, job.memories, self.data))
         self.faults = Faults()
-        size = job.subgroup_size or DEFAULT_SUBGROUP_SIZE
+        size = job.behaviour.subgroup_size or DEFAULT_SUBGROUP_SIZE
         self.state = JobState(self.regions, self.faults, size, one_by_one)
         self.work = cost.BYTE * sum(map(len, self.data))
         self.instructions = self.loop_trips = 0

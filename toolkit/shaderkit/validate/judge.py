@@ -57,7 +57,7 @@ class Judge:
 
     def _repoison(self) -> Outcome:
         again = self.lane.prepare(self.oracle.plan, second_poison=True)
-        return self.lane.run(again.simulated(self.prepared.job.subgroup_size, None))
+        return self.lane.run(again.simulated(self.prepared.job.behaviour.subgroup_size, None))
 
     def _failure(
         self,

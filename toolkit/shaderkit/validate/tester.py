@@ -31,7 +31,7 @@ class Attempt:
 
     @property
     def subgroup_size(self) -> int | None:
-        return self.prepared.job.subgroup_size if self.prepared else None
+        return self.prepared.job.behaviour.subgroup_size if self.prepared else None
 
 
 class Tester:
