@@ -14,7 +14,7 @@ from shaderkit.compile import build
 from shaderkit.errors import ToolError
 from shaderkit.spirv import binary, graph
 from shaderkit.toolchain import programs
-from shaderkit.toolchain.patience import Patience
+from shaderkit.toolchain.timeout import CompilerTimeout
 
 KERNEL = """
     #include "value.wgsl"
@@ -174,7 +174,10 @@ def test_slang_is_stopped_when_it_hangs_and_then_started_again(write):
             [ForceUnroll] for (uint i = 0; i < N; i++) [ForceUnroll] for (uint j = 0; j < N; j++)
                 y[i] += y[j];
         }"""
-    with Patience(5).applied(), pytest.raises(ToolError, match="slang did not finish within 5 s"):
+    with (
+        CompilerTimeout(5).applied(),
+        pytest.raises(ToolError, match="slang did not finish within 5 s"),
+    ):
         build(write("k.slang", text, defines={"N": 1000}), "spirv")
     assert build(write("k.slang", text, defines={"N": 1}), "spirv").files
 

@@ -164,7 +164,7 @@ def test_a_folder_that_cannot_be_written(scale, out):
 
 
 def test_other_processes_give_the_same_code_and_errors(write, tmp_path, monkeypatch):
-    monkeypatch.setattr("shaderkit.compile.units.processors", lambda: 3)
+    monkeypatch.setattr("shaderkit.compile.export.batch.processors", lambda: 3)
     monkeypatch.setenv("SHADERKIT_CACHE", str(tmp_path / "parallel"))
     sources = [
         write("scale.comp", SCALE, defines={"TILE": tile}) for tile in (1, 2, 3, "x", "y", "z")

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol, TypeVar
 
-from shaderkit.backends.environments import Wanted
+from shaderkit.backends.environments import DeviceFilter
 from shaderkit.errors import ToolError
 from shaderkit.model.artifact import Artifact, EntryPoint
 from shaderkit.model.job import Bytes, Device, Launch
@@ -56,7 +56,7 @@ class Driver(Protocol):
         """The seconds that `commands` take on the device, run straight after `before`."""
 
 
-def choose(candidates: Iterable[tuple[Candidate, str, int]], wanted: Wanted) -> Candidate:
+def choose(candidates: Iterable[tuple[Candidate, str, int]], wanted: DeviceFilter) -> Candidate:
     """The best of (device, name, rank). Rank 0 is software, 1 integrated, 2 discrete."""
     ranked = sorted(candidates, key=lambda candidate: -candidate[2])
     for device, name, rank in ranked:

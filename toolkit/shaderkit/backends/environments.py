@@ -18,7 +18,7 @@ _MANIFESTS = {"vulkan": "share/vulkan/icd.d/lvp_*.json", "egl": "share/glvnd/egl
 
 
 @dataclass(frozen=True)
-class Wanted:
+class DeviceFilter:
     """Which devices will do."""
 
     text: str | None = None
@@ -30,7 +30,7 @@ class Wanted:
 
 @dataclass(frozen=True)
 class Environment:
-    wanted: Wanted
+    wanted: DeviceFilter
     variables: Mapping[str, str] = field(default_factory=dict)
     libraries: tuple[tuple[str, ...], ...] = ()
     """Loaded before anything else; of each group, the first that loads."""
@@ -39,10 +39,10 @@ class Environment:
 def environments(backend: Backend, device: str | None) -> list[Environment]:
     """What to try, in order."""
     if backend.api is None or sys.platform != "linux":
-        return [Environment(Wanted(device))]
+        return [Environment(DeviceFilter(device))]
     own = conda_prefix() / "lib"
     loaders = tuple((name, str(own / name)) for name in _LOADERS[backend.api])
-    system = Environment(Wanted(device), libraries=loaders)
+    system = Environment(DeviceFilter(device), libraries=loaders)
     manifests = sorted(conda_prefix().glob(_MANIFESTS[backend.api]))
     choices = _USER_CHOICES[backend.api]
     if not manifests or any(os.environ.get(variable) for variable in choices):
@@ -53,12 +53,12 @@ def environments(backend: Backend, device: str | None) -> list[Environment]:
     if backend.api == "egl":
         names.append("libEGL_mesa.so.0")
     software = Environment(
-        Wanted(device),
+        DeviceFilter(device),
         # Another Mesa would resize a shared cache under this one, which then dies of SIGBUS.
         {choices[0]: str(manifests[0]), "MESA_SHADER_CACHE_DIR": str(tools_folder() / "mesa")},
         tuple((str(own / name),) for name in names),
     )
-    hardware = Environment(Wanted(device, hardware=True), libraries=loaders)
+    hardware = Environment(DeviceFilter(device, hardware=True), libraries=loaders)
     return [hardware, software, system] if _may_have_gpu() else [software, system]
 
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from shaderkit.backends.driver import Command, Copy, choose, whole_words
 from shaderkit.backends.engine import Engine
-from shaderkit.backends.environments import Wanted
+from shaderkit.backends.environments import DeviceFilter
 from shaderkit.errors import CompileError, ToolError
 from shaderkit.model.artifact import Artifact, EntryPoint, Feature
 from shaderkit.model.job import GUARD, Binding, Bytes, Device, Launch, Limits
@@ -28,12 +28,12 @@ _MAX_COMPUTE_SHARED_MEMORY_SIZE = 0x8262
 _MAX_SHADER_STORAGE_BLOCK_SIZE = 0x90DE
 
 
-def open_engine(name: str, wanted: Wanted) -> Engine:
+def open_engine(name: str, wanted: DeviceFilter) -> Engine:
     return Engine(OpenGlDriver(wanted))
 
 
 class OpenGlDriver:
-    def __init__(self, wanted: Wanted) -> None:
+    def __init__(self, wanted: DeviceFilter) -> None:
         self._gl = _context(choose(_candidates(), wanted))
         info = self._gl.info
         software = _is_software(info["GL_RENDERER"])

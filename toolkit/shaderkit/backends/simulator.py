@@ -1,8 +1,8 @@
 """The `sim` backend."""
 
-from shaderkit.backends.environments import Wanted
+from shaderkit.backends.environments import DeviceFilter
 from shaderkit.sim import Simulator
 
 
-def open_engine(name: str, wanted: Wanted) -> Simulator:
+def open_engine(name: str, wanted: DeviceFilter) -> Simulator:
     return Simulator()

@@ -17,7 +17,7 @@ from shaderkit.backends.driver import (
     whole_words,
 )
 from shaderkit.backends.engine import Engine
-from shaderkit.backends.environments import Wanted
+from shaderkit.backends.environments import DeviceFilter
 from shaderkit.errors import CompileError, CrashError
 from shaderkit.model.artifact import Artifact, EntryPoint, Feature, Slot
 from shaderkit.model.job import GUARD, Binding, Bytes, Device, Launch, Limits
@@ -49,12 +49,12 @@ class _Pipeline:
     baton: Slot | None
 
 
-def open_engine(name: str, wanted: Wanted) -> Engine:
+def open_engine(name: str, wanted: DeviceFilter) -> Engine:
     return Engine(WebGpuDriver(name, wanted))
 
 
 class WebGpuDriver:
-    def __init__(self, name: str, wanted: Wanted) -> None:
+    def __init__(self, name: str, wanted: DeviceFilter) -> None:
         self._name = name
         self._api = _start(name)
         adapters = [

@@ -14,7 +14,7 @@ from shaderkit.files import locked
 from shaderkit.model.job import Device
 from shaderkit.toolchain import installers, programs
 from shaderkit.toolchain.folders import conda_prefix, tools_folder
-from shaderkit.toolchain.installers import Part, Step
+from shaderkit.toolchain.installers import InstallStep, Part
 
 # Older ones work, and are replaced only where conda-forge offers better: glslang 12 lacks integer
 # dot products and cooperative matrices; Mesa 22 cuts long loops short, and Dawn refuses it.
@@ -27,7 +27,7 @@ _GOOD_MESA = 26
 _DRIVERS: dict[str, Part] = {"vulkan": "Vulkan", "opengl": "OpenGL"}
 
 
-def steps_needed(validation_layers: bool = False) -> list[Step]:
+def steps_needed(validation_layers: bool = False) -> list[InstallStep]:
     parts = [*_lacking_programs(), *_lacking_drivers()]
     if validation_layers and not _has_validation_layers():
         parts.append("validation layers")
@@ -50,7 +50,7 @@ def setup(say: Callable[[str], None], *, dry_run: bool, validation_layers: bool)
         say("The compilers and drivers are in place; `shaderkit doctor` lists them.")
 
 
-def _perform(step: Step) -> None:
+def _perform(step: InstallStep) -> None:
     try:
         status = subprocess.run(step.command, env={**os.environ, **step.variables}).returncode
     except OSError as error:

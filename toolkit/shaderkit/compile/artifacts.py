@@ -4,9 +4,9 @@ from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 
 from shaderkit.compile import cache, serial
-from shaderkit.compile.bundle import Bundle, gather, language_of
 from shaderkit.compile.parallel import translate_here
-from shaderkit.compile.request import EXPRESSIBLE, Request
+from shaderkit.compile.request import EXPRESSIBLE, BuildRequest
+from shaderkit.compile.staging import StagedSources, gather, language_of
 from shaderkit.compile.tools.dawn import UNCHECKED
 from shaderkit.compile.tools.versions import TOOLS, version_of
 from shaderkit.errors import CompileError, LocatedError, SpecError, UnsupportedError, UsageError
@@ -15,7 +15,7 @@ from shaderkit.model.artifact import Artifact, Feature, Target
 from shaderkit.model.source import Constants, Source
 from shaderkit.toolchain.programs import version_parts
 
-Translate = Callable[[Bundle, Request], Artifact]
+Translate = Callable[[StagedSources, BuildRequest], Artifact]
 
 _COOPERATIVE_GLSLANG = (12, 3)
 _VERDICTS = {error.__name__: error for error in (CompileError, UnsupportedError)}
@@ -38,23 +38,27 @@ def build(
     for each constant that lacks a default.
     """
     wanted = None if entries is None else frozenset(entries)
-    return fulfil(source, Request(target, features, constants or {}, array_lengths or {}, wanted))
+    return fulfil(
+        source, BuildRequest(target, features, constants or {}, array_lengths or {}, wanted)
+    )
 
 
-def fulfil(source: Source, request: Request, translate: Translate = translate_here) -> Artifact:
+def fulfil(
+    source: Source, request: BuildRequest, translate: Translate = translate_here
+) -> Artifact:
     if request.target not in EXPRESSIBLE:
         raise UsageError(f"unknown target {request.target!r}; choose from {', '.join(EXPRESSIBLE)}")
-    bundle = gather(source, _macros(source, request))
+    staged = gather(source, _macros(source, request))
     try:
-        artifact = _cached(bundle, request, translate)
+        artifact = _cached(staged, request, translate)
     except LocatedError as error:
-        raise _for_author(error, bundle) from None
+        raise _for_author(error, staged) from None
     except SpecError as error:
         raise SpecError(f"{shown(source.path)}: {error}") from None
-    return _relocated(artifact, bundle)
+    return _relocated(artifact, staged)
 
 
-def _macros(source: Source, request: Request) -> dict[str, bool]:
+def _macros(source: Source, request: BuildRequest) -> dict[str, bool]:
     macros = request.macros()
     if macros["SK_COOPERATIVE_MATRIX"] and language_of(source.path) == "glsl":
         version = version_of("glslang")
@@ -64,20 +68,20 @@ def _macros(source: Source, request: Request) -> dict[str, bool]:
     return macros
 
 
-def _cached(bundle: Bundle, request: Request, translate: Translate) -> Artifact:
-    key = cache.digest([cache.own_digest(), bundle.defines, request.description()], bundle.files)
+def _cached(staged: StagedSources, request: BuildRequest, translate: Translate) -> Artifact:
+    key = cache.digest([cache.own_digest(), staged.defines, request.description()], staged.files)
     if entry := cache.load(key):
         description, files = entry
         if "error" in description:
             raise _VERDICTS[description["error"]](*description["arguments"])
         return serial.from_json(description, files)
     used = {
-        "slang": bundle.language == "slang",
-        "dawn": "wgsl" in (request.target, bundle.language),
+        "slang": staged.language == "slang",
+        "dawn": "wgsl" in (request.target, staged.language),
     }
     tools = [tool for tool in TOOLS if used.get(tool, True)]
     try:
-        artifact = translate(bundle, request)
+        artifact = translate(staged, request)
     except LocatedError as error:
         cache.store(key, tools, {"error": type(error).__name__, "arguments": error.args}, {})
         raise
@@ -86,16 +90,16 @@ def _cached(bundle: Bundle, request: Request, translate: Translate) -> Artifact:
     return artifact
 
 
-def _for_author(error: LocatedError, bundle: Bundle) -> LocatedError:
-    message = bundle.unstaged(error.message)
-    if error.file == bundle.preamble:
+def _for_author(error: LocatedError, staged: StagedSources) -> LocatedError:
+    message = staged.unstaged(error.message)
+    if error.file == staged.preamble:
         message += f" (line {error.line} of the preamble)"
-    return type(error)(message, *bundle.locate(error.file, error.line))
+    return type(error)(message, *staged.locate(error.file, error.line))
 
 
-def _relocated(artifact: Artifact, bundle: Bundle) -> Artifact:
+def _relocated(artifact: Artifact, staged: StagedSources) -> Artifact:
     entry_points = tuple(
-        replace(entry, line=bundle.locate(bundle.main, entry.line)[1])
+        replace(entry, line=staged.locate(staged.main, entry.line)[1])
         for entry in artifact.entry_points
     )
     artifact = replace(artifact, entry_points=entry_points)
@@ -104,5 +108,5 @@ def _relocated(artifact: Artifact, bundle: Bundle) -> Artifact:
 
     from shaderkit.compile.back.spirv import with_author_lines
 
-    files = {".spv": with_author_lines(artifact.files[".spv"], bundle)}
+    files = {".spv": with_author_lines(artifact.files[".spv"], staged)}
     return replace(artifact, key=cache.digest("sim", files), files=files)

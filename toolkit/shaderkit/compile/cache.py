@@ -12,7 +12,7 @@ from shaderkit.compile.tools.versions import version_of
 from shaderkit.files import write_atomically
 from shaderkit.toolchain.folders import cache_folder
 
-Entry = tuple[Any, dict[str, bytes]]
+CacheEntry = tuple[Any, dict[str, bytes]]
 """Anything that JSON holds, and files by name."""
 
 
@@ -32,7 +32,7 @@ def own_digest() -> str:
     return digest(None, {path.relative_to(package).as_posix(): path.read_bytes() for path in paths})
 
 
-def load(key: str) -> Entry | None:
+def load(key: str) -> CacheEntry | None:
     """An entry made by another version of a tool is a miss; one whose tool is absent is not."""
     try:
         stored = _path(key).read_bytes()
@@ -66,7 +66,7 @@ def _pack(description: object, files: Mapping[str, bytes]) -> bytes:
     return b"".join([header.encode(), b"\n", *files.values()])
 
 
-def _unpack(packed: bytes) -> Entry:
+def _unpack(packed: bytes) -> CacheEntry:
     start = packed.index(b"\n") + 1
     description, sizes = json.loads(packed[:start])
     files = {}

@@ -10,18 +10,18 @@ from shaderkit.model.artifact import Layout, Member, Resource
 from shaderkit.spirv.editor import Editor
 from shaderkit.spirv.layout import ARRAYS, layout_of, least_size, matrix, transposed
 from shaderkit.spirv.module import Id
-from shaderkit.spirv.reflect import Buffer
+from shaderkit.spirv.reflect import BufferVariable
 
 _SLANG_GENERATOR = 40
 _SLANG_LOOSE = ("globalParams", "entryPointParams")
 _SLANG_BUFFERS = re.compile(r"\w*(Structured|ByteAddress)Buffer\w*")
 
 
-def is_loose(editor: Editor, buffer: Buffer) -> bool:
+def is_loose(editor: Editor, buffer: BufferVariable) -> bool:
     return editor.name(buffer.block) == LOOSE_BLOCK or editor.name(buffer.variable) in _SLANG_LOOSE
 
 
-def resource_of(program: Program, aliases: list[Buffer]) -> Resource:
+def resource_of(program: Program, aliases: list[BufferVariable]) -> Resource:
     """Its slots are left to the back end."""
     editor, first = program.editor, aliases[0]
     layouts = [_declared_layout(program, buffer) for buffer in aliases]
@@ -44,7 +44,7 @@ def _from_slang(program: Program) -> bool:
     return program.editor.module.generator >> 16 == _SLANG_GENERATOR
 
 
-def _names(program: Program, buffer: Buffer) -> list[str]:
+def _names(program: Program, buffer: BufferVariable) -> list[str]:
     editor = program.editor
     name = editor.name(buffer.variable)
     if _from_slang(program):
@@ -56,7 +56,7 @@ def _names(program: Program, buffer: Buffer) -> list[str]:
     return [name, editor.name(buffer.block)]
 
 
-def _declared_layout(program: Program, buffer: Buffer) -> Layout:
+def _declared_layout(program: Program, buffer: BufferVariable) -> Layout:
     editor = program.editor
     layout = _tidied(editor, buffer.block, layout_of(editor, buffer.block), _from_slang(program))
     block_name = editor.name(buffer.block)

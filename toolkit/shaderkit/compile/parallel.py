@@ -8,11 +8,11 @@ import subprocess
 import sys
 import threading
 
-from shaderkit.compile.bundle import Bundle
-from shaderkit.compile.request import Request
+from shaderkit.compile.request import BuildRequest
+from shaderkit.compile.staging import StagedSources
 from shaderkit.errors import ShaderkitError, ToolError
 from shaderkit.model.artifact import Artifact
-from shaderkit.toolchain import patience
+from shaderkit.toolchain import timeout
 from shaderkit.toolchain.children import Child
 
 _MOST_PROCESSES = 8
@@ -26,10 +26,10 @@ def processors() -> int:
     return min(usable or 1, _MOST_PROCESSES)
 
 
-def translate_here(bundle: Bundle, request: Request) -> Artifact:
+def translate_here(staged: StagedSources, request: BuildRequest) -> Artifact:
     from shaderkit.compile.routes import translate  # a cache hit needs none of the passes
 
-    return translate(bundle, request)
+    return translate(staged, request)
 
 
 class Translators:
@@ -39,28 +39,28 @@ class Translators:
         self._here = threading.Lock()
         self._own = threading.local()
         self._closed = False
-        self._waiting_here: patience.Patience | None = None
+        self._timeout_here: timeout.CompilerTimeout | None = None
         self._started: list[Child] = []
 
-    def translate(self, bundle: Bundle, request: Request) -> Artifact:
+    def translate(self, staged: StagedSources, request: BuildRequest) -> Artifact:
         if self._closed:
             raise ToolError("the run was stopped")
         if self._here.acquire(blocking=False):
-            self._waiting_here = patience.applied()
+            self._timeout_here = timeout.applied()
             try:
-                return translate_here(bundle, request)
+                return translate_here(staged, request)
             finally:
                 self._here.release()
         process = self._process()
         assert process.stdin is not None and process.stdout is not None
-        waiting = patience.applied()
+        limit = timeout.applied()
         try:
-            pickle.dump((bundle, request, waiting.seconds, waiting.hung), process.stdin)
+            pickle.dump((staged, request, limit.seconds, limit.hung), process.stdin)
             process.stdin.flush()
             reply: tuple[Artifact | ShaderkitError, set[str]] = pickle.load(process.stdout)
         except (OSError, EOFError, ValueError, pickle.UnpicklingError):
             raise ToolError(f"a compiling process ended with status {process.wait()}") from None
-        outcome, waiting.hung = reply
+        outcome, limit.hung = reply
         if isinstance(outcome, ShaderkitError):
             raise outcome
         return outcome
@@ -79,8 +79,8 @@ class Translators:
     def close(self) -> None:
         """Interrupts them, so that each stops the compiler that it runs and removes its files."""
         self._closed = True
-        if self._waiting_here:
-            self._waiting_here.give_up()
+        if self._timeout_here:
+            self._timeout_here.give_up()
         for process in self._started:
             process.terminate()
         for process in self._started:
@@ -92,13 +92,13 @@ def serve() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with contextlib.suppress(EOFError, KeyboardInterrupt):
         while True:
-            bundle, request, seconds, hung = pickle.load(sys.stdin.buffer)
-            waiting = patience.Patience(seconds, hung)
+            staged, request, seconds, hung = pickle.load(sys.stdin.buffer)
+            limit = timeout.CompilerTimeout(seconds, hung)
             outcome: Artifact | ShaderkitError
             try:
-                with waiting.applied():
-                    outcome = translate_here(bundle, request)
+                with limit.applied():
+                    outcome = translate_here(staged, request)
             except ShaderkitError as error:
                 outcome = error
-            pickle.dump((outcome, waiting.hung), sys.stdout.buffer)
+            pickle.dump((outcome, limit.hung), sys.stdout.buffer)
             sys.stdout.buffer.flush()

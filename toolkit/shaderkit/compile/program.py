@@ -3,8 +3,9 @@
 import math
 from dataclasses import dataclass, field, replace
 from numbers import Real
+from typing import TypeVar
 
-from shaderkit.compile.bundle import Bundle
+from shaderkit.compile.staging import StagedSources
 from shaderkit.compile.text.preprocessor import Expanded
 from shaderkit.errors import CompileError, SpecError, UnsupportedError
 from shaderkit.model.artifact import Constant
@@ -13,10 +14,22 @@ from shaderkit.spirv import graph
 from shaderkit.spirv.editor import Editor, ScalarType
 from shaderkit.spirv.module import Id, Location
 
+_T = TypeVar("_T")
+
+
+class Rewrites(list[str]):
+    """The names of the steps that changed the code, for `Artifact.rewrites`."""
+
+    def record(self, name: str, before: _T, after: _T) -> _T:
+        """Returns `after`, and notes the step unless it changed nothing."""
+        if after != before:
+            self.append(name)
+        return after
+
 
 @dataclass
 class Program:
-    bundle: Bundle
+    staged: StagedSources
     editor: Editor
     constants: list[Constant]
     """Each as if fixed, to the value asked for or else its default."""
@@ -28,10 +41,14 @@ class Program:
     min_sizes: dict[Id, int] = field(default_factory=dict)
     """By variable, the size of a type whose padding SPIR-V does not record."""
     warnings: list[str] = field(default_factory=list)
+    rewrites: Rewrites = field(default_factory=Rewrites)
+    """What led to the module. A back end that emits the author's text clears it first."""
 
     def copy(self) -> "Program":
         editor = Editor(graph.clone(self.editor.module), self.editor.specialization)
-        return replace(self, editor=editor, warnings=list(self.warnings))
+        return replace(
+            self, editor=editor, warnings=list(self.warnings), rewrites=Rewrites(self.rewrites)
+        )
 
 
 def rejected(message: str, place: Location | None) -> CompileError:

@@ -27,7 +27,7 @@ _MACROS: dict[str, Feature] = {
 
 
 @dataclass(frozen=True)
-class Request:
+class BuildRequest:
     target: Target
     device: frozenset[Feature] | None
     """What the device offers; `None` when compiling for no device in particular."""

@@ -23,6 +23,7 @@ def from_json(fields: dict[str, Any], files: dict[str, bytes]) -> Artifact:
         tuple(map(_resource, fields["resources"])),
         tuple(Constant(**constant) for constant in fields["constants"]),
         tuple(fields["warnings"]),
+        tuple(fields["rewrites"]),
     )
 
 

@@ -135,3 +135,10 @@ class Artifact:
     resources: tuple[Resource, ...]
     constants: tuple[Constant, ...] = ()
     warnings: tuple[str, ...] = ()
+    rewrites: tuple[str, ...] = ()
+    """The source rewrites, translators and passes that changed the code, in order.
+
+    It is empty exactly when a backend gets the author's program as it is: preprocessed WGSL text,
+    a SPIR-V source, or what glslang or Slang made of their own language. So a backend takes the
+    untouched source if `not artifact.rewrites`. Several may, or none.
+    """

@@ -21,7 +21,7 @@ from shaderkit.model.source import BindKey, Source
 from shaderkit.run import fit, guards
 from shaderkit.run.binding import JobBuilder
 from shaderkit.spec import origin
-from shaderkit.toolchain.patience import Patience
+from shaderkit.toolchain.timeout import CompilerTimeout
 
 _RUNS_TIMED = 10
 
@@ -84,10 +84,10 @@ class Lane:
         sources: Mapping[str, Source],
         worker: Worker,
         timeout: float,
-        patience: Patience | None = None,
+        patience: CompilerTimeout | None = None,
     ) -> None:
         """A kernel's lanes share their `patience`, so that a hung compiler is waited for once."""
-        self._patience = patience or Patience(timeout)
+        self._patience = patience or CompilerTimeout(timeout)
         self.sources = sources
         self.worker = worker
         self.timeout = timeout

@@ -6,7 +6,7 @@ from pathlib import Path
 
 
 @dataclass(frozen=True)
-class Entry:
+class Enumerant:
     number: int
     name: str
     operands: tuple[str, ...]
@@ -15,8 +15,8 @@ class Entry:
 @dataclass
 class Table:
     bits: bool
-    by_number: dict[int, Entry] = field(default_factory=dict)
-    by_name: dict[str, Entry] = field(default_factory=dict)
+    by_number: dict[int, Enumerant] = field(default_factory=dict)
+    by_name: dict[str, Enumerant] = field(default_factory=dict)
 
 
 @cache
@@ -28,6 +28,6 @@ def tables() -> dict[str, Table]:
             table = found[name] = Table(bits=bool(flags))
         elif not row.startswith("#"):
             number, name, *operands = row.split()
-            entry = Entry(int(number), name, tuple(operands))
+            entry = Enumerant(int(number), name, tuple(operands))
             table.by_number[entry.number] = table.by_name[name] = entry
     return found

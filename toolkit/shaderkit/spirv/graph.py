@@ -11,18 +11,18 @@ CHAINS = ("AccessChain", "InBoundsAccessChain", "CopyObject")
 
 
 @dataclass(frozen=True)
-class Access:
+class AccessPath:
     """A pointer as the variable or parameter that it starts from, and the indices after."""
 
     root: Id
     indices: tuple[Id, ...]
 
 
-def trace(editor: Editor, pointer: Id) -> Access:
+def trace(editor: Editor, pointer: Id) -> AccessPath:
     indices: tuple[Id, ...] = ()
     while (inst := editor.definitions.get(pointer)) and inst.op in CHAINS:
         pointer, indices = inst.args[0], (*inst.args[1:], *indices)
-    return Access(pointer, indices)
+    return AccessPath(pointer, indices)
 
 
 def move(editor: Editor, variable: Id, storage: str) -> None:

@@ -4,7 +4,7 @@ from shaderkit.errors import UnsupportedError
 from shaderkit.model.artifact import Layout, Member
 from shaderkit.spirv.constants import count, known
 from shaderkit.spirv.editor import Editor
-from shaderkit.spirv.graph import Access
+from shaderkit.spirv.graph import AccessPath
 from shaderkit.spirv.module import Id
 
 ARRAYS = ("TypeArray", "TypeRuntimeArray")
@@ -13,7 +13,7 @@ Path = tuple[int | None, ...]
 """Steps into a type: a struct's member, or `None` for any element of an array."""
 
 
-def member_path(editor: Editor, access: Access) -> Path:
+def member_path(editor: Editor, access: AccessPath) -> Path:
     """As far as it leads through structs and arrays."""
     type, path = editor.pointee(access.root), []
     for index in access.indices:

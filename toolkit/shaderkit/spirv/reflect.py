@@ -51,7 +51,7 @@ _ADDING_FUNCTIONS = (46, 50)
 
 
 @dataclass(frozen=True)
-class Buffer:
+class BufferVariable:
     """A variable that the host binds."""
 
     variable: Id
@@ -64,23 +64,23 @@ class Buffer:
     """Set for an array of buffers; 0 when it is unsized."""
 
 
-def buffers(editor: Editor) -> list[Buffer]:
+def buffers(editor: Editor) -> list[BufferVariable]:
     variables = editor.variables("StorageBuffer", "Uniform", "PushConstant")
     return [_buffer(editor, variable) for variable in variables]
 
 
-def _buffer(editor: Editor, variable: Instruction) -> Buffer:
+def _buffer(editor: Editor, variable: Instruction) -> BufferVariable:
     block, length = editor.pointee(variable.id), None
     while editor[block].op in ARRAYS:
         length = count(editor, block) if editor[block].op == "TypeArray" else 0
         block = editor.part(block)
     if variable.args[0] == "PushConstant":
-        return Buffer(variable.id, "push", block, None, False, None)
+        return BufferVariable(variable.id, "push", block, None, False, None)
     group, binding = (editor.decoration(d, variable.id) or 0 for d in ("DescriptorSet", "Binding"))
     if variable.args[0] == "Uniform" and "BufferBlock" not in editor.decorations(block):
-        return Buffer(variable.id, "uniform", block, (group, binding), False, length)
+        return BufferVariable(variable.id, "uniform", block, (group, binding), False, length)
     writable = not has_qualifier(editor, variable.id, block, "NonWritable")
-    return Buffer(variable.id, "storage", block, (group, binding), writable, length)
+    return BufferVariable(variable.id, "storage", block, (group, binding), writable, length)
 
 
 def has_qualifier(editor: Editor, variable: Id, block: Id, decoration: str) -> bool:

@@ -63,7 +63,7 @@ _SYSTEM: dict[str, tuple[str, dict[Part, str]]] = {
 
 
 @dataclass(frozen=True)
-class Step:
+class InstallStep:
     purpose: str
     command: Sequence[str]
     variables: Mapping[str, str] = field(default_factory=dict)
@@ -74,25 +74,25 @@ def conda() -> str | None:
     return next(found, None) or os.environ.get("MAMBA_EXE") or os.environ.get("CONDA_EXE")
 
 
-def package_steps(parts: Sequence[Part]) -> list[Step]:
+def package_steps(parts: Sequence[Part]) -> list[InstallStep]:
     if not parts:
         return []
     return [_from_conda(parts, conda_prefix())] if conda() else _from_system(parts)
 
 
-def naga_steps() -> list[Step]:
+def naga_steps() -> list[InstallStep]:
     install = ["install", "naga-cli", "--version", NAGA_VERSION, "--locked", "--force"]
     install += ["--root", str(naga_prefix())]
     purpose = f"naga-cli {NAGA_VERSION}, built by cargo (a few minutes)"
     if cargo := _recent_cargo():
-        return [Step(purpose, [cargo, *install])]
+        return [InstallStep(purpose, [cargo, *install])]
     if manager := conda():
         prefix = tools_folder() / "rust"
         run = [manager, "run", "-p", str(prefix), "cargo", *install]
-        return [_from_conda(["Rust"], prefix), Step(purpose, run)]
+        return [_from_conda(["Rust"], prefix), InstallStep(purpose, run)]
     # The system's cargo goes first on the path, ahead of any older one.
     path = os.pathsep.join(["/usr/bin", *os.get_exec_path()])
-    return [*_from_system(["Rust"]), Step(purpose, ["cargo", *install], {"PATH": path})]
+    return [*_from_system(["Rust"]), InstallStep(purpose, ["cargo", *install], {"PATH": path})]
 
 
 def _recent_cargo() -> str | None:
@@ -104,14 +104,16 @@ def _recent_cargo() -> str | None:
     return None
 
 
-def _from_conda(parts: Sequence[Part], prefix: Path) -> Step:
+def _from_conda(parts: Sequence[Part], prefix: Path) -> InstallStep:
     verb = "install" if (prefix / "conda-meta").is_dir() else "create"
     packages = dict.fromkeys(name for part in parts for name in _CONDA[part].split())
     options = ["-y", "-q", "-p", str(prefix), "--override-channels", "-c", "conda-forge"]
-    return Step(f"{', '.join(parts)}, from conda-forge", [str(conda()), verb, *options, *packages])
+    return InstallStep(
+        f"{', '.join(parts)}, from conda-forge", [str(conda()), verb, *options, *packages]
+    )
 
 
-def _from_system(parts: Sequence[Part]) -> list[Step]:
+def _from_system(parts: Sequence[Part]) -> list[InstallStep]:
     manager = next((name for name in _SYSTEM if shutil.which(name)), None)
     if manager is None or not set(parts) <= _SYSTEM[manager][1].keys():
         raise ToolError(
@@ -123,12 +125,12 @@ def _from_system(parts: Sequence[Part]) -> list[Step]:
     if _is_debian_before_14():
         packages = ["cargo-web" if name == "cargo" else name for name in packages]
     elevate = ["sudo"] if manager != "brew" and os.geteuid() != 0 else []
-    install = Step(
+    install = InstallStep(
         f"{', '.join(parts)}, from the system's packages",
         [*elevate, manager, *options.split(), *packages],
         {"DEBIAN_FRONTEND": "noninteractive"},
     )
-    refresh = Step("the list of the system's packages", [*elevate, manager, "update", "-qq"])
+    refresh = InstallStep("the list of the system's packages", [*elevate, manager, "update", "-qq"])
     return [refresh, install] if manager == "apt-get" else [install]
 
 

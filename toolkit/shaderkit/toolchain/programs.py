@@ -10,7 +10,7 @@ from functools import cache
 from pathlib import Path
 
 from shaderkit.errors import ToolError
-from shaderkit.toolchain import patience
+from shaderkit.toolchain import timeout
 from shaderkit.toolchain.children import Child
 from shaderkit.toolchain.folders import conda_prefix, naga_prefix
 
@@ -42,7 +42,7 @@ REQUIREMENTS = {
 
 
 @dataclass(frozen=True)
-class Program:
+class Executable:
     name: str
     path: Path
     version: str
@@ -63,7 +63,7 @@ def _copies(name: str) -> Iterator[str]:
             yield path
 
 
-def installed(name: str) -> Iterator[Program]:
+def installed(name: str) -> Iterator[Executable]:
     """Every copy of a program that answers `--version`."""
     for path in _copies(name):
         try:
@@ -72,15 +72,15 @@ def installed(name: str) -> Iterator[Program]:
             continue
         text = (answer.stdout + answer.stderr).decode(errors="replace")
         if match := re.search(REQUIREMENTS[name].version_pattern, text):
-            yield Program(name, Path(path).absolute(), match[1])
+            yield Executable(name, Path(path).absolute(), match[1])
 
 
 @cache
-def find(name: str) -> Program | None:
+def find(name: str) -> Executable | None:
     return next((p for p in installed(name) if REQUIREMENTS[name].accepts(p.version)), None)
 
 
-def require(name: str) -> Program:
+def require(name: str) -> Executable:
     if program := find(name):
         return program
     wanted = ".".join(map(str, REQUIREMENTS[name].oldest))
@@ -113,7 +113,7 @@ def _run(name: str, command: Sequence[str], cwd: Path | None) -> subprocess.Comp
     except OSError as error:
         raise ToolError(f"{name} could not be started: {error.strerror}") from None
     try:
-        with patience.applied().watching(name, child):
+        with timeout.applied().watching(name, child):
             printed = child.communicate()
     finally:
         child.stop()

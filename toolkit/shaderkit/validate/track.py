@@ -9,7 +9,7 @@ from shaderkit.errors import SpecError, ToolError, UnsupportedError
 from shaderkit.model.result import Finding, Result, Status
 from shaderkit.run.lane import Lane
 from shaderkit.spec.kernel import Variant
-from shaderkit.toolchain.patience import Patience
+from shaderkit.toolchain.timeout import CompilerTimeout
 from shaderkit.validate.budget import Size
 from shaderkit.validate.cases import CaseId
 from shaderkit.validate.judge import Failures, Signature
@@ -111,7 +111,7 @@ def tracks_for(
     variant: Variant, backends: Iterable[str], pool: Pool, timeout: float
 ) -> list[Track]:
     """For those of `backends` that the kernel is meant for."""
-    patience = Patience(timeout)
+    patience = CompilerTimeout(timeout)
     return [
         Track(Tester(variant, Lane(variant.sources, pool[name], timeout, patience), pool))
         for name in filter(variant.kernel.is_meant_for, backends)

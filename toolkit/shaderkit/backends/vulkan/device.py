@@ -6,7 +6,7 @@ from typing import Any
 import vulkan as vk
 
 from shaderkit.backends.driver import choose
-from shaderkit.backends.environments import Wanted
+from shaderkit.backends.environments import DeviceFilter
 from shaderkit.backends.vulkan.structs import Structs, ffi, text_of
 from shaderkit.errors import ToolError
 from shaderkit.model.artifact import Feature
@@ -50,7 +50,7 @@ class OpenDevice:
     description: Device
 
 
-def open_device(wanted: Wanted) -> OpenDevice:
+def open_device(wanted: DeviceFilter) -> OpenDevice:
     structs = Structs()
     application = structs.new("ApplicationInfo", apiVersion=_VULKAN_1_3)
     try:

@@ -12,7 +12,7 @@ import vulkan as vk
 
 from shaderkit.backends.driver import Command, Copy, Dispatch
 from shaderkit.backends.engine import Engine
-from shaderkit.backends.environments import Wanted
+from shaderkit.backends.environments import DeviceFilter
 from shaderkit.backends.vulkan import pipeline as pipelines
 from shaderkit.backends.vulkan.device import open_device
 from shaderkit.backends.vulkan.structs import Structs, ffi
@@ -38,12 +38,12 @@ class _Buffer:
     memory: Any
 
 
-def open_engine(name: str, wanted: Wanted) -> Engine:
+def open_engine(name: str, wanted: DeviceFilter) -> Engine:
     return Engine(VulkanDriver(wanted))
 
 
 class VulkanDriver:
-    def __init__(self, wanted: Wanted) -> None:
+    def __init__(self, wanted: DeviceFilter) -> None:
         self._open = open_device(wanted)
         self.device = self._open.description
         self._handle = handle = self._open.handle

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from shaderkit.compile.interface import Interface
+from shaderkit.compile.context import LoweringContext
 from shaderkit.compile.program import unsupported
 from shaderkit.compile.tools import naga
 from shaderkit.errors import UnsupportedError
@@ -13,23 +13,24 @@ from shaderkit.spirv.module import Instruction, Module
 
 
 def through_naga(
-    interface: Interface, module: Module, output: str, options: Sequence[str] = ()
+    context: LoweringContext, module: Module, output: str, options: Sequence[str] = ()
 ) -> str:
     plain = graph.clone(module)
     # naga goes by the instructions, and stops at any declaration that it has not heard of.
     plain.capabilities, plain.extensions = [Instruction("Capability", ["Shader"])], []
     plain.memory_model = [Instruction("MemoryModel", ["Logical", "GLSL450"])]
     plain.sources = []
+    context.program.rewrites.append(f"naga-to-{output.rpartition('.')[2].replace('comp', 'glsl')}")
     try:
         arguments = ["--keep-coordinate-space", *options]
         return naga.translate(binary.write(plain), ".spv", output, arguments).decode()
     except naga.RejectionError as error:
-        raise untranslatable(interface, error.message) from None
+        raise untranslatable(context, error.message) from None
 
 
-def untranslatable(interface: Interface, reason: str) -> UnsupportedError:
+def untranslatable(context: LoweringContext, reason: str) -> UnsupportedError:
     """The source is valid, so a tool that rejects its translation shows a gap, not a fault."""
-    module, editor = interface.editor.module, interface.editor
+    module, editor = context.editor.module, context.editor
     unknown = re.search(r"(?<=unknown instruction )\d+", reason)
     if unknown and (entry := tables()["Op"].by_number.get(int(unknown[0]))):
         reason = reason.replace(unknown[0], entry.name)
@@ -40,13 +41,13 @@ def untranslatable(interface: Interface, reason: str) -> UnsupportedError:
         for function in module.functions
         if editor.name(function.id).partition("(")[0] in words
     ]
-    message = f"it cannot be translated to {interface.request.target}: {reason}"
+    message = f"it cannot be translated to {context.request.target}: {reason}"
     return unsupported(message, next(filter(None, places), None))
 
 
-def tidy_names(interface: Interface) -> None:
+def tidy_names(context: LoweringContext) -> None:
     """glslang appends a function's signature to its name, and Slang leaves some things unnamed."""
-    editor = interface.editor
+    editor = context.editor
     for variable in editor.variables("Input"):
         if not editor.name(variable.id):
             editor.set_name(str(editor.decoration("BuiltIn", variable.id)), variable.id)

@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 
 from shaderkit.compile.back import common, glsl_repairs, glsl_source
-from shaderkit.compile.interface import Interface
+from shaderkit.compile.context import LoweringContext
 from shaderkit.compile.lower import atomics, bindings, naga_output, portable, specialization
 from shaderkit.compile.request import EXPRESSIBLE
 from shaderkit.compile.tools.run import run
@@ -14,42 +14,41 @@ from shaderkit.spirv.code import rewrite
 from shaderkit.spirv.editor import Editor
 
 
-def emit(interface: Interface) -> Artifact:
-    if glsl_source.is_candidate(interface) and not specialization.bad_array_size(interface.editor):
+def emit(context: LoweringContext) -> Artifact:
+    if glsl_source.is_candidate(context) and not specialization.bad_array_size(context.editor):
         # On a copy, since a failure must leave the module as it was.
-        attempt = Interface(interface.program.copy(), interface.request)
+        attempt = LoweringContext(context.program.copy(), context.request)
+        attempt.program.rewrites[:] = ["opengl-layouts"]
         needs = attempt.require(set(reflect.uses(attempt.editor)))
         if objection(text := glsl_source.edit(attempt)) is None:
             return attempt.artifact({".main.glsl": text.encode()}, needs)
-    return _translate(interface)
+    return _translate(context)
 
 
-def _translate(interface: Interface) -> Artifact:
-    if interface.program.wgsl:
-        rewrite(interface.editor, naga_output.wrap_shift_counts)
-    rewrite(interface.editor, atomics.subtraction)
-    portable.lower(interface, fences=True)
-    common.tidy_names(interface)
-    portable.finish(interface)
-    bindings.assign_indices(interface, apart=True)
+def _translate(context: LoweringContext) -> Artifact:
+    if context.program.wgsl:
+        rewrite(context.editor, naga_output.wrap_shift_counts)
+    rewrite(context.editor, atomics.subtraction)
+    portable.lower(context, fences=True)
+    common.tidy_names(context)
+    portable.finish(context)
+    bindings.assign_indices(context, apart=True)
     files, needs = {}, {}
-    for entry in interface.entry_points:
-        editor = Editor(graph.clone(interface.editor.module))
+    for entry in context.entry_points:
+        editor = Editor(graph.clone(context.editor.module))
         graph.keep_entry_points(editor.module, [entry.name])
         graph.prune(editor)
         needs[entry.name] = portable.needs(editor)
         # Each has a file of its own, so one may run on a device that cannot run another.
-        will_run = interface.request.entries is None or entry.name in interface.request.entries
-        interface.require(
-            needs[entry.name] if will_run else needs[entry.name] - EXPRESSIBLE["glsl"]
-        )
-        files[f".{entry.name}.glsl"] = _entry_point(interface, editor).encode()
-    artifact = interface.artifact(files, ())
+        will_run = context.request.entries is None or entry.name in context.request.entries
+        context.require(needs[entry.name] if will_run else needs[entry.name] - EXPRESSIBLE["glsl"])
+        files[f".{entry.name}.glsl"] = _entry_point(context, editor).encode()
+    artifact = context.artifact(files, ())
     entries = (replace(e, symbol="main", needs=needs[e.name]) for e in artifact.entry_points)
     return replace(artifact, entry_points=tuple(entries))
 
 
-def _entry_point(interface: Interface, editor: Editor) -> str:
+def _entry_point(context: LoweringContext, editor: Editor) -> str:
     editor.module.entry_points[0].args[2] = "main"
     names = {}
     for buffer in reflect.buffers(editor):
@@ -57,14 +56,14 @@ def _entry_point(interface: Interface, editor: Editor) -> str:
         address = (int(buffer.kind == "uniform"), editor.decoration("Binding", buffer.variable))
         bindings.place(editor, [buffer], *address)
         names[address] = editor.name(buffer.variable)
-    text = common.through_naga(interface, editor.module, "out.comp", ["--profile", "core450"])
+    text = common.through_naga(context, editor.module, "out.comp", ["--profile", "core450"])
     text = glsl_repairs.repaired(text, subgroups="subgroups" in reflect.uses(editor))
     # A source's name may be a keyword in GLSL.
     for suffix in ("", "_buffer"):
         named = glsl_repairs.with_names(text, names, suffix)
         if (reason := objection(named)) is None:
             return named
-    raise common.untranslatable(interface, reason or "")
+    raise common.untranslatable(context, reason or "")
 
 
 def objection(text: str) -> str | None:

@@ -2,13 +2,13 @@
 
 import re
 
+from shaderkit.compile.context import LoweringContext
 from shaderkit.compile.front import glsl
-from shaderkit.compile.interface import Interface
 from shaderkit.compile.lower import bindings
 from shaderkit.compile.text import scan
 from shaderkit.spirv import graph, reflect
 from shaderkit.spirv.layout import is_natural, layout_of
-from shaderkit.spirv.reflect import Buffer
+from shaderkit.spirv.reflect import BufferVariable
 
 _DIRECTIVE = re.compile(r"^[ \t]*#.*\n", re.MULTILINE)
 _SUBGROUP_EXTENSION = re.compile(r"#\s*extension (GL_KHR_shader_subgroup_\w+)")
@@ -22,10 +22,10 @@ _CONSTANT = re.compile(r"\blayout\s*\(\s*constant_id\b[^;]*?\)\s*const\s+(\w+)\s
 _HINT = re.compile(r"\[\s*\[[^\]]*\]\s*\] ?")
 
 
-def is_candidate(interface: Interface) -> bool:
+def is_candidate(context: LoweringContext) -> bool:
     """Whether OpenGL can declare every buffer as the source does."""
-    editor = interface.editor
-    if interface.program.bundle.language != "glsl" or reflect.needs(editor) - {"subgroups", "f64"}:
+    editor = context.editor
+    if context.program.staged.language != "glsl" or reflect.needs(editor) - {"subgroups", "f64"}:
         return False
     # glslang gathers loose uniforms and atomic counters into blocks that the text does not have.
     if any(editor.name(buffer.block).startswith("gl_") for buffer in reflect.buffers(editor)):
@@ -33,27 +33,27 @@ def is_candidate(interface: Interface) -> bool:
     return all(
         len(aliases) == 1
         and is_natural(layout_of(editor, first.block), uniform=first.kind != "storage")
-        for _, aliases in interface.parts()
+        for _, aliases in context.parts()
         for first in aliases[:1]
     )
 
 
-def edit(interface: Interface) -> str:
+def edit(context: LoweringContext) -> str:
     """The result may still use what only Vulkan has: it drops the extensions, so glslang tells."""
-    editor = interface.editor
-    text = glsl.preprocessed(interface.program.bundle)
+    editor = context.editor
+    text = glsl.preprocessed(context.program.staged)
     extensions = _SUBGROUP_EXTENSION.findall(text) if "subgroups" in reflect.uses(editor) else []
     for buffer in reflect.buffers(editor):
         if buffer.kind == "push":
             graph.move(editor, buffer.variable, "Uniform")
-    bindings.assign_indices(interface, apart=True)
+    bindings.assign_indices(context, apart=True)
     blocks = {(editor.name(b.block), b.kind == "storage"): b for b in reflect.buffers(editor)}
     text = _HINT.sub("", _LOCAL_SIZE.sub("", _DIRECTIVE.sub("", text)))
     text = _BLOCK.sub(
         lambda found: _block(found, blocks.get((found[4], found[2] == "buffer"))), text
     )
-    text = _CONSTANT.sub(lambda found: _constant(interface, found), text)
-    sizes = zip("xyz", interface.entry_points[0].workgroup_size, strict=True)
+    text = _CONSTANT.sub(lambda found: _constant(context, found), text)
+    sizes = zip("xyz", context.entry_points[0].workgroup_size, strict=True)
     header = [
         "#version 450",
         *(f"#extension {name} : require" for name in dict.fromkeys(extensions)),
@@ -62,7 +62,7 @@ def edit(interface: Interface) -> str:
     return "\n".join([*header, "", re.sub(r"\n\s*\n", "\n\n", text).strip(), ""])
 
 
-def _block(found: re.Match[str], buffer: Buffer | None) -> str:
+def _block(found: re.Match[str], buffer: BufferVariable | None) -> str:
     if buffer is None or buffer.address is None:
         return found[0]
     qualifiers = found[1] + found[3]
@@ -75,10 +75,10 @@ def _block(found: re.Match[str], buffer: Buffer | None) -> str:
     return f"layout({packing}, binding = {buffer.address[1]}) {' '.join(words)}"
 
 
-def _constant(interface: Interface, found: re.Match[str]) -> str:
+def _constant(context: LoweringContext, found: re.Match[str]) -> str:
     type_name, name = found[1], found[2]
-    given = interface.editor.specialization
-    for constant in interface.program.constants:
+    given = context.editor.specialization
+    for constant in context.program.constants:
         if constant.name == name and constant.id in given:
             suffix = {"uint32": "u", "float64": "lf"}.get(constant.dtype, "")
             return f"const {type_name} {name} = {str(constant.value).lower()}{suffix};"

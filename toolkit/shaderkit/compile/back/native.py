@@ -3,7 +3,7 @@
 import re
 
 from shaderkit.compile.back import common
-from shaderkit.compile.interface import Interface
+from shaderkit.compile.context import LoweringContext
 from shaderkit.compile.lower import bindings, builtins, portable, uniformity
 from shaderkit.model.artifact import Artifact, Feature
 from shaderkit.spirv import reflect
@@ -12,26 +12,26 @@ NOT_VALIDATED = "not validated: no compiler for this language has checked it, an
 _UNBOUND = re.compile(r"(\w+) \[\[user\(fake0\)\]\]")
 
 
-def _lowered(interface: Interface) -> frozenset[Feature]:
-    portable.lower(interface)
-    common.tidy_names(interface)
-    uniformity.settle(interface.program, for_browser=False)
-    interface.program.warnings.append(NOT_VALIDATED)
-    portable.finish(interface)
-    return interface.require(portable.needs(interface.editor))
+def _lowered(context: LoweringContext) -> frozenset[Feature]:
+    portable.lower(context)
+    common.tidy_names(context)
+    uniformity.settle(context.program, for_browser=False)
+    context.program.warnings.append(NOT_VALIDATED)
+    portable.finish(context)
+    return context.require(portable.needs(context.editor))
 
 
 def _artifact(
-    interface: Interface, suffix: str, text: str, needs: frozenset[Feature], kernel: str
+    context: LoweringContext, suffix: str, text: str, needs: frozenset[Feature], kernel: str
 ) -> Artifact:
     names = re.findall(kernel, text)
-    symbols = {entry.name: name for entry, name in zip(interface.entry_points, names, strict=True)}
-    return interface.artifact({suffix: f"// {NOT_VALIDATED}\n{text}".encode()}, needs, symbols)
+    symbols = {entry.name: name for entry, name in zip(context.entry_points, names, strict=True)}
+    return context.artifact({suffix: f"// {NOT_VALIDATED}\n{text}".encode()}, needs, symbols)
 
 
-def emit_msl(interface: Interface) -> Artifact:
-    needs, editor = _lowered(interface), interface.editor
-    bindings.assign_indices(interface, apart=False)
+def emit_msl(context: LoweringContext) -> Artifact:
+    needs, editor = _lowered(context), context.editor
+    bindings.assign_indices(context, apart=False)
     numbers = {}
     for buffer in reflect.buffers(editor):
         # naga cannot be told bindings, so they are filled in by name: one that it leaves alone.
@@ -41,18 +41,16 @@ def emit_msl(interface: Interface) -> Artifact:
         editor.set_name(name, buffer.variable)
         numbers[name] = number
     sizes = max(numbers.values(), default=-1) + 1
-    text = common.through_naga(interface, editor.module, "out.metal", ["--metal-version", "2.4"])
+    text = common.through_naga(context, editor.module, "out.metal", ["--metal-version", "2.4"])
     if "_buffer_sizes" in text:
-        interface.program.warnings.append(
-            f"buffer({sizes}) takes `_mslBufferSizes`: sizes in bytes"
-        )
+        context.program.warnings.append(f"buffer({sizes}) takes `_mslBufferSizes`: sizes in bytes")
     text = _UNBOUND.sub(lambda m: f"{m[1]} [[buffer({numbers.get(m[1], sizes)})]]", text)
-    return _artifact(interface, ".metal", text, needs, r"\bkernel void (\w+)")
+    return _artifact(context, ".metal", text, needs, r"\bkernel void (\w+)")
 
 
-def emit_hlsl(interface: Interface) -> Artifact:
-    needs, editor = _lowered(interface), interface.editor
-    builtins.pass_workgroup_count(interface)
-    bindings.assign_descriptors(interface)
-    text = common.through_naga(interface, editor.module, "out.hlsl", ["--shader-model", "62"])
-    return _artifact(interface, ".hlsl", text, needs, r"\[numthreads\(.*\)\]\s*void (\w+)")
+def emit_hlsl(context: LoweringContext) -> Artifact:
+    needs, editor = _lowered(context), context.editor
+    builtins.pass_workgroup_count(context)
+    bindings.assign_descriptors(context)
+    text = common.through_naga(context, editor.module, "out.hlsl", ["--shader-model", "62"])
+    return _artifact(context, ".hlsl", text, needs, r"\[numthreads\(.*\)\]\s*void (\w+)")

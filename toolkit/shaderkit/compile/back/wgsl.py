@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from shaderkit.compile.back import common, webgpu_limits, wgsl_repairs, wgsl_source
-from shaderkit.compile.interface import Interface
+from shaderkit.compile.context import LoweringContext
 from shaderkit.compile.lower import barriers, bindings, portable, uniformity
 from shaderkit.compile.program import rejected, unsupported
 from shaderkit.compile.text.wgsl import Wgsl
@@ -15,73 +15,70 @@ from shaderkit.spirv.module import Instruction
 _SUFFIXES = {"wgsl": ".wgsl", "wgsl-naga": ".naga.wgsl"}
 
 
-def emit(interface: Interface) -> Artifact:
-    for_browser = interface.request.target == "wgsl"
-    if wgsl_source.suffices(interface):
-        text, needs = wgsl_source.edit(interface)
+def emit(context: LoweringContext) -> Artifact:
+    for_browser = context.request.target == "wgsl"
+    if wgsl_source.suffices(context):
+        context.program.rewrites.clear()
+        text, needs = wgsl_source.edit(context)
         symbols = None
         if for_browser:
-            _check_source(interface, text)
+            _check_source(context, text)
     else:
-        text, needs = _translate(interface, for_browser)
+        text, needs = _translate(context, for_browser)
         names = [function.name for function in Wgsl(text).entry_points]
         symbols = {
-            entry.name: name for entry, name in zip(interface.entry_points, names, strict=True)
+            entry.name: name for entry, name in zip(context.entry_points, names, strict=True)
         }
-    if any(aliases[0].kind == "push" for _, aliases in interface.parts()):
+    if any(aliases[0].kind == "push" for _, aliases in context.parts()):
         needs |= {"immediates"}
-    artifact = interface.artifact(
-        {_SUFFIXES[interface.request.target]: text.encode()}, needs, symbols
-    )
+    artifact = context.artifact({_SUFFIXES[context.request.target]: text.encode()}, needs, symbols)
     excesses = [
         text for entry in artifact.entry_points for text in webgpu_limits.excesses(artifact, entry)
     ]
     return replace(artifact, warnings=(*artifact.warnings, *excesses))
 
 
-def _objection(interface: Interface, text: str) -> tuple[str, int | None] | None:
+def _objection(context: LoweringContext, text: str) -> tuple[str, int | None] | None:
     try:
         return dawn.objection(text)
     except UnavailableError:
-        interface.program.warnings.append(dawn.UNCHECKED)
+        context.program.warnings.append(dawn.UNCHECKED)
         return None
 
 
-def _check_source(interface: Interface, text: str) -> None:
-    expanded = interface.program.wgsl
-    if expanded and (objection := _objection(interface, text)):
+def _check_source(context: LoweringContext, text: str) -> None:
+    expanded = context.program.wgsl
+    if expanded and (objection := _objection(context, text)):
         message, line = objection
         raise rejected(message, expanded.origin(line or 0))
 
 
-def _translate(interface: Interface, for_browser: bool) -> tuple[str, frozenset[Feature]]:
-    portable.lower(interface, overrides=True)
-    common.tidy_names(interface)
-    divergent = uniformity.settle(interface.program, for_browser=for_browser)
+def _translate(context: LoweringContext, for_browser: bool) -> tuple[str, frozenset[Feature]]:
+    portable.lower(context, overrides=True)
+    common.tidy_names(context)
+    divergent = uniformity.settle(context.program, for_browser=for_browser)
     if for_browser:
-        _refuse(interface, divergent)
-    portable.finish(interface)
-    needs = interface.require(portable.needs(interface.editor))
-    bindings.assign_descriptors(interface)
-    text = wgsl_repairs.repaired(
-        common.through_naga(interface, interface.editor.module, "out.wgsl")
-    )
+        _refuse(context, divergent)
+    portable.finish(context)
+    needs = context.require(portable.needs(context.editor))
+    bindings.assign_descriptors(context)
+    text = wgsl_repairs.repaired(common.through_naga(context, context.editor.module, "out.wgsl"))
     if for_browser and "Barrier()" in text:
         text = wgsl_repairs.with_builtins_passed(text)
     try:
         naga.translate(text.encode(), ".wgsl", "")
     except naga.RejectionError as error:
-        raise common.untranslatable(interface, error.message) from None
+        raise common.untranslatable(context, error.message) from None
     if for_browser and "subgroups" in needs:
         text = wgsl_repairs.with_subgroups(text)
-    if for_browser and (objection := _objection(interface, text)):
-        raise common.untranslatable(interface, objection[0])
+    if for_browser and (objection := _objection(context, text)):
+        raise common.untranslatable(context, objection[0])
     return text, needs
 
 
-def _refuse(interface: Interface, divergent: list[Instruction]) -> None:
+def _refuse(context: LoweringContext, divergent: list[Instruction]) -> None:
     for inst in divergent:
-        if barriers.is_subgroup_barrier(interface.editor, inst):
+        if barriers.is_subgroup_barrier(context.editor, inst):
             what = "a subgroup barrier, except where the whole workgroup reaches it"
         else:
             what = "a barrier under a condition that may differ between invocations"

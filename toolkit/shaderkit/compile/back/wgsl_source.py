@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterator
 
-from shaderkit.compile.interface import Interface
+from shaderkit.compile.context import LoweringContext
 from shaderkit.compile.lower import bindings, builtins, narrow, portable
-from shaderkit.compile.lower.zeroing import Region, regions_to_zero
+from shaderkit.compile.lower.zeroing import ZeroedRegion, regions_to_zero
 from shaderkit.compile.text import dialects, scan
 from shaderkit.compile.text.wgsl import Declaration, Wgsl
 from shaderkit.model.artifact import Feature
@@ -17,57 +17,55 @@ from shaderkit.spirv.module import Id
 _LOCAL_INDEX = r"@\s*builtin\s*\(\s*local_invocation_index\s*,?\s*\)\s*(\w+)"
 
 
-def suffices(interface: Interface) -> bool:
+def suffices(context: LoweringContext) -> bool:
     """Whether edits can do it. Otherwise the source is translated like any other."""
-    expanded = interface.program.wgsl
-    if expanded is None or any(b.resource.length is not None for b in interface.bindings):
+    expanded = context.program.wgsl
+    if expanded is None or any(b.resource.length is not None for b in context.bindings):
         return False
-    if interface.request.target == "wgsl-naga" and builtins.needs_one_dimension(interface.editor):
+    if context.request.target == "wgsl-naga" and builtins.needs_one_dimension(context.editor):
         return False
-    if "f16" in interface.request.features or not dialects.uses_f16(Wgsl(expanded.text)):
+    if "f16" in context.request.features or not dialects.uses_f16(Wgsl(expanded.text)):
         return True
-    inst = narrow.half_arithmetic(interface.editor)
-    return bool(inst and interface.require(["f16"], inst.location))
+    inst = narrow.half_arithmetic(context.editor)
+    return bool(inst and context.require(["f16"], inst.location))
 
 
-def edit(interface: Interface) -> tuple[str, frozenset[Feature]]:
-    program = interface.program
+def edit(context: LoweringContext) -> tuple[str, frozenset[Feature]]:
+    program = context.program
     assert program.wgsl is not None
     source = Wgsl(program.wgsl.text)
-    used = reflect.needs(interface.editor) | set(reflect.uses(interface.editor))
+    used = reflect.needs(context.editor) | set(reflect.uses(context.editor))
     used -= {"integer-dot", "int8", "storage8", "storage16"}  # naga's means to WGSL's built-ins
-    needs = interface.require(used | ({"f16"} if dialects.uses_f16(source) else set()))
-    interface.kept = {constant.name for constant in program.constants if constant.name}
-    edits = [*_bind_push_constants(interface, source), *_new_defaults(interface, source)]
+    needs = context.require(used | ({"f16"} if dialects.uses_f16(source) else set()))
+    context.kept = {constant.name for constant in program.constants if constant.name}
+    edits = [*_bind_push_constants(context, source), *_new_defaults(context, source)]
     source = dialects.with_initializers(Wgsl(scan.edited(source.text, edits)))
-    if interface.request.target == "wgsl":
+    if context.request.target == "wgsl":
         return dialects.for_browsers(source, subgroups="subgroups" in needs).text, needs
-    return _with_zeroing(interface.editor, dialects.for_naga(source)), needs
+    return _with_zeroing(context.editor, dialects.for_naga(source)), needs
 
 
-def _bind_push_constants(interface: Interface, source: Wgsl) -> Iterator[scan.Edit]:
-    editor = interface.editor
+def _bind_push_constants(context: LoweringContext, source: Wgsl) -> Iterator[scan.Edit]:
+    editor = context.editor
     moved = {}
-    for binding, (buffer,) in list(interface.parts()):
-        if buffer.kind == "push" and not portable.fits_immediates(interface, buffer):
+    for binding, (buffer,) in list(context.parts()):
+        if buffer.kind == "push" and not portable.fits_immediates(context, buffer):
             as_uniform = is_natural(layout_of(editor, buffer.block), uniform=True)
             graph.move(editor, buffer.variable, "Uniform" if as_uniform else "StorageBuffer")
             editor.decorate(buffer.variable, "NonWritable")
             moved[binding.label] = buffer.variable, "uniform" if as_uniform else "storage"
-    bindings.assign_descriptors(interface)
+    bindings.assign_descriptors(context)
     for name, (variable, space) in moved.items():
         found, number = source.named[name], editor.decoration("Binding", variable)
         start, end, lines = source.removal(found.head, found.tail)
         yield start, end, f"@group(0) @binding({number}) var<{space}> {name}{lines}"
 
 
-def _new_defaults(interface: Interface, source: Wgsl) -> Iterator[scan.Edit]:
+def _new_defaults(context: LoweringContext, source: Wgsl) -> Iterator[scan.Edit]:
     given = (
-        {str(key) for key in interface.request.constants}
-        if interface.request.as_defaults
-        else set()
+        {str(key) for key in context.request.constants} if context.request.as_defaults else set()
     )
-    for constant in interface.program.constants:
+    for constant in context.program.constants:
         if constant.name and given.intersection((constant.name, str(constant.id))):
             found = source.named[constant.name]
             start, end, lines = source.removal(found.tail, found.end)
@@ -117,7 +115,7 @@ def _local_index(source: Wgsl, parameters: str) -> str | None:
 
 
 def _zeroing_function(
-    editor: Editor, source: Wgsl, entry: Declaration, name: str, regions: list[Region]
+    editor: Editor, source: Wgsl, entry: Declaration, name: str, regions: list[ZeroedRegion]
 ) -> str:
     sizes = scan.split_arguments(entry.attributes["workgroup_size"])
     step = " * ".join(f"u32({' '.join(size.split())})" for size in sizes)
@@ -125,7 +123,7 @@ def _zeroing_function(
     return f"\nfn {name}(sk_first: u32) {{\n{loops}    workgroupBarrier();\n}}\n"
 
 
-def _zeroing_loop(editor: Editor, source: Wgsl, region: Region, step: str) -> str:
+def _zeroing_loop(editor: Editor, source: Wgsl, region: ZeroedRegion, step: str) -> str:
     place = editor.name(region.variable)
     lengths = [f"{length}u" for length in region.lengths(editor)]
     if region.path[:1] == (None,):  # only the outermost length may be an override

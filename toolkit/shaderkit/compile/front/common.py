@@ -1,8 +1,8 @@
 """What the front ends share, once they have SPIR-V."""
 
-from shaderkit.compile.bundle import Bundle, not_compute
 from shaderkit.compile.program import Program, chosen_value, unsupported
-from shaderkit.compile.request import Request
+from shaderkit.compile.request import BuildRequest
+from shaderkit.compile.staging import StagedSources, not_compute
 from shaderkit.errors import CompileError
 from shaderkit.model.artifact import Constant
 from shaderkit.model.source import Number
@@ -50,7 +50,7 @@ def _refuse_opaque_types(editor: Editor) -> None:
             raise unsupported(f"it uses {tainted[used]}, {reason}", inst.location)
 
 
-def program_of(bundle: Bundle, module: Module, request: Request) -> Program:
+def program_of(staged: StagedSources, module: Module, request: BuildRequest) -> Program:
     """For a module whose constants are specialization constants."""
     editor = compute_only(module)
     constants: dict[int, Constant] = {}
@@ -77,7 +77,7 @@ def program_of(bundle: Bundle, module: Module, request: Request) -> Program:
         and constants[number].default != default(editor, editor[size])
     ]
     places = {entry.args[2]: _place_of(module, entry.args[1]) for entry in module.entry_points}
-    return Program(bundle, editor, listed, entry_places=places, warnings=warnings)
+    return Program(staged, editor, listed, entry_places=places, warnings=warnings)
 
 
 def _place_of(module: Module, start: Id) -> Location | None:

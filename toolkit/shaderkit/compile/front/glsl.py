@@ -2,15 +2,15 @@
 
 import re
 
-from shaderkit.compile.bundle import Bundle, not_compute
 from shaderkit.compile.front import runaway
 from shaderkit.compile.front.common import program_of, staged_name, use_staged_names
 from shaderkit.compile.program import Program, unsupported
-from shaderkit.compile.request import Request
+from shaderkit.compile.request import BuildRequest
+from shaderkit.compile.staging import StagedSources, not_compute
 from shaderkit.compile.text import scan
 from shaderkit.compile.text.preprocessor import not_found
 from shaderkit.compile.tools import spirv_tools
-from shaderkit.compile.tools.run import Answer, run
+from shaderkit.compile.tools.run import ToolOutput, run
 from shaderkit.compile.tools.versions import version_of
 from shaderkit.errors import CompileError, LocatedError
 from shaderkit.spirv import binary
@@ -26,9 +26,9 @@ _STAGE_VARIABLES = {"gl_Position": "vertex", "gl_Vertex": "vertex", "gl_Frag": "
 LOOSE_BLOCK = "gl_DefaultUniformBlock"
 
 
-def load(bundle: Bundle, request: Request) -> Program:
-    runaway.check(bundle)
-    inputs = staged(bundle)
+def load(staged: StagedSources, request: BuildRequest) -> Program:
+    runaway.check(staged)
+    inputs = with_root(staged)
     options: list[str] = []
     for environment in _ENVIRONMENTS:
         answer = _glslang(environment, options, inputs)
@@ -41,39 +41,39 @@ def load(bundle: Bundle, request: Request) -> Program:
         raise _failure(answer.log)
     module = binary.read(answer.output)
     use_staged_names(module)
-    program = program_of(bundle, module, request)
+    program = program_of(staged, module, request)
     if "ignoring initializer for uniform" in answer.log.lower():
         program.warnings.append("the initializers of loose uniforms are ignored")
     return program
 
 
-def preprocessed(bundle: Bundle) -> str:
+def preprocessed(staged: StagedSources) -> str:
     """Of a source that compiles."""
-    return run("glslang", ["-E", "-DVULKAN=100", "root.comp"], staged(bundle)).log
+    return run("glslang", ["-E", "-DVULKAN=100", "root.comp"], with_root(staged)).log
 
 
-def _needs_newer(answer: Answer, request: Request) -> bool:
+def _needs_newer(answer: ToolOutput, request: BuildRequest) -> bool:
     if answer.ok and request.target in ("spirv", "sim"):
         # glslang does not always notice that what it writes is too new.
         return bool(_NEWER_SPIRV.search(spirv_tools.objection(answer.output) or ""))
     return not answer.ok and bool(_NEWER_SPIRV.search(answer.log))
 
 
-def _glslang(environment: str, options: list[str], inputs: dict[str, bytes]) -> Answer:
+def _glslang(environment: str, options: list[str], inputs: dict[str, bytes]) -> ToolOutput:
     flags = ["-V", "-g", "--quiet", "--target-env", environment, *options]
     return run("glslang", [*flags, "root.comp", "-o", "out.spv"], inputs, "out.spv")
 
 
-def staged(bundle: Bundle) -> dict[str, bytes]:
-    """The bundle under a root that holds the version, the defines and the two first includes."""
-    codes = {name: scan.masked(bundle.text(name), nested=False) for name in bundle.files}
+def with_root(staged: StagedSources) -> dict[str, bytes]:
+    """The files under a root that holds the version, the defines and the two first includes."""
+    codes = {name: scan.masked(staged.text(name), nested=False) for name in staged.files}
     versions = (found[0] for code in codes.values() if (found := _VERSION.search(code)))
     root = [
         next(versions, "#version 450"),
         "#extension GL_GOOGLE_include_directive : enable",
-        *(f"#define {name} {' '.join(value.split())}" for name, value in bundle.defines.items()),
-        f'#include "{bundle.preamble}"',
-        f'#include "{bundle.main}"',
+        *(f"#define {name} {' '.join(value.split())}" for name, value in staged.defines.items()),
+        f'#include "{staged.preamble}"',
+        f'#include "{staged.main}"',
     ]
     texts = {"root.comp": "\n".join(root)}
     includes = {name: set(runaway.INCLUDE.findall(code)) for name, code in codes.items()}

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from shaderkit.compile.front.probes import PROBE, place_of, probe, to_spirv, with_types_alone
 from shaderkit.compile.program import chosen_value
-from shaderkit.compile.request import Request
+from shaderkit.compile.request import BuildRequest
 from shaderkit.compile.text.preprocessor import Expanded
 from shaderkit.compile.text.wgsl import Declaration, Wgsl
 from shaderkit.errors import SpecError
@@ -22,7 +22,7 @@ _PLACEHOLDER = 16
 
 
 def resolve(
-    source: Wgsl, expanded: Expanded, request: Request
+    source: Wgsl, expanded: Expanded, request: BuildRequest
 ) -> tuple[list[Constant], dict[str, Number]]:
     """The declared overrides, and the values to compile with by naga's keys."""
     declared = source.all("override")
@@ -89,7 +89,7 @@ def _constant(editor: Editor, index: int, name: str, number: int | None) -> Cons
     return Constant(name, number, scalar.dtype, default(editor, initializer), None)
 
 
-def _check_missing(source: Wgsl, missing: list[str], request: Request) -> None:
+def _check_missing(source: Wgsl, missing: list[str], request: BuildRequest) -> None:
     if request.entries is None and request.target in ("wgsl", "wgsl-naga"):
         return  # the host sets them
     for entry in source.entry_points:

@@ -4,7 +4,7 @@ import contextlib
 import re
 
 from shaderkit.compile import limits
-from shaderkit.compile.bundle import Bundle
+from shaderkit.compile.staging import StagedSources
 from shaderkit.compile.text import scan
 from shaderkit.compile.text.macros import DirectiveError, LimitError, Macros
 from shaderkit.compile.text.preprocessor import TOO_DEEP, TOO_MANY
@@ -15,11 +15,11 @@ _DEFINE = re.compile(r"^[ \t]*#[ \t]*define\b((?:.*\\\n)*.*)", re.MULTILINE)
 _CONDITIONAL = re.compile(r"^[ \t]*#[ \t]*(if|pragma[ \t]+once)", re.MULTILINE)
 
 
-def check(bundle: Bundle) -> None:
+def check(staged: StagedSources) -> None:
     """Conditionals are not evaluated, so this refuses only what is far past any real use."""
-    codes = {name: scan.masked(bundle.text(name), nested=False) for name in bundle.files}
-    _check_includes(codes, bundle.main)
-    _check_macros(codes, bundle.defines)
+    codes = {name: scan.masked(staged.text(name), nested=False) for name in staged.files}
+    _check_includes(codes, staged.main)
+    _check_macros(codes, staged.defines)
 
 
 def _check_includes(codes: dict[str, str], main: str) -> None:

@@ -2,14 +2,14 @@
 
 import re
 
-from shaderkit.compile.bundle import Bundle
 from shaderkit.compile.front import runaway
 from shaderkit.compile.front.common import program_of, staged_name, use_staged_names
 from shaderkit.compile.program import Program
-from shaderkit.compile.request import Request
+from shaderkit.compile.request import BuildRequest
+from shaderkit.compile.staging import StagedSources
 from shaderkit.compile.text import scan
 from shaderkit.compile.tools import spirv_tools
-from shaderkit.compile.tools.run import Answer, run
+from shaderkit.compile.tools.run import ToolOutput, run
 from shaderkit.errors import CompileError, LocatedError, ToolError
 from shaderkit.spirv import binary, reflect
 from shaderkit.spirv.editor import Editor
@@ -26,32 +26,34 @@ _REGISTER = re.compile(r"\bregister\s*\(")
 _ABORTED = "compilation aborted"
 
 
-def load(bundle: Bundle, request: Request) -> Program:
-    runaway.check(bundle)
+def load(staged: StagedSources, request: BuildRequest) -> Program:
+    runaway.check(staged)
     profile = "spirv_1_3"
-    module = _compiled(bundle, profile)
+    module = _compiled(staged, profile)
     if any("LocalSizeId" in mode.args for mode in module.execution_modes):
         profile = "spirv_1_6"  # Slang overlooks that this needs Vulkan 1.3
-        module = _compiled(bundle, profile)
-    module, warnings = _with_registers_apart(bundle, profile, module)
+        module = _compiled(staged, profile)
+    module, warnings = _with_registers_apart(staged, profile, module)
     use_staged_names(module)
     if objection := spirv_tools.objection(binary.write(module)):
         raise CompileError(f"slang wrote invalid SPIR-V for it: {objection}")
-    program = program_of(bundle, module, request)
+    program = program_of(staged, module, request)
     program.warnings += warnings
     return program
 
 
-def _with_registers_apart(bundle: Bundle, profile: str, module: Module) -> tuple[Module, list[str]]:
+def _with_registers_apart(
+    staged: StagedSources, profile: str, module: Module
+) -> tuple[Module, list[str]]:
     """HLSL counts each kind of register apart, but Slang gives `t0` and `u0` one binding."""
     addresses = _addresses(module)
-    has_registers = any(_REGISTER.search(bundle.text(name)) for name in bundle.files)
+    has_registers = any(_REGISTER.search(staged.text(name)) for name in staged.files)
     if not has_registers or len(set(addresses)) == len(addresses):
         return module, []
     step = 1 + max(binding for _, binding in addresses)
     shifts = {"b": 0, "t": step, "u": 2 * step}
     flags = [word for kind, by in shifts.items() for word in (f"-fvk-{kind}-shift", str(by), "all")]
-    shifted = _compiled(bundle, profile, *flags)
+    shifted = _compiled(staged, profile, *flags)
     if len(set(_addresses(shifted))) <= len(set(addresses)):
         return module, []  # its author aliased them
     return shifted, [f"its registers overlap, so t0 is at binding {step} and u0 at {2 * step}"]
@@ -61,26 +63,26 @@ def _addresses(module: Module) -> list[tuple[int, int]]:
     return [buffer.address for buffer in reflect.buffers(Editor(module)) if buffer.address]
 
 
-def _compiled(bundle: Bundle, profile: str, *flags: str) -> Module:
+def _compiled(staged: StagedSources, profile: str, *flags: str) -> Module:
     # Keeping unused resources hides that there is no entry point, and makes Slang abort on some
     # types. Then only the used are listed.
-    has_entry = any(_ENTRY.search(bundle.text(name)) for name in bundle.files)
-    answer = _slang(bundle, "-profile", profile, *flags, "-preserve-params") if has_entry else None
+    has_entry = any(_ENTRY.search(staged.text(name)) for name in staged.files)
+    answer = _slang(staged, "-profile", profile, *flags, "-preserve-params") if has_entry else None
     if answer is None or (not answer.ok and _ABORTED in answer.log):
-        answer = _slang(bundle, "-profile", profile, *flags)
+        answer = _slang(staged, "-profile", profile, *flags)
     if not answer.ok:
-        raise _failure(answer.log, bundle)
+        raise _failure(answer.log, staged)
     return binary.read(answer.output)
 
 
-def _slang(bundle: Bundle, *options: str) -> Answer:
-    inputs = {name: _as_module(name, bundle.text(name)).encode() for name in bundle.files}
-    if inputs[bundle.preamble]:
-        opening = f'#include "{bundle.preamble}"\n#line 1\n'
-        inputs[bundle.main] = opening.encode() + inputs[bundle.main]
-    defines = [f"-D{name}={' '.join(value.split())}" for name, value in bundle.defines.items()]
+def _slang(staged: StagedSources, *options: str) -> ToolOutput:
+    inputs = {name: _as_module(name, staged.text(name)).encode() for name in staged.files}
+    if inputs[staged.preamble]:
+        opening = f'#include "{staged.preamble}"\n#line 1\n'
+        inputs[staged.main] = opening.encode() + inputs[staged.main]
+    defines = [f"-D{name}={' '.join(value.split())}" for name, value in staged.defines.items()]
     return run(
-        "slang", [bundle.main, *_OPTIONS, *options, *defines, "-o", "out.spv"], inputs, "out.spv"
+        "slang", [staged.main, *_OPTIONS, *options, *defines, "-o", "out.spv"], inputs, "out.spv"
     )
 
 
@@ -90,11 +92,11 @@ def _as_module(name: str, text: str) -> str:
     return scan.edited(text, [(*declared.span(1), name.partition(".")[0])]) if declared else text
 
 
-def _failure(log: str, bundle: Bundle) -> LocatedError | ToolError:
+def _failure(log: str, staged: StagedSources) -> LocatedError | ToolError:
     error = _ERROR.search(log)
     if error is None or _ABORTED in error[1]:
         cause = error[1] if error else log.strip().partition("\n")[0]
-        return ToolError(f"slang crashed: {bundle.unstaged(cause)}")
+        return ToolError(f"slang crashed: {staged.unstaged(cause)}")
     message = error[1]
     if "no exported symbols" in message:
         return CompileError('it has no compute entry point: mark one with [shader("compute")]')

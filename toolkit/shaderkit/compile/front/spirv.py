@@ -1,10 +1,10 @@
 """Prebuilt SPIR-V."""
 
-from shaderkit.compile.bundle import Bundle
 from shaderkit.compile.front.common import program_of
 from shaderkit.compile.lower import naga_output
 from shaderkit.compile.program import Program
-from shaderkit.compile.request import Request
+from shaderkit.compile.request import BuildRequest
+from shaderkit.compile.staging import StagedSources
 from shaderkit.compile.tools import spirv_tools
 from shaderkit.errors import CompileError
 from shaderkit.spirv import binary, graph
@@ -15,8 +15,8 @@ _DEBUG_INFO = "NonSemantic.Shader.DebugInfo"
 _DEBUG_LINE = 103
 
 
-def load(bundle: Bundle, request: Request) -> Program:
-    data = bundle.files[bundle.main]
+def load(staged: StagedSources, request: BuildRequest) -> Program:
+    data = staged.files[staged.main]
     module = binary.read(data)
     called = {
         inst.args[0] for inst in graph.body(module) if inst.op == "FunctionCall" and inst.args
@@ -38,7 +38,7 @@ def load(bundle: Bundle, request: Request) -> Program:
     if any(inst.op == "DecorationGroup" for inst in module.decorations):
         module = spirv_tools.optimized(module, "--flatten-decorations")
     _use_debug_lines(module)
-    return program_of(bundle, module, request)
+    return program_of(staged, module, request)
 
 
 def _use_debug_lines(module: Module) -> None:

@@ -3,13 +3,13 @@
 import contextlib
 import re
 
-from shaderkit.compile.bundle import Bundle, not_compute
 from shaderkit.compile.front import overrides
 from shaderkit.compile.front.common import compute_only
 from shaderkit.compile.front.probes import PROBE, place_of, probe, to_spirv, with_types_alone
 from shaderkit.compile.lower import naga_output
-from shaderkit.compile.program import Program, rejected, unsupported
-from shaderkit.compile.request import Request
+from shaderkit.compile.program import Program, Rewrites, rejected, unsupported
+from shaderkit.compile.request import BuildRequest
+from shaderkit.compile.staging import StagedSources, not_compute
 from shaderkit.compile.text import dialects
 from shaderkit.compile.text.pointers import UntypedVariableError
 from shaderkit.compile.text.preprocessor import Expanded, preprocess
@@ -24,9 +24,9 @@ from shaderkit.spirv.layout import layout_of
 from shaderkit.spirv.module import Id, Module
 
 
-def load(bundle: Bundle, request: Request) -> Program:
-    texts = {name: bundle.text(name) for name in bundle.files}
-    expanded = preprocess(texts, [bundle.preamble, bundle.main], bundle.defines)
+def load(staged: StagedSources, request: BuildRequest) -> Program:
+    texts = {name: staged.text(name) for name in staged.files}
+    expanded = preprocess(texts, [staged.preamble, staged.main], staged.defines)
     written = Wgsl(expanded.text)
     _refuse_experiments(written, expanded)
     try:
@@ -35,7 +35,7 @@ def load(bundle: Bundle, request: Request) -> Program:
         message = f"to pass a pointer into `{error.variable.name}`, declare it with its type"
         raise unsupported(message, place_of(written, expanded, error.variable.span[0])) from None
     try:
-        return _load(bundle, request, source, expanded)
+        return _load(staged, request, source, expanded)
     except CompileError as error:
         raise _second_opinion(error, written, source, expanded) from None
 
@@ -59,7 +59,9 @@ def _second_opinion(
     return error
 
 
-def _load(bundle: Bundle, request: Request, source: Wgsl, expanded: Expanded) -> Program:
+def _load(
+    staged: StagedSources, request: BuildRequest, source: Wgsl, expanded: Expanded
+) -> Program:
     if not source.entry_points:
         to_spirv(source.text, expanded, {}, output="")
         stages = {"vertex", "fragment"}.intersection(
@@ -94,13 +96,14 @@ def _load(bundle: Bundle, request: Request, source: Wgsl, expanded: Expanded) ->
     graph.prune(editor, keep=[buffer.variable for buffer in reflect.buffers(editor)])
     places = {entry.name: place_of(source, expanded, entry.head) for entry in source.entry_points}
     return Program(
-        bundle,
+        staged,
         compute_only(module),
         constants,
         expanded,
         static_uses,
         places,
         _padded_sizes(source, editor),
+        rewrites=Rewrites(["naga-to-spirv"]),
     )
 
 

@@ -3,7 +3,7 @@
 from typing import Any
 
 from shaderkit.compile import limits
-from shaderkit.compile.interface import Binding, Interface
+from shaderkit.compile.context import BoundResource, LoweringContext
 from shaderkit.compile.lower.calls import expose_accesses
 from shaderkit.errors import SpecError, UnsupportedError
 from shaderkit.spirv import graph
@@ -14,23 +14,23 @@ from shaderkit.spirv.layout import ARRAYS
 from shaderkit.spirv.module import Id, Instruction
 
 
-def split(interface: Interface) -> None:
-    arrays = [b for b in interface.bindings if b.resource.length is not None and b.parts]
+def split(context: LoweringContext) -> None:
+    arrays = [b for b in context.bindings if b.resource.length is not None and b.parts]
     if not arrays:
         return
-    expose_accesses(interface.program, [v for binding in arrays for v in binding.variables])
-    editor = interface.editor
+    expose_accesses(context.program, [v for binding in arrays for v in binding.variables])
+    editor = context.editor
     elements: dict[Id, list[Id]] = {}
     for binding in arrays:
-        length, aliases = _length(interface, binding), binding.variables
+        length, aliases = _length(context, binding), binding.variables
         for variable in aliases:
             elements[variable] = [_element(editor, variable, binding, i) for i in range(length)]
         binding.parts = [[elements[variable][i] for variable in aliases] for i in range(length)]
     rewrite(editor, _Dispatcher(editor, elements).rule)
 
 
-def _length(interface: Interface, binding: Binding) -> int:
-    resource, given = binding.resource, interface.request.array_lengths
+def _length(context: LoweringContext, binding: BoundResource) -> int:
+    resource, given = binding.resource, context.request.array_lengths
     chosen = next((given[k] for k in (*resource.names, resource.address) if k and k in given), None)
     length = resource.length or chosen
     if length is None:
@@ -48,7 +48,7 @@ def _length(interface: Interface, binding: Binding) -> int:
     return length
 
 
-def _element(editor: Editor, array: Id, binding: Binding, index: int) -> Id:
+def _element(editor: Editor, array: Id, binding: BoundResource, index: int) -> Id:
     block = editor.part(editor.pointee(array))
     if editor[block].op in ARRAYS:
         raise UnsupportedError(f"`{binding.label}` is an array of arrays of buffers")
@@ -89,7 +89,7 @@ class _Dispatcher:
         return code.call(self._functions[key], *arguments)
 
     def _function(
-        self, inst: Instruction, access: graph.Access, operands: list[Any], passed: list[int]
+        self, inst: Instruction, access: graph.AccessPath, operands: list[Any], passed: list[int]
     ) -> Id:
         editor, elements = self._editor, self._elements[access.root]
         types = [editor[editor.uint(0)].type, *(editor[operands[i]].type for i in passed)]

@@ -2,7 +2,7 @@
 
 import math
 
-from shaderkit.compile.interface import Binding, Interface
+from shaderkit.compile.context import BoundResource, LoweringContext
 from shaderkit.model.artifact import Resource
 from shaderkit.spirv import graph, reflect
 from shaderkit.spirv.code import Code, Value, rewrite
@@ -95,9 +95,9 @@ def flatten_workgroup(editor: Editor) -> None:
         mode.args[2:] = [math.prod(size), 1, 1]
 
 
-def pass_workgroup_count(interface: Interface) -> None:
+def pass_workgroup_count(context: LoweringContext) -> None:
     """HLSL has no built-in for the number of workgroups, so the host must bind it as a uniform."""
-    editor, module = interface.editor, interface.editor.module
+    editor, module = context.editor, context.editor.module
     counts = _inputs(editor, "NumWorkgroups")
     if not counts:
         return
@@ -122,6 +122,6 @@ def pass_workgroup_count(interface: Interface) -> None:
     resource = Resource(
         ("num_workgroups",), "uniform", None, layout_of(editor, editor.part(block)), ()
     )
-    interface.add(Binding(resource, [[variable]], True), users)
-    interface.program.warnings.append("bind the dispatch's three group counts as `num_workgroups`")
-    interface.prune()
+    context.add(BoundResource(resource, [[variable]], True), users)
+    context.program.warnings.append("bind the dispatch's three group counts as `num_workgroups`")
+    context.prune()

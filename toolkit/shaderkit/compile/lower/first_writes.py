@@ -9,7 +9,7 @@ from typing import Any
 
 from shaderkit.compile import cache
 from shaderkit.compile.lower.uniformity import Analysis, Level, flattened
-from shaderkit.compile.tools.run import CrashError
+from shaderkit.compile.tools.run import CompilerCrashError
 from shaderkit.errors import UnsupportedError
 from shaderkit.spirv import binary, graph, reflect
 from shaderkit.spirv.constants import FOLDABLE, count, fold, known
@@ -38,7 +38,7 @@ def written_before_read(editor: Editor, entry: Id, variables: set[Id]) -> set[Id
         return set(map(Id, answer[0]))
     try:
         proven = _proven(editor, entry, variables)
-    except (CrashError, UnsupportedError):
+    except (CompilerCrashError, UnsupportedError):
         return set()  # with no help from spirv-opt, everything is zeroed
     cache.store(key, ["spirv-opt"], sorted(proven), {})
     return proven

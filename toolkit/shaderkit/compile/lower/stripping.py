@@ -1,6 +1,6 @@
 """Takes out of a module what naga would stop at, and what changes no result."""
 
-from shaderkit.compile.interface import Interface
+from shaderkit.compile.context import LoweringContext
 from shaderkit.spirv import reflect
 from shaderkit.spirv.code import Code, Value
 from shaderkit.spirv.editor import Editor
@@ -40,9 +40,9 @@ def undefined_values(code: Code, inst: Instruction) -> Value | None:
     return code[code.editor.null(inst.type)] if inst.op == "Undef" else None
 
 
-def declarations(interface: Interface, fences: bool) -> None:
+def declarations(context: LoweringContext, fences: bool) -> None:
     """naga stops at what it does not know, `writeonly` among it."""
-    editor, module = interface.editor, interface.editor.module
+    editor, module = context.editor, context.editor.module
     dropped = [
         f"the execution mode {m.args[1]}"
         for m in module.execution_modes
@@ -50,8 +50,8 @@ def declarations(interface: Interface, fences: bool) -> None:
     ]
     if any("NoContraction" in inst.args for inst in module.decorations):
         dropped.append("`precise`")
-    target = interface.request.target
-    interface.program.warnings += [f"{target} cannot express {x}" for x in dropped]
+    target = context.request.target
+    context.program.warnings += [f"{target} cannot express {x}" for x in dropped]
     qualifiers = ("NonWritable", "Coherent", "Volatile") if fences else ("NonWritable",)
     wanted = [
         (buffer.variable, qualifier)

@@ -16,13 +16,13 @@ from shaderkit.spirv.constants import count, known
 from shaderkit.spirv.editor import BOOL, F16, F32, U32, Editor, ScalarType
 from shaderkit.spirv.layout import layout_of
 from shaderkit.spirv.module import Id, Instruction
-from shaderkit.spirv.reflect import Buffer
+from shaderkit.spirv.reflect import BufferVariable
 
 _WHOLE = 0xFFFFFFFF
 
 
 @dataclass(frozen=True)
-class _Place:
+class _Address:
     """Something of a type, at `4 * words + bytes + offset` in the buffer."""
 
     type: Id
@@ -32,7 +32,7 @@ class _Place:
     offset: int = 0
 
 
-def redeclare(editor: Editor, groups: list[list[Buffer]]) -> list[Id]:
+def redeclare(editor: Editor, groups: list[list[BufferVariable]]) -> list[Id]:
     """Gives, for each group of aliases, the one variable that replaces it."""
     variables = [_declare(editor, aliases) for aliases in groups]
     pairs = zip(variables, groups, strict=True)
@@ -57,7 +57,7 @@ def redeclare_shared(editor: Editor, chosen: Collection[Id]) -> None:
 
 def _redirect(editor: Editor, replacements: dict[Id, Id]) -> None:
     types = {variable: editor.pointee(variable) for variable in replacements}
-    wholes = {variable: _Place(type, layout_of(editor, type)) for variable, type in types.items()}
+    wholes = {variable: _Address(type, layout_of(editor, type)) for variable, type in types.items()}
 
     def rule(code: Code, inst: Instruction) -> Value | None:
         access = graph.trace(editor, inst.args[0]) if graph.is_access(inst) else None
@@ -79,7 +79,7 @@ def _holder(editor: Editor, array: Id, name: str) -> Id:
     return struct
 
 
-def _declare(editor: Editor, aliases: list[Buffer]) -> Id:
+def _declare(editor: Editor, aliases: list[BufferVariable]) -> Id:
     first = aliases[0]
     if first.kind == "storage":
         array = editor.declare("TypeRuntimeArray", editor.type(U32))
@@ -108,7 +108,7 @@ class _Words:
         self._variable = variable
         self._loaded: dict[int, Value] = {}
 
-    def step(self, place: _Place, index: Id) -> _Place:
+    def step(self, place: _Address, index: Id) -> _Address:
         if (fixed := known(self._editor, index)) is not None:
             return self._part(place, fixed)
         value, stride = (
@@ -120,7 +120,7 @@ class _Words:
             return replace(inner, bytes=_sum(place.bytes, value * stride))
         return replace(inner, words=_sum(place.words, value * (stride // 4)))
 
-    def _part(self, place: _Place, index: int) -> _Place:
+    def _part(self, place: _Address, index: int) -> _Address:
         layout = place.layout
         if layout.element is None:
             inner, offset = layout.members[index].layout, layout.members[index].offset
@@ -129,10 +129,10 @@ class _Words:
         part_type = self._editor.part(place.type, index)
         return replace(place, type=part_type, layout=inner, offset=place.offset + offset)
 
-    def _parts(self, place: _Place) -> list[_Place]:
+    def _parts(self, place: _Address) -> list[_Address]:
         return [self._part(place, index) for index in range(count(self._editor, place.type))]
 
-    def perform(self, inst: Instruction, place: _Place) -> Value:
+    def perform(self, inst: Instruction, place: _Address) -> Value:
         code = self._code
         if inst.op == "Load":
             return self._load(place)
@@ -150,14 +150,14 @@ class _Words:
             raise unsupported(f"{bits}-bit atomics cannot be made of 32-bit words", inst.location)
         return word_atomic(code, inst, self._variable, self._index(place))
 
-    def _index(self, place: _Place) -> Value:
+    def _index(self, place: _Address) -> Value:
         if place.bytes is not None:
             return _sum(place.words, (place.bytes + place.offset) >> 2)
         if place.words is None:
             return self._code.uint(place.offset // 4)
         return place.words + place.offset // 4
 
-    def _pointer(self, place: _Place) -> Id:
+    def _pointer(self, place: _Address) -> Id:
         code, index = self._code, self._index(place)
         if self._editor[self._variable].args[0] in ("StorageBuffer", "Workgroup"):
             return code.chain(self._variable, [code.uint(0), index])
@@ -165,19 +165,19 @@ class _Words:
             return code.chain(self._variable, [code.uint(n) for n in (0, *divmod(fixed, 4))])
         return code.chain(self._variable, [code.uint(0), index >> 2, index & 3])
 
-    def _shift(self, place: _Place) -> Value | int:
+    def _shift(self, place: _Address) -> Value | int:
         if place.bytes is None:
             return place.offset % 4 * 8
         return ((place.bytes + place.offset) & 3) << 3
 
-    def _word(self, place: _Place) -> Value:
+    def _word(self, place: _Address) -> Value:
         if place.bytes is not None:
             return self._code.load(self._pointer(place))
         if place.offset // 4 not in self._loaded:
             self._loaded[place.offset // 4] = self._code.load(self._pointer(place))
         return self._loaded[place.offset // 4]
 
-    def _load(self, place: _Place) -> Value:
+    def _load(self, place: _Address) -> Value:
         code = self._code
         if place.layout.kind != "scalar":
             return code.op("CompositeConstruct", place.type, *map(self._load, self._parts(place)))
@@ -192,7 +192,7 @@ class _Words:
             return self._word(place).viewed(scalar.kind)
         return from_bits(self._word(place) >> self._shift(place), scalar)
 
-    def _pieces(self, place: _Place, value: Value) -> Iterator[tuple[_Place, Value, int]]:
+    def _pieces(self, place: _Address, value: Value) -> Iterator[tuple[_Address, Value, int]]:
         """Each scalar of at most 32 bits: its place, its bits and their mask."""
         if place.layout.kind != "scalar":
             for index, part in enumerate(self._parts(place)):
@@ -206,9 +206,9 @@ class _Words:
         else:
             yield place, to_bits(value), (1 << value.scalar.bits) - 1
 
-    def _store(self, place: _Place, value: Value) -> None:
+    def _store(self, place: _Address, value: Value) -> None:
         code = self._code
-        words: dict[int, tuple[_Place, Value, int]] = {}
+        words: dict[int, tuple[_Address, Value, int]] = {}
         for piece, bits, mask in self._pieces(place, value):
             shift = self._shift(piece) if mask != _WHOLE else 0
             if isinstance(shift, Value):
@@ -224,7 +224,7 @@ class _Words:
             else:
                 self._store_part(piece, bits, code.uint(mask ^ _WHOLE))
 
-    def _store_part(self, place: _Place, bits: Value, others: Value) -> None:
+    def _store_part(self, place: _Address, bits: Value, others: Value) -> None:
         """Another invocation may be storing the rest of the word, so this takes atomics."""
         code = self._code
         ordering: tuple[Any, ...] = (code.uint(reflect.DEVICE_SCOPE), code.uint(0))

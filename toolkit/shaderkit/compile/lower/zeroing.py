@@ -15,7 +15,7 @@ from shaderkit.spirv.module import Id, Instruction
 
 
 @dataclass(frozen=True)
-class Region:
+class ZeroedRegion:
     """All the scalars, vectors or matrices at one path of a variable."""
 
     variable: Id
@@ -29,7 +29,7 @@ class Region:
         return [count(editor, type) for step, type in steps if step is None]
 
 
-def regions_to_zero(editor: Editor, entry: Id, *, sizes_fixed: bool = True) -> list[Region]:
+def regions_to_zero(editor: Editor, entry: Id, *, sizes_fixed: bool = True) -> list[ZeroedRegion]:
     """What an entry point may read of its zero-initialized variables before writing it."""
     variables = {inst.id for inst in editor.variables("Workgroup") if len(inst.args) > 1}
     if not variables:
@@ -43,7 +43,7 @@ def regions_to_zero(editor: Editor, entry: Id, *, sizes_fixed: bool = True) -> l
         for path, types in _leaves(editor, editor.pointee(variable)):
             kinds = {atomic for v, p, atomic in reads if v == variable and p == path[: len(p)]}
             if kinds:
-                regions.append(Region(variable, path, types, True in kinds))
+                regions.append(ZeroedRegion(variable, path, types, True in kinds))
     return regions
 
 
@@ -82,7 +82,7 @@ def zero_in_parallel(editor: Editor) -> None:
         del variable.args[1:]
 
 
-def _zeroing_function(editor: Editor, entry: Instruction, regions: list[Region]) -> Id:
+def _zeroing_function(editor: Editor, entry: Instruction, regions: list[ZeroedRegion]) -> Id:
     invocations = math.prod(reflect.workgroup_size(editor, entry.args[1]))
     code = Routine(editor, "zero_workgroup_memory", editor.void)
     first = code.builtin("LocalInvocationIndex", "local_index")

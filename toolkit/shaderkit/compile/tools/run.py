@@ -15,7 +15,7 @@ from pathlib import Path
 from shaderkit.compile import cache
 from shaderkit.compile.tools.versions import slang_library, version_of
 from shaderkit.errors import ToolError
-from shaderkit.toolchain import patience, programs
+from shaderkit.toolchain import programs, timeout
 from shaderkit.toolchain.children import Child
 from shaderkit.toolchain.folders import scratch_folder
 
@@ -25,7 +25,7 @@ _FUNCTION_END = b"\x38\0\1\0"
 _PACKAGES = {"slang": "slangpy", "dawn": "'shaderkit[dawn]'"}
 
 
-class CrashError(ToolError):
+class CompilerCrashError(ToolError):
     """A compiler ended with no verdict on its input."""
 
 
@@ -34,7 +34,7 @@ class UnavailableError(ToolError):
 
 
 @dataclass(frozen=True)
-class Answer:
+class ToolOutput:
     ok: bool
     log: str
     output: bytes = b""
@@ -42,12 +42,12 @@ class Answer:
 
 def run(
     tool: str, arguments: Sequence[str], inputs: Mapping[str, bytes], output: str = ""
-) -> Answer:
+) -> ToolOutput:
     """`inputs` and `output` are names in the tool's working folder."""
     key = cache.digest([tool, arguments, output], inputs)
     if entry := cache.load(key):
         (ok, log), files = entry
-        return Answer(ok, log, files["output"])
+        return ToolOutput(ok, log, files["output"])
     try:
         with tempfile.TemporaryDirectory(prefix="shaderkit-", dir=scratch_folder()) as scratch:
             answer = _run_in(Path(scratch), tool, arguments, inputs, output)
@@ -59,7 +59,7 @@ def run(
 
 def _run_in(
     folder: Path, tool: str, arguments: Sequence[str], inputs: Mapping[str, bytes], output: str
-) -> Answer:
+) -> ToolOutput:
     for name, data in inputs.items():
         (folder / name).write_bytes(data)
     if tool in _SERVERS:
@@ -71,13 +71,13 @@ def _run_in(
     if "No space left on device" in log or "Failed to open file" in log:
         raise ToolError(f"{tool} could not write its output: {log.strip().splitlines()[-1]}")
     if not (ok and output):
-        return Answer(ok, log)
+        return ToolOutput(ok, log)
     written = (folder / output).read_bytes() if (folder / output).exists() else b""
     if not written:
         raise ToolError(f"{tool} reported success but wrote nothing")
     if output.endswith(".spv") and not written.endswith(_FUNCTION_END):
         raise ToolError(f"{tool} wrote only part of its output; is the disk full?")
-    return Answer(ok, log, written)
+    return ToolOutput(ok, log, written)
 
 
 def _run_program(tool: str, folder: Path, arguments: Sequence[str]) -> tuple[bool, str]:
@@ -88,10 +88,10 @@ def _run_program(tool: str, folder: Path, arguments: Sequence[str]) -> tuple[boo
     return done.returncode == 0, log
 
 
-def _crash(tool: str, status: int, log: str) -> CrashError:
+def _crash(tool: str, status: int, log: str) -> CompilerCrashError:
     cause = f"signal {-status}" if status < 0 else f"exit status {status}"
     said = " ".join(line for line in log.strip().splitlines() if "RUST_BACKTRACE" not in line)
-    return CrashError(f"{tool} crashed ({cause})" + (f": {said[-300:]}" if said else ""))
+    return CompilerCrashError(f"{tool} crashed ({cause})" + (f": {said[-300:]}" if said else ""))
 
 
 class _Server:
@@ -137,7 +137,7 @@ class _Server:
     def _exchange(self, process: Child, request: list[object]) -> dict[str, object]:
         assert process.stdin is not None and process.stdout is not None
         line = b""
-        with patience.applied().watching(self._tool, process), suppress(BrokenPipeError):
+        with timeout.applied().watching(self._tool, process), suppress(BrokenPipeError):
             process.stdin.write(f"{json.dumps(request)}\n".encode())
             process.stdin.flush()
             line = process.stdout.readline()

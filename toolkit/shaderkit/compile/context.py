@@ -6,18 +6,18 @@ from dataclasses import dataclass, replace
 from shaderkit.compile import cache
 from shaderkit.compile.declared import is_loose, resource_of
 from shaderkit.compile.program import Program, unsupported
-from shaderkit.compile.request import EXPRESSIBLE, Request
+from shaderkit.compile.request import EXPRESSIBLE, BuildRequest
 from shaderkit.errors import SpecError
 from shaderkit.model.artifact import Artifact, Constant, EntryPoint, Feature, Resource, Slot
 from shaderkit.spirv import graph, reflect
 from shaderkit.spirv.editor import Editor
 from shaderkit.spirv.layout import layout_of, least_size, round_up
 from shaderkit.spirv.module import Id, Instruction, Location
-from shaderkit.spirv.reflect import Buffer
+from shaderkit.spirv.reflect import BufferVariable
 
 
 @dataclass
-class Binding:
+class BoundResource:
     """One resource of the source, and the variables that stand for it now."""
 
     resource: Resource
@@ -34,8 +34,8 @@ class Binding:
         return self.resource.names[0] if self.resource.names else f"binding {self.resource.address}"
 
 
-class Interface:
-    def __init__(self, program: Program, request: Request) -> None:
+class LoweringContext:
+    def __init__(self, program: Program, request: BuildRequest) -> None:
         self.program = program
         self.request = request
         self.kept: set[str | int] = set()
@@ -47,7 +47,7 @@ class Interface:
             for entry in editor.module.entry_points
         }
         self.bindings = [
-            Binding(
+            BoundResource(
                 resource_of(program, aliases),
                 [[buffer.variable for buffer in aliases]],
                 any(self._users(buffer) for buffer in aliases),
@@ -60,11 +60,11 @@ class Interface:
     def editor(self) -> Editor:
         return self.program.editor
 
-    def _users(self, buffer: Buffer) -> set[str]:
+    def _users(self, buffer: BufferVariable) -> set[str]:
         return {name for name, used in self._uses.items() if buffer.variable in used}
 
-    def _alias_groups(self) -> list[list[Buffer]]:
-        groups: list[list[Buffer]] = []
+    def _alias_groups(self) -> list[list[BufferVariable]]:
+        groups: list[list[BufferVariable]] = []
         buffers = reflect.buffers(self.editor)
         for buffer in sorted(buffers, key=lambda buffer: buffer.address or (1 << 32, 0)):
             group = next((g for g in groups if any(self._alias(buffer, b) for b in g)), None)
@@ -74,7 +74,7 @@ class Interface:
                 group.append(buffer)
         return groups
 
-    def _alias(self, a: Buffer, b: Buffer) -> bool:
+    def _alias(self, a: BufferVariable, b: BufferVariable) -> bool:
         if self.program.wgsl or a.address is None or (a.address, a.kind) != (b.address, b.kind):
             return False
         if is_loose(self.editor, a) or is_loose(self.editor, b):
@@ -99,11 +99,11 @@ class Interface:
             resources=tuple(
                 i for i, b in enumerate(self.bindings) if used.intersection(b.variables)
             ),
-            line=place.line if place and place.file == self.program.bundle.main else None,
+            line=place.line if place and place.file == self.program.staged.main else None,
             adds_in_f16=reflect.adds_in_f16(editor, entry.args[1]),
         )
 
-    def add(self, binding: Binding, users: Collection[str]) -> None:
+    def add(self, binding: BoundResource, users: Collection[str]) -> None:
         """A resource that the source does not have, for the entry points with these names."""
         self.entry_points = [
             replace(entry, resources=(*entry.resources, len(self.bindings)))
@@ -124,7 +124,7 @@ class Interface:
             self.editor, keep=[*constants, *(v for b in self.bindings for v in b.variables)]
         )
 
-    def parts(self) -> Iterator[tuple[Binding, list[Buffer]]]:
+    def parts(self) -> Iterator[tuple[BoundResource, list[BufferVariable]]]:
         """Each slot, with its variables as they are declared now."""
         buffers = {buffer.variable: buffer for buffer in reflect.buffers(self.editor)}
         for binding in self.bindings:
@@ -167,7 +167,8 @@ class Interface:
         )
         constants = tuple(map(self._constant, self.program.constants))
         key, warnings = cache.digest(target, files), tuple(dict.fromkeys(self.program.warnings))
-        return Artifact(key, target, files, entry_points, self._resources(), constants, warnings)
+        resources, rewrites = self._resources(), tuple(dict.fromkeys(self.program.rewrites))
+        return Artifact(key, target, files, entry_points, resources, constants, warnings, rewrites)
 
     def _constant(self, fixed: Constant) -> Constant:
         if self.kept.isdisjoint((fixed.name, fixed.id)):

@@ -13,7 +13,7 @@ LEAST_SECONDS = 5.0
 """A timeout that suits a kernel may be too short for a compiler to load."""
 
 
-class Patience:
+class CompilerTimeout:
     """For one kernel's compiles. A compiler that hung on it once is not waited for again."""
 
     def __init__(self, timeout: float, hung: Iterable[str] = ()) -> None:
@@ -64,8 +64,8 @@ class Patience:
             raise ToolError(f"{tool} did not finish within {self.seconds:g} s and was stopped")
 
 
-_APPLIED: ContextVar[Patience | None] = ContextVar("patience", default=None)
+_APPLIED: ContextVar[CompilerTimeout | None] = ContextVar("compiler_timeout", default=None)
 
 
-def applied() -> Patience:
-    return _APPLIED.get() or Patience(DEFAULT_TIMEOUT)
+def applied() -> CompilerTimeout:
+    return _APPLIED.get() or CompilerTimeout(DEFAULT_TIMEOUT)

@@ -5,19 +5,19 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from shaderkit.compile import naming
 from shaderkit.compile.artifacts import fulfil
-from shaderkit.compile.bundle import dependencies
-from shaderkit.compile.outputs import OutputFolder
+from shaderkit.compile.export import filenames
+from shaderkit.compile.export.outputs import OutputFolder
 from shaderkit.compile.parallel import Translators, processors
-from shaderkit.compile.request import Request
+from shaderkit.compile.request import BuildRequest
+from shaderkit.compile.staging import dependencies
 from shaderkit.errors import CompileError, ShaderkitError, UnsupportedError
 from shaderkit.files import shown
 from shaderkit.model.artifact import Artifact, Target
 from shaderkit.model.names import DEFAULT_TIMEOUT
 from shaderkit.model.result import Finding, Result
 from shaderkit.model.source import Constants, Scalar, Source
-from shaderkit.toolchain.patience import Patience
+from shaderkit.toolchain.timeout import CompilerTimeout
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ def compile_units(
     """One result for each distinct code and target. With `check`, nothing is written."""
     groups: dict[str, list[Unit]] = {}
     for unit in units:
-        groups.setdefault(naming.labelled(unit.name, unit.variant).casefold(), []).append(unit)
+        groups.setdefault(filenames.labelled(unit.name, unit.variant).casefold(), []).append(unit)
     sources = {
         path for group in groups.values() for unit in group for path in dependencies(unit.source)
     }
@@ -59,7 +59,7 @@ def compile_units(
 
     def attempts(unit: Unit) -> list[_Outcome]:
         # One after another, so that later targets find the earlier ones' work in the cache.
-        with Patience(timeout).applied():
+        with CompilerTimeout(timeout).applied():
             return [_attempt(unit, target, translators) for target in targets]
 
     try:
@@ -79,7 +79,7 @@ def compile_units(
 def _attempt(unit: Unit, target: Target, translators: Translators) -> _Outcome:
     entries = None if unit.entries is None else frozenset(unit.entries)
     as_defaults = entries is None and bool(unit.constants)
-    request = Request(target, None, unit.constants, unit.array_lengths, entries, as_defaults)
+    request = BuildRequest(target, None, unit.constants, unit.array_lengths, entries, as_defaults)
     try:
         return fulfil(unit.source, request, translators.translate)
     except ShaderkitError as error:
@@ -95,12 +95,17 @@ def _named(group: list[Unit], outcomes: Sequence[_Outcome]) -> Iterator[tuple[st
     for path in paths:
         own = [pair for (source, _), pair in distinct.items() if source == path]
         settings = [
-            {**unit.source.defines, **(naming.fixed_settings(o) if isinstance(o, Artifact) else {})}
+            {
+                **unit.source.defines,
+                **(filenames.fixed_settings(o) if isinstance(o, Artifact) else {}),
+            }
             for unit, o in own
         ]
         first = own[0][0]
-        stem = naming.labelled(naming.among(first.name, path, paths), first.variant)
-        for name, (unit, outcome) in zip(naming.distinct_stems(stem, settings), own, strict=True):
+        stem = filenames.labelled(filenames.among(first.name, path, paths), first.variant)
+        for name, (unit, outcome) in zip(
+            filenames.distinct_stems(stem, settings), own, strict=True
+        ):
             yield name, unit, outcome
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from shaderkit.compile import reflection
+from shaderkit.compile.export import reflection
 from shaderkit.errors import UsageError
 from shaderkit.files import shown, write_atomically
 from shaderkit.model.artifact import Artifact

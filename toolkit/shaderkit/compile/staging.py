@@ -48,7 +48,7 @@ _MACRO_NAME = re.compile(r"[^\W\d]\w*(\([\w\s,]*\))?")
 
 
 @dataclass
-class Bundle:
+class StagedSources:
     language: Language
     defines: dict[str, str]
     files: dict[str, bytes] = field(default_factory=dict)
@@ -105,33 +105,33 @@ def language_of(path: Path) -> Language:
     return LANGUAGES[suffixes[-1]]
 
 
-def gather(source: Source, defaults: Mapping[str, Scalar]) -> Bundle:
+def gather(source: Source, defaults: Mapping[str, Scalar]) -> StagedSources:
     """`defaults` are macros for the source's own defines to override."""
-    bundle = Bundle(language_of(source.path), {})
-    bundle.paths[bundle.main] = source.path
+    staged = StagedSources(language_of(source.path), {})
+    staged.paths[staged.main] = source.path
     data = _read(source.path, limits.SOURCE_BYTES)
-    if bundle.language == "spirv":
-        bundle.files[bundle.main] = data
-        return bundle
+    if staged.language == "spirv":
+        staged.files[staged.main] = data
+        return staged
     text = decode_text(data)
     if source.preprocess:
         processed = _preprocessed(source, text, {**defaults, **source.defines})
-        bundle.author_lines = _matching_lines(text, processed)
+        staged.author_lines = _matching_lines(text, processed)
         text = processed
-    _stage(bundle, source, {bundle.main: text, bundle.preamble: source.preamble})
-    bundle.defines = _macro_texts({**defaults, **source.defines})
-    _drop_idle_defines(bundle, source)
-    return bundle
+    _stage(staged, source, {staged.main: text, staged.preamble: source.preamble})
+    staged.defines = _macro_texts({**defaults, **source.defines})
+    _drop_idle_defines(staged, source)
+    return staged
 
 
-def _drop_idle_defines(bundle: Bundle, source: Source) -> None:
+def _drop_idle_defines(staged: StagedSources, source: Source) -> None:
     """One that nothing mentions would only split the cache, by device or by variant."""
-    texts = [*map(bundle.text, bundle.files), *bundle.defines.values()]
+    texts = [*map(staged.text, staged.files), *staged.defines.values()]
     mentions = "\n".join(texts).replace("\\\n", "")
     can_paste_names = "##" in mentions
-    bundle.defines = {
+    staged.defines = {
         name: value
-        for name, value in bundle.defines.items()
+        for name, value in staged.defines.items()
         if name.partition("(")[0] in mentions or (can_paste_names and name in source.defines)
     }
 
@@ -172,23 +172,23 @@ def _read(path: Path, room: int) -> bytes:
     return data
 
 
-def _stage(bundle: Bundle, source: Source, texts: Mapping[str, str]) -> None:
-    names = {source.path.resolve(): bundle.main}
+def _stage(staged: StagedSources, source: Source, texts: Mapping[str, str]) -> None:
+    names = {source.path.resolve(): staged.main}
     pending = [(name, source.path, text) for name, text in texts.items()]
     room = limits.SOURCE_BYTES - sum(map(len, texts.values()))
     for name, path, text in pending:
         edits = []
-        for (start, end), candidates in _references(bundle.language, text, path, source):
+        for (start, end), candidates in _references(staged.language, text, path, source):
             if (target := next(filter(os.path.isfile, candidates), None)) is None:
                 continue  # the directive may be switched off; if not, the compiler reports it
             if (real := target.resolve()) not in names:
-                names[real] = f"f{len(names)}{_SUFFIXES[bundle.language]}"
-                bundle.paths[names[real]] = target
+                names[real] = f"f{len(names)}{_SUFFIXES[staged.language]}"
+                staged.paths[names[real]] = target
                 data = _read(target, max(room, 0))
                 room -= len(data)
                 pending.append((names[real], target, decode_text(data)))
             edits.append((start, end, f'"{names[real]}"'))
-        bundle.files[name] = scan.edited(text, edits).encode(errors="replace")
+        staged.files[name] = scan.edited(text, edits).encode(errors="replace")
 
 
 def _references(

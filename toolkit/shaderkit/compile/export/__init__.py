@@ -1,0 +1,1 @@
+"""What `shaderkit compile` writes: file names, reflection, and batches of sources."""
