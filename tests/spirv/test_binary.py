@@ -111,3 +111,19 @@ def test_a_damaged_module_is_refused_or_survives_a_round_trip(sample, changes, c
         assert error.message.startswith("not a valid SPIR-V module")
     else:
         assert contents(binary.read(binary.write(module))) == contents(module)
+
+
+def test_operands_of_extensions_are_told_from_ids():
+    """Pruning follows ids, so a callback that is read as a number would lose its function."""
+    load = [Id(3), Id(4), Id(5), 2, 16, 3, Id(6), Id(7)]  # aligned; a view and a decode function
+    module = Module(
+        bound=9,
+        capabilities=[Instruction("Capability", ["CooperativeMatrixReductionsNV"])],
+        memory_model=[Instruction("MemoryModel", ["PhysicalStorageBuffer64", "Vulkan"])],
+        execution_modes=[Instruction("ExecutionMode", [Id(8), "DenormPreserve", 16])],
+        globals=[
+            Instruction("TypeFloat", [16, "BFloat16KHR"], id=Id(1)),
+            Instruction("CooperativeMatrixLoadTensorNV", load, Id(1), Id(2)),
+        ],
+    )
+    assert contents(binary.read(binary.write(module))) == contents(module)
