@@ -16,7 +16,7 @@ import shaderkit as sk
 from shaderkit.backends.pool import Pool
 from shaderkit.errors import HangError
 from shaderkit.model.source import Source
-from shaderkit.run.lane import Lane
+from shaderkit.run.runner import BackendRunner
 from shaderkit.spec.case import Case, recorded
 from shaderkit.toolchain.folders import conda_prefix
 from support import COMMAND, REPOSITORY, SHADER, assert_gone
@@ -81,12 +81,12 @@ def test_a_frozen_worker_is_a_timeout_even_in_the_middle_of_a_large_message(proj
     case.dispatch(groups=1, bind={"x": np.ones(1 << 20, "f4"), "y": case.output(1), "n": 1})
     earlier = psutil.Process().children()
     with Pool() as pool:
-        lane = Lane({"plain.wgsl": source}, pool["sim"], 1)
+        runner = BackendRunner({"plain.wgsl": source}, pool["sim"], 1)
         (worker,) = set(psutil.Process().children()).difference(earlier)
-        prepared = lane.prepare(recorded(case))
+        prepared = runner.prepare(recorded(case))
         worker.suspend()
         with pytest.raises(HangError):
-            lane.run(prepared)
+            runner.run(prepared)
         assert_gone([worker])
 
 
@@ -149,8 +149,8 @@ def test_the_vulkan_backend_is_clean_under_the_validation_layers(project, monkey
         case = Case(0, {})
         bind = {"x": np.zeros(1, "f4"), "y": case.output(1), "n": 0}
         case.dispatch(groups=(0, 1 << 31), bind=bind)
-        lane = Lane({"plain.wgsl": source}, pool["vulkan"], 60)
-        lane.run(lane.prepare(recorded(case)))
+        runner = BackendRunner({"plain.wgsl": source}, pool["vulkan"], 60)
+        runner.run(runner.prepare(recorded(case)))
     assert "VUID-vkCmdDispatch-groupCountY" in log.read_text()
 
 

@@ -9,8 +9,8 @@ import pytest
 
 from shaderkit.errors import Discard
 from shaderkit.spec.case import Case, recorded
-from shaderkit.validate.compare import difference
-from shaderkit.validate.oracle import Oracle
+from shaderkit.validate.oracle.compare import difference
+from shaderkit.validate.oracle.expected import Oracle
 from support import ALL_BACKENDS, kinds, validate
 
 

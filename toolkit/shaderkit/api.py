@@ -22,14 +22,14 @@ from shaderkit.model.plan import Buffer
 from shaderkit.model.result import Result
 from shaderkit.model.source import Scalar, Source
 from shaderkit.paths import absolute
-from shaderkit.run.lane import Lane
+from shaderkit.run.runner import BackendRunner
 from shaderkit.settings import load_settings
 from shaderkit.spec import arguments
 from shaderkit.spec.case import Case, recorded
 from shaderkit.spec.discovery import collect
 from shaderkit.spec.registration import PathText
-from shaderkit.validate.limits import over_limit
-from shaderkit.validate.search import Options, run_seed, validate_variant
+from shaderkit.validate.check.limits import over_limit
+from shaderkit.validate.search.variant import SearchOptions, run_seed, validate_variant
 
 _ONE_AT_A_TIME = threading.RLock()
 
@@ -83,7 +83,7 @@ def run_kernel(
     shader = _source(source, defines, include)
     case = Case(0, {}, memory_limit=1 << 62)
     with _ONE_AT_A_TIME:
-        lane = Lane(
+        runner = BackendRunner(
             {shader.path.name: shader}, _pool(os.getpid())[backend], load_settings().timeout
         )
         try:
@@ -93,8 +93,8 @@ def run_kernel(
         plan = recorded(case)
         if finding := over_limit(plan):
             raise UsageError(finding.message)
-        prepared = lane.prepare(plan, inputs_may_change=True)
-        outcome = lane.run(prepared.simulated(32, None))
+        prepared = runner.prepare(plan, inputs_may_change=True)
+        outcome = runner.run(prepared)
     for fault in outcome.faults:
         raise LocatedError(f"{fault.kind}: {fault.message}", fault.file, fault.line)
 
@@ -122,7 +122,7 @@ def validate_kernel(
     Gives a result for each variant and backend, with the JSON report's keys as attributes.
     """
     settings = load_settings()
-    options = Options(
+    options = SearchOptions(
         run_seed(None if seed is None else arguments.whole("seed", seed)),
         settings.cases if cases is None else arguments.whole("cases", cases, 1),
         settings.timeout,

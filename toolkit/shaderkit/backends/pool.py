@@ -25,7 +25,7 @@ class Pool:
     def start(self, names: Iterable[str]) -> list[Worker]:
         return [self[name] for name in dict.fromkeys(names)]
 
-    def sort_out(self, names: Iterable[str]) -> tuple[list[Worker], dict[str, str]]:
+    def partition(self, names: Iterable[str]) -> tuple[list[Worker], dict[str, str]]:
         """The workers that this machine has, and why it lacks the others."""
         present, missing = [], {}
         for worker in self.start(names):

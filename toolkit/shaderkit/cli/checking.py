@@ -66,10 +66,10 @@ def validate(device: str | None, seed: int | None, backends: Sequence[str], **gi
         with Pool(device) as pool:
             pool.start(requested or BACKENDS)  # they boot while the rest is imported
             from shaderkit.commands import validate
-            from shaderkit.validate.search import run_seed
+            from shaderkit.validate.search.variant import run_seed
 
-            request = validate.Request(seed=run_seed(seed), backends=requested, **given)
-            return validate.validate(request, settings, pool, terminal)
+            arguments = validate.ValidateArguments(seed=run_seed(seed), backends=requested, **given)
+            return validate.validate(arguments, settings, pool, terminal)
 
     output.run(command, files)
 
@@ -119,11 +119,13 @@ def compile_(**given: Any) -> None:
       shaderkit compile blur.comp -t wgsl -D RADIUS=3 -o web/shaders
     """
     from shaderkit.cli import output
-    from shaderkit.commands.compile import Request, compile_paths
+    from shaderkit.commands.compile import CompileArguments, compile_paths
     from shaderkit.settings import load_settings
 
     files = _report_files(given)
-    output.run(lambda terminal: compile_paths(Request(**given), load_settings(), terminal), files)
+    output.run(
+        lambda terminal: compile_paths(CompileArguments(**given), load_settings(), terminal), files
+    )
 
 
 @click.command()
@@ -151,7 +153,7 @@ def bench(device: str | None, **given: Any) -> None:
 
     def command(terminal: "Terminal") -> "Report":
         with Pool(device) as pool:
-            return bench.bench(bench.Request(**given), load_settings(), pool, terminal)
+            return bench.bench(bench.BenchArguments(**given), load_settings(), pool, terminal)
 
     output.run(command, files)
 
@@ -178,11 +180,11 @@ def mutate(seed: int | None, **given: Any) -> None:
     from shaderkit.cli import output
     from shaderkit.commands import mutate
     from shaderkit.settings import load_settings
-    from shaderkit.validate.search import run_seed
+    from shaderkit.validate.search.variant import run_seed
 
     files = _report_files(given)
-    request = mutate.Request(seed=run_seed(seed), **given)
-    output.run(lambda terminal: mutate.mutate(request, load_settings(), terminal), files)
+    arguments = mutate.MutateArguments(seed=run_seed(seed), **given)
+    output.run(lambda terminal: mutate.mutate(arguments, load_settings(), terminal), files)
 
 
 @click.command()

@@ -6,10 +6,11 @@ from pathlib import Path
 
 from shaderkit import compile as compiler
 from shaderkit.backends.pool import Pool
+from shaderkit.backends.registry import REGISTRY
 from shaderkit.bench.baseline import Baseline
-from shaderkit.bench.stopwatch import Stopwatch
+from shaderkit.bench.benchmark import Benchmark
 from shaderkit.commands import selection
-from shaderkit.commands.progress import Listener, Tally
+from shaderkit.commands.progress import Listener, ReportBuilder
 from shaderkit.errors import UsageError
 from shaderkit.files import shown
 from shaderkit.gate import verdict
@@ -20,7 +21,7 @@ from shaderkit.settings import Settings
 
 
 @dataclass(frozen=True)
-class Request:
+class BenchArguments:
     paths: Sequence[Path]
     keywords: Sequence[str] = ()
     backends: Sequence[str] = ()
@@ -30,23 +31,26 @@ class Request:
 
 
 def _timed(backends: Sequence[str]) -> list[str]:
-    return [name for name in backends if name != "sim"]
+    return [name for name in backends if REGISTRY[name].can_time]
 
 
-def bench(request: Request, settings: Settings, pool: Pool, listener: Listener) -> Report:
-    if request.backends and not _timed(request.backends):
-        raise UsageError("`sim` checks kernels and cannot time them; name another backend")
-    requested = _timed(request.backends or settings.backends)
+def bench(arguments: BenchArguments, settings: Settings, pool: Pool, listener: Listener) -> Report:
+    if arguments.backends and not _timed(arguments.backends):
+        name = arguments.backends[0]
+        raise UsageError(f"`{name}` checks kernels and cannot time them; name another backend")
+    requested = _timed(arguments.backends or settings.backends)
     pool.start(requested or _timed(BACKENDS))
-    baseline = request.baseline and Baseline(
-        json_format.load(request.baseline), shown(request.baseline)
+    baseline = arguments.baseline and Baseline(
+        json_format.load(arguments.baseline), shown(arguments.baseline)
     )
-    found = selection.find_kernels(request.paths, request.keywords, settings)
-    wanted = (request.label or "").lower()
+    found = selection.find_kernels(arguments.paths, arguments.keywords, settings)
+    wanted = (arguments.label or "").lower()
     work = [(k, label) for k in found.kernels for label in k.bench if wanted in label.lower()]
     if not work and not found.broken:
         which = (
-            f" with {request.label!r} in its label" if wanted else '; add `bench={"label": {...}}`'
+            f" with {arguments.label!r} in its label"
+            if wanted
+            else '; add `bench={"label": {...}}`'
         )
         raise UsageError(f"no kernel has a bench shape{which}")
     backends, missing = selection.choose_backends(pool, requested, _timed(BACKENDS))
@@ -54,22 +58,22 @@ def bench(request: Request, settings: Settings, pool: Pool, listener: Listener) 
         assert baseline
         baseline.check_device(name, pool[name].device)
 
-    tally = Tally("bench", listener, notes=list(missing.values()))
+    builder = ReportBuilder("bench", listener, notes=list(missing.values()))
     listener.begin(len(work) + len(found.broken), None, selection.describe_devices(pool, backends))
-    stopwatch = Stopwatch(pool, request.timeout or settings.timeout, listener.status)
+    benchmark = Benchmark(pool, arguments.timeout or settings.timeout, listener.status)
 
     def steps() -> Iterator[list[Result]]:
         yield from selection.broken_specs(found)
         for kernel, label in work:
-            results = stopwatch.sweep(kernel, label, list(filter(kernel.is_meant_for, backends)))
+            results = benchmark.sweep(kernel, label, list(filter(kernel.is_meant_for, backends)))
             yield list(map(baseline.judge, results)) if baseline else results
 
-    tally.gather(steps())
+    builder.gather(steps())
     if untimed := [kernel.name for kernel in found.kernels if not kernel.bench]:
-        tally.notes.append(f"these have no bench shapes: {', '.join(untimed)}")
-    tally.problems += verdict.never_ran(tally.results)
-    if not tally.results:
-        tally.problems.append("nothing ran: no kernel is meant for these backends")
+        builder.notes.append(f"these have no bench shapes: {', '.join(untimed)}")
+    builder.problems += verdict.never_ran(builder.results)
+    if not builder.results:
+        builder.problems.append("nothing ran: no kernel is meant for these backends")
     elif baseline and not baseline.compared:
-        tally.problems.append("the baseline has none of these timings, so nothing was compared")
-    return tally.report(compiler.tool_versions())
+        builder.problems.append("the baseline has none of these timings, so nothing was compared")
+    return builder.report(compiler.tool_versions())

@@ -9,7 +9,7 @@ from typing import cast
 
 from shaderkit import compile as compiler
 from shaderkit.commands import selection
-from shaderkit.commands.progress import Listener, Tally
+from shaderkit.commands.progress import Listener, ReportBuilder
 from shaderkit.errors import UsageError
 from shaderkit.excerpts import with_excerpt
 from shaderkit.files import read_text, shown
@@ -22,7 +22,7 @@ from shaderkit.settings import Settings
 
 
 @dataclass(frozen=True)
-class Request:
+class CompileArguments:
     paths: Sequence[Path]
     targets: Sequence[str]
     out: Path | None
@@ -37,10 +37,10 @@ _ENTRY_POINT = re.compile(r"@compute\b|\bnumthreads\b|\blocal_size_x|\bmain\s*\(
 _OTHER_STAGES = (".vert", ".frag", ".geom", ".tesc", ".tese")
 
 
-def compile_paths(request: Request, settings: Settings, listener: Listener) -> Report:
-    tally = Tally("compile", listener)
-    out = (request.out or settings.out).absolute()
-    given = list(map(absolute, selection.paths_or_default(request.paths, settings)))
+def compile_paths(arguments: CompileArguments, settings: Settings, listener: Listener) -> Report:
+    builder = ReportBuilder("compile", listener)
+    out = (arguments.out or settings.out).absolute()
+    given = list(map(absolute, selection.paths_or_default(arguments.paths, settings)))
     listed = {
         path: [f for f in files_under(path) if out not in f.parents or out == path]
         for path in given
@@ -60,18 +60,18 @@ def compile_paths(request: Request, settings: Settings, listener: Listener) -> R
         _bare(path, path.parent) for path in given if path not in listed and path not in specs
     ]
     for folder, files in listed.items():
-        units += (_bare(path, folder) for path in _shaders(files, claimed, request, tally))
+        units += (_bare(path, folder) for path in _shaders(files, claimed, arguments, builder))
     if not units and not broken:
         raise UsageError(f"no shader or spec found in {', '.join(map(shown, given))}")
 
-    targets = cast(list[Target], list(dict.fromkeys(request.targets or settings.targets)))
-    units = [_with_flags(unit, request) for unit in _with_variants(units, request.defines)]
+    targets = cast(list[Target], list(dict.fromkeys(arguments.targets or settings.targets)))
+    units = [_with_flags(unit, arguments) for unit in _with_variants(units, arguments.defines)]
     listener.begin(len(units) + len(broken), None, {})
 
     def steps() -> Iterator[list[Result]]:
         yield from broken
         results = compiler.compile_units(
-            units, targets, out, check=request.check, timeout=settings.timeout
+            units, targets, out, check=arguments.check, timeout=settings.timeout
         )
         for _, row in groupby(results, lambda result: (result.title, result.source)):
             by_target: dict[str | None, list[Result]] = {}
@@ -79,16 +79,18 @@ def compile_paths(request: Request, settings: Settings, listener: Listener) -> R
                 by_target.setdefault(result.target, []).append(result)
             yield list(map(_joined, by_target.values()))
 
-    tally.gather(steps())
-    if not any(result.status != "skip" for result in tally.results):
-        tally.problems.append("nothing was compiled")
-    is_whole = not (request.paths or request.defines or request.constants or tally.interrupted)
-    if is_whole and all(result.status in ("pass", "skip") for result in tally.results):
-        (tally.problems if request.check else tally.notes).extend(
+    builder.gather(steps())
+    if not any(result.status != "skip" for result in builder.results):
+        builder.problems.append("nothing was compiled")
+    is_whole = not (
+        arguments.paths or arguments.defines or arguments.constants or builder.interrupted
+    )
+    if is_whole and all(result.status in ("pass", "skip") for result in builder.results):
+        (builder.problems if arguments.check else builder.notes).extend(
             f"{shown(path)} is from a source or variant that is gone; delete it"
-            for path in _orphans(compiler.recorded_outputs(out, targets), tally.results, settings)
+            for path in _orphans(compiler.recorded_outputs(out, targets), builder.results, settings)
         )
-    return tally.report(compiler.tool_versions())
+    return builder.report(compiler.tool_versions())
 
 
 def _orphans(recorded: Mapping[Path, str], results: list[Result], settings: Settings) -> list[Path]:
@@ -118,10 +120,10 @@ def _bare(path: Path, folder: Path) -> compiler.Unit:
 
 
 def _shaders(
-    files: list[Path], claimed: set[Path], request: Request, tally: Tally
+    files: list[Path], claimed: set[Path], arguments: CompileArguments, builder: ReportBuilder
 ) -> Iterator[Path]:
     """Those of a folder's files that are compute shaders in their own right, and have no spec."""
-    include = tuple(map(absolute, request.include))
+    include = tuple(map(absolute, arguments.include))
     sources = [f for f in files if f.suffix.lower() in SOURCE_SUFFIXES and f not in claimed]
     needs = {path: compiler.dependencies(Source(path, include=include)) for path in sources}
     included = {other for path, others in needs.items() for other in others if other != path}
@@ -133,7 +135,7 @@ def _shaders(
         elif _has_entry_point(needs[path]) and Path(path.stem).suffix.lower() not in _OTHER_STAGES:
             yield path
         else:
-            tally.notes.append(f"{shown(path)} was passed over: it has no compute entry point")
+            builder.notes.append(f"{shown(path)} was passed over: it has no compute entry point")
 
 
 def _has_entry_point(files: Iterable[Path]) -> bool:
@@ -155,16 +157,16 @@ def _with_variants(units: list[compiler.Unit], defines: Mapping[str, str]) -> li
     ]
 
 
-def _with_flags(unit: compiler.Unit, request: Request) -> compiler.Unit:
+def _with_flags(unit: compiler.Unit, arguments: CompileArguments) -> compiler.Unit:
     source = replace(
         unit.source,
-        defines={**unit.source.defines, **request.defines},
-        include=(*unit.source.include, *map(absolute, request.include)),
+        defines={**unit.source.defines, **arguments.defines},
+        include=(*unit.source.include, *map(absolute, arguments.include)),
     )
-    constants = {int(key) if key.isdecimal() else key: v for key, v in request.constants.items()}
+    constants = {int(key) if key.isdecimal() else key: v for key, v in arguments.constants.items()}
     return replace(
         unit,
         source=source,
         constants={**unit.constants, **constants},
-        array_lengths={**unit.array_lengths, **request.array_lengths},
+        array_lengths={**unit.array_lengths, **arguments.array_lengths},
     )

@@ -72,7 +72,7 @@ def _backend(worker: Worker) -> Iterator[Item]:
         return
     yield Item("Backends", name, device.description)
     yield Item("Backends", "", f"features: {', '.join(sorted(device.features)) or 'none'}")
-    if name == "sim":
+    if not worker.backend.has_driver:
         return
     limits = device.limits
     facts = [
@@ -81,8 +81,8 @@ def _backend(worker: Worker) -> Iterator[Item]:
         "GPU timestamps" if device.timestamps else "wall-clock timing",
     ]
     try:
-        if "subgroups" in device.features:
-            facts.append(f"subgroups of {probes.subgroup_size(worker)}")
+        if size := probes.behaviour(worker).subgroup_size:
+            facts.append(f"subgroups of {size}")
         if cap := probes.loop_cap(worker):
             facts.append(f"ends loops after {cap:,} trips")
     except ShaderkitError as error:

@@ -10,10 +10,10 @@ from shaderkit.commands.units import simplest_plan
 from shaderkit.errors import CompileError, SpecError, ToolError, UnsupportedError
 from shaderkit.files import shown
 from shaderkit.model.names import BACKENDS
-from shaderkit.run.lane import Lane
+from shaderkit.run.runner import BackendRunner
 from shaderkit.settings import Settings
 from shaderkit.spec.kernel import Variant
-from shaderkit.validate.track import tracks_for
+from shaderkit.validate.search.results import runners_for
 
 _State = tuple[str, str | None]
 """A cell, and its reason."""
@@ -34,7 +34,7 @@ def rows(paths: Sequence[Path], keywords: Sequence[str], settings: Settings) -> 
         found = selection.find_kernels(paths, keywords, settings)
         for path, reason in found.broken.items():
             yield Row(path.name, shown(path), dict.fromkeys(BACKENDS, "error"), {"spec": reason})
-        _, missing = pool.sort_out(BACKENDS)
+        _, missing = pool.partition(BACKENDS)
         present = [name for name in BACKENDS if name not in missing]
         for kernel in found.kernels:
             for variant in kernel.variants():
@@ -42,18 +42,18 @@ def rows(paths: Sequence[Path], keywords: Sequence[str], settings: Settings) -> 
                     filter(kernel.is_meant_for, missing), ("missing", None)
                 )
                 with kernel.scope.active():
-                    for track in tracks_for(variant, present, pool, settings.timeout):
-                        states[track.tester.name] = _state(variant, track.tester.lane)
+                    for runner in runners_for(variant, present, pool, settings.timeout):
+                        states[runner.name] = _state(variant, runner)
                 cells = {name: states[name][0] if name in states else "-" for name in BACKENDS}
                 reasons = {name: why for name, (_, why) in states.items() if why}
                 yield Row(variant.title, shown(kernel.spec), cells, reasons)
 
 
-def _state(variant: Variant, lane: Lane) -> _State:
+def _state(variant: Variant, runner: BackendRunner) -> _State:
     try:
         if (plan := simplest_plan(variant)) is None:
             return "error", "every shape was discarded"
-        lane.prepare(plan)
+        runner.prepare(plan)
     except UnsupportedError as error:
         return "skip", str(error)
     except CompileError as error:

@@ -7,39 +7,41 @@ from pathlib import Path
 from shaderkit import compile as compiler
 from shaderkit.backends.pool import Pool
 from shaderkit.commands import selection
-from shaderkit.commands.progress import Listener, Tally, status_of
+from shaderkit.commands.progress import Listener, ReportBuilder, status_of
 from shaderkit.model.result import Report, Result
-from shaderkit.mutate.hunt import hunt
+from shaderkit.mutate.analysis import mutation_test
 from shaderkit.settings import Settings
-from shaderkit.validate.search import Options
+from shaderkit.validate.search.variant import SearchOptions
 
 
 @dataclass(frozen=True)
-class Request:
+class MutateArguments:
     paths: Sequence[Path]
     seed: int
     mutants: int
     keywords: Sequence[str] = ()
 
 
-def mutate(request: Request, settings: Settings, listener: Listener) -> Report:
-    tally = Tally("mutate", listener)
-    found = selection.find_kernels(request.paths, request.keywords, settings)
-    listener.begin(len(found.kernels) + len(found.broken), request.seed, {})
+def mutate(arguments: MutateArguments, settings: Settings, listener: Listener) -> Report:
+    builder = ReportBuilder("mutate", listener)
+    found = selection.find_kernels(arguments.paths, arguments.keywords, settings)
+    listener.begin(len(found.kernels) + len(found.broken), arguments.seed, {})
 
     def steps(pool: Pool) -> Iterator[list[Result]]:
         yield from selection.broken_specs(found)
         for kernel in found.kernels:
             show = status_of(kernel.name, listener)
-            options = Options(request.seed, settings.cases, settings.timeout, on_progress=show)
-            yield [hunt(kernel, pool, options, request.mutants)]
+            options = SearchOptions(
+                arguments.seed, settings.cases, settings.timeout, on_progress=show
+            )
+            yield [mutation_test(kernel, pool, options, arguments.mutants)]
 
     with Pool() as pool:
-        tally.gather(steps(pool))
-    mutations = [result.mutation for result in tally.results if result.mutation]
+        builder.gather(steps(pool))
+    mutations = [result.mutation for result in builder.results if result.mutation]
     killed = sum(each.killed for each in mutations)
     if total := killed + sum(len(each.survived) for each in mutations):
-        tally.notes.append(f"{killed} of {total} mutants were killed ({killed / total:.1%})")
+        builder.notes.append(f"{killed} of {total} mutants were killed ({killed / total:.1%})")
     else:
-        tally.problems.append("no mutant was tried")
-    return tally.report(compiler.tool_versions(), request.seed)
+        builder.problems.append("no mutant was tried")
+    return builder.report(compiler.tool_versions(), arguments.seed)

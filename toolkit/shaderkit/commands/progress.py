@@ -22,7 +22,7 @@ class Listener(Protocol):
 
 
 @dataclass
-class Tally:
+class ReportBuilder:
     """The results so far."""
 
     command: str

@@ -66,9 +66,10 @@ def choose_backends(
     pool: Pool, requested: Sequence[str], default: Sequence[str] = BACKENDS
 ) -> tuple[list[str], Mapping[str, str]]:
     """The backends to use, and why this machine lacks the others. A requested one must be there."""
-    present, missing = pool.sort_out(requested or default)
+    present, missing = pool.partition(requested or default)
     names = [worker.backend.name for worker in present]
-    if missing and (requested or not names or (pool.device and names == ["sim"])):
+    lacks_device = pool.device and not any(worker.backend.has_driver for worker in present)
+    if missing and (requested or not names or lacks_device):
         raise ToolError("\n".join(missing.values()))
     return names, missing
 

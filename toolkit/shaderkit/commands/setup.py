@@ -73,7 +73,7 @@ def _lacking_drivers() -> list[Part]:
     if sys.platform != "linux":
         return []
     with Pool() as pool:
-        present, missing = pool.sort_out(_DRIVERS)
+        present, missing = pool.partition(_DRIVERS)
         outdated = [each.backend.name for each in present if _is_old_mesa(each.device)]
     return [_DRIVERS[name] for name in (*missing, *(outdated if installers.conda() else ()))]
 

@@ -10,13 +10,13 @@ from shaderkit.compile import Unit
 from shaderkit.errors import Discard, SpecError
 from shaderkit.model.plan import Pass, Plan
 from shaderkit.model.result import Result
-from shaderkit.run.lane import array_lengths, split_entry
+from shaderkit.run.runner import array_lengths, split_entry
 from shaderkit.settings import Settings
 from shaderkit.spec.dimension import range_of
 from shaderkit.spec.discovery import collect
 from shaderkit.spec.kernel import Shape, Variant
-from shaderkit.validate.draws import Batch
-from shaderkit.validate.supply import MOST_CONSTANT_SETS
+from shaderkit.validate.cases.draws import ShapeBatch
+from shaderkit.validate.cases.generator import MOST_CONSTANT_SETS
 
 _DRAWS = 100
 
@@ -78,14 +78,14 @@ def _drawn(variant: Variant, count: int, lowest: bool) -> Iterator[Shape]:
         name: r.sizes[0] for name, each in strategies.items() if lowest and (r := range_of(each))
     }
     rest = {name: each for name, each in strategies.items() if name not in lows}
-    for shape in Batch(replace(variant.kernel, shapes=rest), 0, count).shapes():
+    for shape in ShapeBatch(replace(variant.kernel, shapes=rest), 0, count).shapes():
         yield {**lows, **shape}
 
 
 def _first_plan(variant: Variant, shapes: Iterable[Shape]) -> Plan | None:
     for shape in shapes:
         try:
-            return variant.plan(shape, 0, sketch=True)
+            return variant.plan(shape, 0, dry_run=True)
         except Discard:
             continue
     return None

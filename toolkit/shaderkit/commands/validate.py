@@ -9,7 +9,7 @@ from pathlib import Path
 from shaderkit import compile as compiler
 from shaderkit.backends.pool import Pool
 from shaderkit.commands import selection
-from shaderkit.commands.progress import Listener, Tally, status_of
+from shaderkit.commands.progress import Listener, ReportBuilder, status_of
 from shaderkit.errors import UsageError
 from shaderkit.gate import changed, git, verdict
 from shaderkit.model.result import Report, Result
@@ -18,14 +18,14 @@ from shaderkit.settings import Settings
 from shaderkit.spec import values
 from shaderkit.spec.dimension import range_of
 from shaderkit.spec.kernel import Kernel, Variant
-from shaderkit.validate import replay
-from shaderkit.validate.cases import Shapes
-from shaderkit.validate.saved import SavedFailures
-from shaderkit.validate.search import Options, validate_variant
+from shaderkit.validate.cases import replay
+from shaderkit.validate.cases.saved import SavedFailures
+from shaderkit.validate.cases.shapes import Shapes
+from shaderkit.validate.search.variant import SearchOptions, validate_variant
 
 
 @dataclass(frozen=True)
-class Request:
+class ValidateArguments:
     paths: Sequence[Path]
     seed: int
     keywords: Sequence[str] = ()
@@ -39,19 +39,21 @@ class Request:
     shard: tuple[int, int] | None = None
 
 
-def validate(request: Request, settings: Settings, pool: Pool, listener: Listener) -> Report:
-    tally = Tally("validate", listener)
-    found = selection.find_kernels(request.paths, request.keywords, settings)
-    selected = _touched(found.kernels, request, settings, tally)
-    kernels = _share(selected, request.shard, tally)
-    work = _work(kernels, request, settings, must_match=not found.broken)
+def validate(
+    arguments: ValidateArguments, settings: Settings, pool: Pool, listener: Listener
+) -> Report:
+    builder = ReportBuilder("validate", listener)
+    found = selection.find_kernels(arguments.paths, arguments.keywords, settings)
+    selected = _touched(found.kernels, arguments, settings, builder)
+    kernels = _share(selected, arguments.shard, builder)
+    work = _work(kernels, arguments, settings, must_match=not found.broken)
     for variant, options in work[:1]:
         Shapes(variant, options.seed, options.cases).draw_ahead(options.cases)
-    backends, missing = selection.choose_backends(pool, request.backends) if work else ([], {})
+    backends, missing = selection.choose_backends(pool, arguments.backends) if work else ([], {})
     listener.begin(
-        len(work) + len(found.broken), request.seed, selection.describe_devices(pool, backends)
+        len(work) + len(found.broken), arguments.seed, selection.describe_devices(pool, backends)
     )
-    tally.notes += missing.values()
+    builder.notes += missing.values()
 
     def steps() -> Iterator[list[Result]]:
         yield from selection.broken_specs(found)
@@ -60,71 +62,73 @@ def validate(request: Request, settings: Settings, pool: Pool, listener: Listene
             results = validate_variant(variant, backends, pool, replace(options, on_progress=show))
             yield [verdict.with_known_failures(each, settings.known_failures) for each in results]
 
-    tally.gather(steps())
-    tally.problems += verdict.never_ran(tally.results)
-    if request.strict:
-        tally.problems += verdict.strict_problems(tally.results)
-    if not (request.paths or request.keywords or found.broken):
+    builder.gather(steps())
+    builder.problems += verdict.never_ran(builder.results)
+    if arguments.strict:
+        builder.problems += verdict.strict_problems(builder.results)
+    if not (arguments.paths or arguments.keywords or found.broken):
         names = [name for k in found.kernels for v in k.variants() for name in (k.name, v.title)]
-        tally.notes += verdict.stale_entries(settings.known_failures, names)
-    may_be_empty = bool(tally.results or request.changed or request.shard)
+        builder.notes += verdict.stale_entries(settings.known_failures, names)
+    may_be_empty = bool(builder.results or arguments.changed or arguments.shard)
     for kernel in dict.fromkeys(variant.kernel for variant, _ in work):
         if not any(map(kernel.is_meant_for, backends)):
             meant = f"it is meant for {', '.join(kernel.backends or ())}"
-            if request.backends and may_be_empty:
-                tally.notes.append(f"{kernel.name} was left out: {meant}")
+            if arguments.backends and may_be_empty:
+                builder.notes.append(f"{kernel.name} was left out: {meant}")
             else:
-                tally.problems.append(f"{kernel.name} ran on no backend: {meant}")
-    report = tally.report(compiler.tool_versions(), request.seed)
-    if request.shard:
+                builder.problems.append(f"{kernel.name} ran on no backend: {meant}")
+    report = builder.report(compiler.tool_versions(), arguments.seed)
+    if arguments.shard:
         titles = sorted(variant.title for kernel in selected for variant in kernel.variants())
-        whole = [titles, sorted(set(request.backends))]
+        whole = [titles, sorted(set(arguments.backends))]
         digest = f"{zlib.crc32(json.dumps(whole).encode()):08x}"
-        return replace(report, shard=request.shard, selection=digest)
+        return replace(report, shard=arguments.shard, selection=digest)
     return report
 
 
 def _touched(
-    kernels: list[Kernel], request: Request, settings: Settings, tally: Tally
+    kernels: list[Kernel], arguments: ValidateArguments, settings: Settings, builder: ReportBuilder
 ) -> list[Kernel]:
-    if request.changed is not None:
-        files = git.changed_files(settings.root, request.changed)
+    if arguments.changed is not None:
+        files = git.changed_files(settings.root, arguments.changed)
         reasons = changed.touched(kernels, files, settings)
         for kernel, reason in reasons.items():
-            tally.note(f"selected {kernel.name}: {reason}")
+            builder.note(f"selected {kernel.name}: {reason}")
         if not reasons:
-            tally.note(f"no kernel is touched by the changes since {request.changed}")
+            builder.note(f"no kernel is touched by the changes since {arguments.changed}")
         return list(reasons)
     return kernels
 
 
-def _share(kernels: list[Kernel], shard: tuple[int, int] | None, tally: Tally) -> list[Kernel]:
+def _share(
+    kernels: list[Kernel], shard: tuple[int, int] | None, builder: ReportBuilder
+) -> list[Kernel]:
     if shard and kernels:
         index, count = shard
         ours = sorted(kernels, key=lambda kernel: kernel.name)[index - 1 :: count]
-        tally.note(f"shard {index}/{count} has {len(ours) or 'none'} of {len(kernels)} kernels")
+        builder.note(f"shard {index}/{count} has {len(ours) or 'none'} of {len(kernels)} kernels")
         kernels = [kernel for kernel in kernels if kernel in ours]
     return kernels
 
 
 def _work(
-    kernels: list[Kernel], request: Request, settings: Settings, must_match: bool
-) -> list[tuple[Variant, Options]]:
-    default_cases = settings.cases if request.shape is None else values.ROUND
-    options = Options(
-        request.seed, request.cases or default_cases, request.timeout or settings.timeout
+    kernels: list[Kernel], arguments: ValidateArguments, settings: Settings, must_match: bool
+) -> list[tuple[Variant, SearchOptions]]:
+    default_cases = settings.cases if arguments.shape is None else values.ROUND
+    options = SearchOptions(
+        arguments.seed, arguments.cases or default_cases, arguments.timeout or settings.timeout
     )
     variants = [variant for kernel in kernels for variant in kernel.variants()]
-    if request.replay is not None:
-        token = replay.decode(request.replay)
+    if arguments.replay is not None:
+        token = replay.decode(arguments.replay)
         work = [(v, replace(options, replay=case)) for v in variants if (case := token.case_for(v))]
         lacking = "--replay fits no kernel here: its name, variants or arguments have changed"
-    elif request.shape is not None:
-        texts = _parse_shape(request.shape)
+    elif arguments.shape is not None:
+        texts = _parse_shape(arguments.shape)
         fitting = [variant for variant in variants if texts.keys() <= variant.kernel.shapes.keys()]
         work = [(v, replace(options, shape=_shape_for(v.kernel, texts))) for v in fitting]
         takes = "; ".join(f"{kernel.name} takes {', '.join(kernel.shapes)}" for kernel in kernels)
-        lacking = f"--shape {request.shape} fits no kernel: {takes}"
+        lacking = f"--shape {arguments.shape} fits no kernel: {takes}"
     else:
         saved = SavedFailures(settings.failures)
         return [(variant, replace(options, saved=saved)) for variant in variants]

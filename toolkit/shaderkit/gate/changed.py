@@ -22,7 +22,7 @@ _SHADER_TEXT = (*SOURCE_SUFFIXES, ".tmpl", ".inc", ".h", ".glslh", ".slangh", ".
 
 
 def touched(kernels: Sequence[Kernel], changed: set[Path], settings: Settings) -> dict[Kernel, str]:
-    reader = _Reader()
+    reader = _DependencyReader()
     inputs = {kernel: reader.inputs(kernel) for kernel in kernels}
     claimed = {path for paths in inputs.values() for path in paths}
     strays = sorted(
@@ -57,7 +57,7 @@ def _names(saved: str, kernel: Kernel) -> bool:
     return f'"kernel": "{kernel.name}"' in saved
 
 
-class _Reader:
+class _DependencyReader:
     def __init__(self) -> None:
         self.text = cache(_text)
         self._imports = cache(self._imported_by)

@@ -1,6 +1,6 @@
 """The choices that the languages leave to a device."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, replace
 
 
 @dataclass(frozen=True)
@@ -9,3 +9,8 @@ class Behaviour:
 
     subgroup_size: int | None = None
     """`None` where the code has no subgroup operations, so that any will do."""
+
+    def filled_from(self, other: "Behaviour") -> "Behaviour":
+        """With `other`'s choices where this one leaves them open, as `None`."""
+        made = {name: choice for name, choice in asdict(self).items() if choice is not None}
+        return replace(other, **made)

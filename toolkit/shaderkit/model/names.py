@@ -1,6 +1,7 @@
 """The fixed names of the public interface. Imports nothing, so that `--help` stays quick."""
 
-BACKENDS = ("sim", "wgpu", "vulkan", "opengl", "dawn")
+SIMULATOR = "sim"
+BACKENDS = (SIMULATOR, "wgpu", "vulkan", "opengl", "dawn")
 TARGETS = ("wgsl", "wgsl-naga", "spirv", "glsl", "msl", "hlsl")
 DEFAULT_TARGETS = ("wgsl", "spirv", "glsl")
 SOURCE_SUFFIXES = (".wgsl", ".comp", ".glsl", ".slang", ".spv")

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from shaderkit.files import shown
 from shaderkit.model.job import Role
 from shaderkit.model.source import BindKey, Constants
 
@@ -40,6 +41,9 @@ class Place:
 
     file: str
     line: int
+
+    def __str__(self) -> str:
+        return f"{shown(self.file)}:{self.line}"
 
 
 @dataclass(frozen=True)
@@ -92,6 +96,8 @@ class Plan:
     value_classes: tuple[str, ...] = ()
     """Of the float arrays that `random` drew, other than standard normal."""
     reads_variant: bool = False
+    subgroup_sizes: tuple[int, ...] | None = None
+    """Those that the kernel is meant for; `None` for any."""
 
     @property
     def passes(self) -> list[Pass]:

@@ -12,9 +12,9 @@ _MOST_FINDINGS = 50
 
 
 def annotations(report: Report) -> Iterator[str]:
-    for shared in wording.distinct_findings(report.results):
-        result, finding = shared.result, shared.finding
-        title = f"{finding.kind} in {result.title} on {', '.join(shared.columns)}"
+    for group in wording.distinct_findings(report.results):
+        result, finding = group.result, group.finding
+        title = f"{finding.kind} in {result.title} on {', '.join(group.columns)}"
         where = (
             {"file": in_repository(finding.file), "line": str(finding.line or 1)}
             if finding.file

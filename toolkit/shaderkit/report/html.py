@@ -21,9 +21,9 @@ def render(report: Report) -> str:
     columns, rows = wording.matrix(report.results)
     findings = list(wording.distinct_findings(report.results))
     anchors: dict[tuple[str, str], int] = {}
-    for number, shared in enumerate(findings):
-        for column in shared.columns:
-            anchors.setdefault((shared.result.title, column), number)
+    for number, group in enumerate(findings):
+        for column in group.columns:
+            anchors.setdefault((group.result.title, column), number)
     return environment.get_template("report.html").render(
         report=report,
         wording=wording,

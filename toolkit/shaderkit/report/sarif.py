@@ -46,12 +46,12 @@ def render(report: Report) -> str:
     return json.dumps({"$schema": schema, "version": "2.1.0", "runs": [run]}, indent=1) + "\n"
 
 
-def _result(shared: wording.Shared) -> dict[str, Any]:
-    result, finding = shared.result, shared.finding
-    lines = [f"{result.title} on {', '.join(shared.columns)}: {finding.message}"]
+def _result(group: wording.FindingGroup) -> dict[str, Any]:
+    result, finding = group.result, group.finding
+    lines = [f"{result.title} on {', '.join(group.columns)}: {finding.message}"]
     lines += (f"{name}: {text}" for name, text in wording.facts(finding))
     marked = [line.text.strip() for line in finding.excerpt if line.marked]
-    identity = repr((result.title, finding.kind, marked, shared.columns)).encode()
+    identity = repr((result.title, finding.kind, marked, group.columns)).encode()
     record: dict[str, Any] = {
         "ruleId": finding.kind,
         "level": "note" if result.known_failure else "error",

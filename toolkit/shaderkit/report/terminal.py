@@ -51,7 +51,7 @@ class Terminal:
         else:
             for _, row in groupby(results, lambda result: (result.title, result.source)):
                 self._row(list(row))
-        self._explain(results)
+        self._details(results)
         if self._progress:
             self._progress.advance(self._progress.task_ids[0])
 
@@ -154,7 +154,7 @@ class Terminal:
                 )
             )
 
-    def _explain(self, results: Sequence[Result]) -> None:
+    def _details(self, results: Sequence[Result]) -> None:
         for result in results:
             for mutant in result.mutation.survived if result.mutation else ():
                 survivor = f"survived {mutant.file}:{mutant.line}: {mutant.change}"
@@ -166,17 +166,17 @@ class Terminal:
                 f"{kind} ({', '.join(dict.fromkeys(columns))}):", fg=_COLOURS.get(kind, "yellow")
             )
             self._indented(f"{head} {self._style(text)}")
-        for shared in wording.distinct_findings(results):
-            self._finding(shared)
+        for group in wording.distinct_findings(results):
+            self._finding(group)
         if any(result.findings for result in results):
             self.line("")
 
-    def _finding(self, shared: wording.Shared) -> None:
-        finding = shared.finding
+    def _finding(self, group: wording.FindingGroup) -> None:
+        finding = group.finding
         kind = self._style(finding.kind, fg="red", bold=True)
         self.line("")
         place = self._style(wording.place(finding), bold=True)
-        self._indented(f"{kind} {place} on {', '.join(shared.columns)}")
+        self._indented(f"{kind} {place} on {', '.join(group.columns)}")
         self._indented(self._style(finding.message), 4)
         for line in wording.excerpt(finding):
             self._indented(self._style(line, dim=not line.startswith(">")), 4)

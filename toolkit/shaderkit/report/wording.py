@@ -70,7 +70,7 @@ def details(finding: Finding) -> str:
 
 
 @dataclass(frozen=True)
-class Shared:
+class FindingGroup:
     """One fault, with every backend or target that found it alike."""
 
     result: Result
@@ -78,15 +78,15 @@ class Shared:
     columns: list[str]
 
 
-def distinct_findings(results: Sequence[Result]) -> Iterator[Shared]:
-    shared: dict[object, Shared] = {}
+def distinct_findings(results: Sequence[Result]) -> Iterator[FindingGroup]:
+    groups: dict[object, FindingGroup] = {}
     for result in results:
         for number, each in enumerate(result.findings):
             twins = sum(other.kind == each.kind for other in result.findings[:number])
             what = each.message if each.kind == "compile" else (str(each.shape), each.seed, twins)
             key = (result.title, result.known_failure, each.kind, each.file, each.line, what)
-            shared.setdefault(key, Shared(result, each, [])).columns.append(column(result))
-    return iter(shared.values())
+            groups.setdefault(key, FindingGroup(result, each, [])).columns.append(column(result))
+    return iter(groups.values())
 
 
 def remarks(results: Sequence[Result]) -> dict[tuple[str, str, str], list[str]]:

@@ -18,7 +18,7 @@ from shaderkit.spec import arguments, origin, values
 
 MEMORY_LIMIT = 1 << 30
 """Bytes of arrays and buffers in one validated case."""
-_SKETCHED_VALUES = 4099
+_DRY_RUN_VALUES = 4099
 """A plan that will not run repeats this many values in overlapping rows, and copies no array."""
 
 
@@ -30,9 +30,9 @@ class Case:
         seed: int,
         variant: Mapping[str, Scalar],
         memory_limit: int = MEMORY_LIMIT,
-        sketch: bool = False,
+        dry_run: bool = False,
     ) -> None:
-        self._sketch = sketch
+        self._dry_run = dry_run
         self._value_classes: list[str] = []
         self._variant = dict(variant)
         self._reads_variant = False
@@ -74,7 +74,7 @@ class Case:
         self._draws += 1
         if element.kind == "f" and not values.is_ordinary(self._seed):
             self._value_classes.append(values.value_class(self._seed, self._draws))
-        count = min(prod(sizes), _SKETCHED_VALUES) if self._sketch else prod(sizes)
+        count = min(prod(sizes), _DRY_RUN_VALUES) if self._dry_run else prod(sizes)
         drawn = values.draw(self._seed, self._draws, count, element, low, high)
         if count == prod(sizes):
             return drawn.reshape(sizes)
@@ -148,7 +148,7 @@ class Case:
             raise SpecError("`expect` compares numbers; use `check` for a structured dtype")
         rtol = None if rtol is None else arguments.non_negative("rtol", rtol)
         atol = None if atol is None else arguments.non_negative("atol", atol)
-        kept = args if self._sketch else _kept(args)
+        kept = args if self._dry_run else _kept(args)
         self._expectations.append(
             Expectation(buffers, several, fn, kept, rtol, atol, precision, origin.caller())
         )
@@ -193,7 +193,7 @@ class Case:
     ) -> Buffer:
         self._buffer_bytes += prod(shape) * dtype.itemsize
         self._stay_within_memory(self._buffer_bytes)
-        copy = initial if initial is None or self._sketch else np.array(initial, dtype, order="C")
+        copy = initial if initial is None or self._dry_run else np.array(initial, dtype, order="C")
         self._buffers.append(Buffer(role, shape, dtype, copy))
         return self._buffers[-1]
 
@@ -204,7 +204,7 @@ class Case:
         if id(array) not in self._inputs:
             # Holding the array keeps its id from passing to another.
             self._inputs[id(array)] = (array, self._filled("input", array))
-        elif not self._sketch and _has_changed(array, self._inputs[id(array)][1]):
+        elif not self._dry_run and _has_changed(array, self._inputs[id(array)][1]):
             raise SpecError(
                 "an array was changed between two passes, but one array is one buffer; bind a copy"
             )

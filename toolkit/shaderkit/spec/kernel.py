@@ -64,10 +64,10 @@ class Variant:
         }
 
     def plan(
-        self, shape: Shape, seed: int, *, memory_limit: int = MEMORY_LIMIT, sketch: bool = False
+        self, shape: Shape, seed: int, *, memory_limit: int = MEMORY_LIMIT, dry_run: bool = False
     ) -> Plan:
         """Runs the spec. Raises `Discard`, or `SpecError` for whatever went wrong in it."""
-        case = Case(seed, next(iter(self.sources.values())).defines, memory_limit, sketch)
+        case = Case(seed, next(iter(self.sources.values())).defines, memory_limit, dry_run)
         try:
             with seeded_globally(seed):
                 self.kernel.function(case, **shape)
@@ -83,4 +83,5 @@ class Variant:
         if not plan.expectations and not plan.checks:
             problem = "has no `expect` or `check`, so nothing would be compared"
             raise SpecError(origin.at(self.kernel.place, f"the spec {problem}"))
-        return plan
+        claimed = self.kernel.subgroup_sizes
+        return replace(plan, subgroup_sizes=None if claimed == SUBGROUP_SIZES else claimed)

@@ -8,7 +8,6 @@ from pathlib import Path
 from types import FrameType
 
 from shaderkit.errors import Discard, ShaderkitError
-from shaderkit.files import shown
 from shaderkit.model.plan import Place
 
 _FOREIGN = (
@@ -38,7 +37,7 @@ def pass_on_stops(error: BaseException) -> None:
 
 
 def at(place: Place, message: str) -> str:
-    return f"{shown(place.file)}:{place.line}: {message}"
+    return f"{place}: {message}"
 
 
 def place_of(error: BaseException) -> Place | None:

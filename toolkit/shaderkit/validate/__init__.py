@@ -1,1 +1,1 @@
-"""Searching for cases that break a kernel, and shrinking them."""
+"""From plans to findings: one plan at a time, or a search of all that a spec allows."""

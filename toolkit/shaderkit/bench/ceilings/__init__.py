@@ -9,7 +9,7 @@ import numpy as np
 from shaderkit.backends.worker import Worker
 from shaderkit.model.names import DEFAULT_TIMEOUT
 from shaderkit.model.source import Source
-from shaderkit.run.lane import Lane
+from shaderkit.run.runner import BackendRunner
 from shaderkit.spec.case import Case, recorded
 
 _THREADS = 256
@@ -47,5 +47,7 @@ def _multiply_add_rate(worker: Worker) -> float:
 
 
 def _seconds(worker: Worker, shader: str, case: Case) -> float:
-    lane = Lane({shader: Source(Path(__file__).with_name(shader))}, worker, DEFAULT_TIMEOUT)
-    return median(lane.measure(lane.prepare(recorded(case))).seconds)
+    runner = BackendRunner(
+        {shader: Source(Path(__file__).with_name(shader))}, worker, DEFAULT_TIMEOUT
+    )
+    return median(runner.measure(runner.prepare(recorded(case))).seconds)

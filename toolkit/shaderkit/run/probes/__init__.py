@@ -6,21 +6,24 @@ from pathlib import Path
 import numpy as np
 
 from shaderkit.backends.worker import Worker
+from shaderkit.model.behaviour import Behaviour
 from shaderkit.model.names import DEFAULT_TIMEOUT
+from shaderkit.model.plan import Buffer, Pass, Place, Plan
 from shaderkit.model.source import Source
-from shaderkit.run.lane import Lane
-from shaderkit.spec.case import Case, recorded
+from shaderkit.run.runner import BackendRunner
 
 _TRIPS = 300_000
 
 
 def _ask(worker: Worker, shader: str, question: int) -> int:
-    case = Case(0, {})
-    number = case.state(np.array([question, 1], np.uint32))
-    case.dispatch(groups=1, bind={"number": number})
-    lane = Lane({shader: Source(Path(__file__).with_name(shader))}, worker, DEFAULT_TIMEOUT)
-    prepared = lane.prepare(recorded(case))
-    return int(prepared.read(lane.run(prepared), number)[0])
+    words = np.array([question, 1], np.uint32)
+    number = Buffer("state", words.shape, words.dtype, words)
+    step = Pass("main", (1, 1, 1), {"number": number}, {}, Place(__file__, 1))
+    runner = BackendRunner(
+        {shader: Source(Path(__file__).with_name(shader))}, worker, DEFAULT_TIMEOUT
+    )
+    prepared = runner.prepare(Plan((number,), (step,)))
+    return int(prepared.read(runner.run(prepared), number)[0])
 
 
 @lru_cache(maxsize=16)
@@ -31,5 +34,8 @@ def loop_cap(worker: Worker) -> int | None:
 
 
 @lru_cache(maxsize=16)
-def subgroup_size(worker: Worker) -> int:
-    return _ask(worker, "subgroup_size.wgsl", 0)
+def behaviour(worker: Worker) -> Behaviour:
+    """The device's choices, as far as they can be told, for the simulator to match them."""
+    if "subgroups" not in worker.device.features:
+        return Behaviour()
+    return Behaviour(subgroup_size=_ask(worker, "subgroup_size.wgsl", 0))

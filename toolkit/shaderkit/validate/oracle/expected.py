@@ -11,14 +11,14 @@ from numpy.typing import NDArray
 
 from shaderkit.model.plan import Buffer, Expectation, Pass, Plan
 from shaderkit.model.source import BindKey
-from shaderkit.validate.reference import Reference
-from shaderkit.validate.tolerance import Tolerance
+from shaderkit.validate.oracle.reference import Reference
+from shaderkit.validate.oracle.tolerance import Tolerance
 
 Read = Callable[[Buffer], NDArray[Any]]
 
 
 @dataclass(frozen=True)
-class Answer:
+class Expected:
     reference: Reference
     tolerance: Tolerance
 
@@ -28,7 +28,7 @@ class Oracle:
         self.plan = plan
 
     @cached_property
-    def fixed(self) -> dict[Expectation, Answer]:
+    def fixed(self) -> dict[Expectation, Expected]:
         """The answers that need no device. Raises `Discard` or `SpecError`."""
         return {
             each: self._answer(each, each.args, checked=True)
@@ -36,7 +36,7 @@ class Oracle:
             if not _buffers_in(each.args)
         }
 
-    def answer(self, expectation: Expectation, read: Read) -> Answer:
+    def answer(self, expectation: Expectation, read: Read) -> Expected:
         known = self.fixed.get(expectation)
         return known or self._answer(expectation, _filled(expectation.args, read), checked=False)
 
@@ -75,9 +75,9 @@ class Oracle:
                     bound = next(answer.tolerance.bounds(output))
                     yield expectation, bool(np.all(np.abs(expected) <= bound))
 
-    def _answer(self, expectation: Expectation, args: Any, checked: bool) -> Answer:
+    def _answer(self, expectation: Expectation, args: Any, checked: bool) -> Expected:
         reference = Reference(expectation, args, checked)
-        return Answer(reference, Tolerance(reference, self.plan))
+        return Expected(reference, Tolerance(reference, self.plan))
 
 
 def _buffers_in(value: Any) -> list[Buffer]:

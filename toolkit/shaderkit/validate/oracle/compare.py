@@ -1,4 +1,4 @@
-"""Comparing one buffer with what is expected, and saying where and how it differs."""
+"""Comparing one buffer with what is expected, and saying how it differs."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -7,11 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from shaderkit.model.result import ErrorMap
-from shaderkit.validate.tolerance import Bound
-
-Mask = NDArray[np.bool_]
-_MAP_CELLS = 64
+from shaderkit.validate.check.elements import Mask, element, first, whereabouts
+from shaderkit.validate.oracle.tolerance import Bound
 
 
 @dataclass(frozen=True)
@@ -47,40 +44,6 @@ def difference(
     return Difference(wrong, worst, float(np.asarray(bound)[worst]))
 
 
-def first(values: NDArray[Any]) -> tuple[int, ...]:
-    """The index of the first largest."""
-    return tuple(map(int, np.unravel_index(np.argmax(values), values.shape)))
-
-
-def element(name: str, index: tuple[int, ...]) -> str:
-    return f"{name}[{', '.join(map(str, index))}]" if index else name
-
-
-def whereabouts(name: str, wrong: Mask) -> str:
-    """Such as "3 of 514 elements of y, all in y[:, 256:257]"."""
-    count = int(wrong.sum())
-    if count == 1:
-        return element(name, first(wrong))
-    if count == wrong.size:
-        return f"all {count:,} elements of {name}"
-    axes = []
-    for axis in range(wrong.ndim):
-        others = tuple(other for other in range(wrong.ndim) if other != axis)
-        axes.append(_as_slice(np.flatnonzero(wrong.any(axis=others)), wrong.shape[axis]))
-    place = "" if set(axes) == {":"} else f" (within {name}[{', '.join(axes)}])"
-    return f"{count:,} of {wrong.size:,} elements of {name}{place}"
-
-
-def _as_slice(indices: NDArray[np.intp], length: int) -> str:
-    start, stop = int(indices[0]), int(indices[-1]) + 1
-    step = int(np.gcd.reduce(indices - start))
-    if step == 0:
-        return str(start)
-    if step > 1 and len(indices) > 2:
-        return f"{start}:{stop}:{step}"
-    return ":" if (start, stop) == (0, length) else f"{start}:{stop}"
-
-
 def mismatch_text(name: str, got: NDArray[Any], expected: NDArray[Any], found: Difference) -> str:
     def number(value: Any) -> str:
         return f"{value:.9g}" if isinstance(value, np.floating) else str(value)
@@ -94,14 +57,3 @@ def mismatch_text(name: str, got: NDArray[Any], expected: NDArray[Any], found: D
     which = "first" if found.allowed is None else "worst"
     example = f"{which} {element(name, found.worst)}: {values}"
     return f"{whereabouts(name, found.wrong)} are wrong; {example}"
-
-
-def error_map(name: str, wrong: Mask) -> ErrorMap:
-    shares = wrong.reshape(-1, wrong.shape[-1] if wrong.ndim else 1).astype(np.float32)
-    for axis, length in enumerate(shares.shape):
-        edges = np.unique(np.arange(_MAP_CELLS) * length // _MAP_CELLS)
-        widths = np.diff(edges, append=length)
-        shares = np.add.reduceat(shares, edges, axis) / np.expand_dims(widths, 1 - axis)
-    # Rounded up, so that one wrong element in a large cell still shows.
-    cells = (np.ceil(shares.astype(np.float64) * 100 - 1e-9) / 100).tolist()
-    return ErrorMap(name, wrong.shape, tuple(map(tuple, cells)))

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from shaderkit.errors import Discard, SpecError, TooLarge
 from shaderkit.model.plan import Buffer, Expectation
 from shaderkit.spec import origin
-from shaderkit.validate.noise import Noise, map_arrays
+from shaderkit.validate.oracle.noise import Noise, map_arrays
 
 Arrays = list[NDArray[Any]]
 

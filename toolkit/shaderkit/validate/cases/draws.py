@@ -18,12 +18,12 @@ from shaderkit.spec.kernel import Kernel, Shape
 Fails = Callable[[Shape], bool]
 
 
-class EnoughError(Exception):
+class ShrinkLimitError(Exception):
     """Raised by a `Fails` whose budget is spent."""
 
 
 @dataclass(frozen=True)
-class Batch:
+class ShapeBatch:
     """Draws that can be made again, which is how a failure gets back into Hypothesis's hands."""
 
     kernel: Kernel
@@ -60,7 +60,7 @@ class Batch:
             if failing and not failed and not spent:
                 try:
                     failed = fails(shape)
-                except EnoughError:
+                except ShrinkLimitError:
                     spent = True
             if failed:
                 failing.append(shape)

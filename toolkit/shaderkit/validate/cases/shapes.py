@@ -2,38 +2,24 @@
 
 import contextlib
 import itertools
-import json
 import zlib
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property, lru_cache
-from typing import Literal
 
 from shaderkit.errors import SpecError
 from shaderkit.spec import values
 from shaderkit.spec.dimension import range_of
 from shaderkit.spec.kernel import Shape, Variant
-from shaderkit.validate.draws import Batch
+from shaderkit.validate.cases.case_id import CaseId
+from shaderkit.validate.cases.draws import ShapeBatch
 
 _BATCH = 250
 _STRIDE = 4
 _KEPT_BATCHES = 8
 
 
-@dataclass(frozen=True)
-class CaseId:
-    shape: Shape
-    seed: int
-    subgroup_size: int | None = None
-    origin: Literal["given", "saved", "example", "simplest", "edge", "drawn"] = "given"
-    batch: Batch | None = None
-
-    @property
-    def key(self) -> str:
-        return json.dumps([self.shape, self.seed, self.subgroup_size], sort_keys=True)
-
-
-_drawn = lru_cache(maxsize=_KEPT_BATCHES)(Batch.shapes)
+_drawn = lru_cache(maxsize=_KEPT_BATCHES)(ShapeBatch.shapes)
 
 
 class Shapes:
@@ -43,7 +29,7 @@ class Shapes:
         self.kernel = variant.kernel
         self._mixed = zlib.crc32(f"{run_seed} {variant.title}".encode())
         self.first_seed = self._mixed % 100_000 * values.ROUND
-        self._first = Batch(self.kernel, self._mixed, min(max(_STRIDE * wanted, 20), _BATCH))
+        self._first = ShapeBatch(self.kernel, self._mixed, min(max(_STRIDE * wanted, 20), _BATCH))
 
     @cached_property
     def pool(self) -> Sequence[Shape]:
@@ -53,6 +39,16 @@ class Shapes:
     def tops(self) -> dict[str, int]:
         ranges = {name: range_of(strategy) for name, strategy in self.kernel.shapes.items()}
         return {name: each.sizes[-1] for name, each in ranges.items() if each and each.sizes[1:]}
+
+    def corners(self) -> Iterator[Shape]:
+        """Each `dim` at its top: alone, with all the others, and with all but one."""
+        tops, simplest = self.tops(), self.pool[0]
+        for name, top in tops.items():
+            yield {**simplest, name: top}
+        if len(tops) > 1:
+            yield {**simplest, **tops}
+        if len(tops) > 2:
+            yield from ({**simplest, **tops, name: simplest[name]} for name in tops)
 
     def draw_ahead(self, wanted: int) -> None:
         """For when there is time to spare, as while the workers start."""

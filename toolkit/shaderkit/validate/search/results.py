@@ -1,54 +1,58 @@
-"""What one backend has shown so far in the search."""
+"""What one backend has shown so far for one variant."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from shaderkit.backends.pool import Pool
 from shaderkit.errors import SpecError, ToolError, UnsupportedError
+from shaderkit.model.behaviour import Behaviour
 from shaderkit.model.result import Finding, Result, Status
-from shaderkit.run.lane import Lane
+from shaderkit.run.runner import BackendRunner
 from shaderkit.spec.kernel import Variant
 from shaderkit.toolchain.timeout import CompilerTimeout
-from shaderkit.validate.budget import Size
-from shaderkit.validate.cases import CaseId
-from shaderkit.validate.judge import Failures, Signature
-from shaderkit.validate.tester import Attempt, Tester
+from shaderkit.validate.cases.case_id import CaseId
+from shaderkit.validate.check.execution import Execution
+from shaderkit.validate.check.failures import Failures, Signature
+from shaderkit.validate.oracle.expected import Oracle
+from shaderkit.validate.search.budget import CaseSize
 
 _MOST_CRASHES = 3
 
 
 @dataclass(frozen=True)
-class Sighting:
+class FailingCase:
     case: CaseId
     size: int
     failures: Failures
 
 
 @dataclass
-class Track:
-    tester: Tester
+class BackendResults:
+    variant: Variant
+    runner: BackendRunner
     cases: int = 0
     compared: int = 0
     left_out: int = 0
     unsupported: str | None = None
     error: str | None = None
     crashes: int = 0
-    sightings: dict[Signature, Sighting] = field(default_factory=dict)
+    smallest: dict[Signature, FailingCase] = field(default_factory=dict)
     """The smallest failing case of each fault."""
-    largest: dict[Signature, Sighting] = field(default_factory=dict)
+    largest: dict[Signature, FailingCase] = field(default_factory=dict)
     """A fault that needs a larger shape at a larger subgroup size shows at most sizes here."""
-    subgroup_sizes: dict[Signature, set[int | None]] = field(default_factory=dict)
+    behaviours: dict[Signature, set[Behaviour]] = field(default_factory=dict)
+    """Those under which each fault has shown."""
     warnings: dict[str, None] = field(default_factory=dict)
 
     @property
-    def is_open(self) -> bool:
+    def is_active(self) -> bool:
         """Whether more cases could still tell something, in reasonable time."""
-        is_stuck = any(kind in ("compile", "timeout") for kind, _ in self.sightings)
+        is_stuck = any(kind in ("compile", "timeout") for kind, _ in self.smallest)
         return not (self.error or is_stuck or self.crashes >= _MOST_CRASHES)
 
     @contextmanager
-    def guard(self) -> Iterator[None]:
+    def recording_errors(self) -> Iterator[None]:
         try:
             yield
         except UnsupportedError as error:
@@ -60,23 +64,23 @@ class Track:
         self.left_out += 1
         self.unsupported = self.unsupported or reason
 
-    def record(self, case: CaseId, attempt: Attempt, *, count: bool = True) -> None:
-        size = Size.of(attempt.oracle.plan).bytes
-        for signature, finding in attempt.failures.items():
+    def record(
+        self, case: CaseId, execution: Execution, oracle: Oracle, *, count: bool = True
+    ) -> None:
+        size = CaseSize.of(execution.plan).bytes
+        for signature, finding in execution.failures.items():
             self.crashes += finding.kind == "crash"
-            here = Sighting(
-                replace(case, subgroup_size=attempt.subgroup_size), size, attempt.failures
-            )
+            here = FailingCase(case.under(execution.behaviour), size, execution.failures)
             if size > self.largest.setdefault(signature, here).size:
                 self.largest[signature] = here
-            self.subgroup_sizes.setdefault(signature, set()).add(attempt.subgroup_size)
-            seen = self.sightings.get(signature)
+            self.behaviours.setdefault(signature, set()).add(execution.behaviour)
+            seen = self.smallest.get(signature)
             # A saved failure is shrunk already; keeping to it keeps the file from growing.
             if seen is None or (size < seen.size and seen.case.origin != "saved"):
-                self.sightings[signature] = here
-        finished = bool(attempt.outcome and attempt.outcome.finished)
-        self.cases += count and bool(attempt.prepared) and (finished or bool(attempt.failures))
-        self.compared += finished and attempt.oracle.compares_anything
+                self.smallest[signature] = here
+        finished = execution.finished
+        self.cases += count and bool(execution.prepared) and (finished or bool(execution.failures))
+        self.compared += finished and oracle.compares_anything
 
     def result(self, findings: list[Finding], problem: str | None) -> Result:
         """`problem`: why nothing was compared, if the spec is to blame."""
@@ -90,12 +94,12 @@ class Track:
             status, reason = ("skip", self.unsupported) if self.unsupported else ("error", problem)
         if self.left_out and status in ("pass", "fail"):
             self.warnings[f"{self.left_out} cases were left out: {self.unsupported}"] = None
-        variant, device = self.tester.variant, self.tester.lane.device
+        variant, device = self.variant, self.runner.device
         return Result(
             variant.kernel.name,
             status,
             variant.values,
-            backend=self.tester.name,
+            backend=self.runner.name,
             device=device.name,
             cases=self.cases,
             reason=reason,
@@ -107,12 +111,12 @@ class Track:
         )
 
 
-def tracks_for(
+def runners_for(
     variant: Variant, backends: Iterable[str], pool: Pool, timeout: float
-) -> list[Track]:
+) -> list[BackendRunner]:
     """For those of `backends` that the kernel is meant for."""
     patience = CompilerTimeout(timeout)
     return [
-        Track(Tester(variant, Lane(variant.sources, pool[name], timeout, patience), pool))
+        BackendRunner(variant.sources, pool[name], timeout, patience)
         for name in filter(variant.kernel.is_meant_for, backends)
     ]

@@ -9,13 +9,16 @@ from shaderkit.bench.ceilings import Ceilings, measure_ceilings
 from shaderkit.errors import CrashError, Discard, HangError, SpecError, ToolError
 from shaderkit.model.plan import Plan
 from shaderkit.model.result import Result, Timing
-from shaderkit.run.lane import Lane, Prepared
+from shaderkit.run.runner import BackendRunner, PreparedJob
 from shaderkit.spec.kernel import Kernel, Variant
-from shaderkit.validate.cases import CaseId
-from shaderkit.validate.explain import naming
-from shaderkit.validate.limits import over_limit
-from shaderkit.validate.oracle import Oracle
-from shaderkit.validate.track import Track, tracks_for
+from shaderkit.validate.cases import replay
+from shaderkit.validate.cases.case_id import CaseId
+from shaderkit.validate.check.execution import check_plan
+from shaderkit.validate.check.failures import from_error
+from shaderkit.validate.check.limits import over_limit
+from shaderkit.validate.oracle.expected import Oracle
+from shaderkit.validate.oracle.mismatches import against
+from shaderkit.validate.search.results import BackendResults, runners_for
 
 MEMORY_LIMIT = 8 << 30
 _SEED = 0
@@ -23,7 +26,7 @@ _SEED = 0
 _LARGE_BYTES = 32 << 20
 
 
-class Stopwatch:
+class Benchmark:
     def __init__(self, pool: Pool, timeout: float, on_progress: Callable[[str], None]) -> None:
         self._pool = pool
         self._timeout = timeout
@@ -36,16 +39,17 @@ class Stopwatch:
         earlier: Oracle | None = None
         with kernel.scope.active():
             for variant in kernel.variants():
-                tracks = tracks_for(variant, backends, self._pool, self._timeout)
+                runners = runners_for(variant, backends, self._pool, self._timeout)
+                pending = [BackendResults(variant, runner) for runner in runners]
                 try:
                     oracle = self._oracle(variant, label, earlier)
                 except (SpecError, Discard) as error:
-                    for track in tracks:
-                        track.error = str(error) if isinstance(error, SpecError) else None
-                        track.leave_out(f"the shape was discarded: {error}")
-                    results += (replace(t.result([], None), timing=Timing(label)) for t in tracks)
+                    for each in pending:
+                        each.error = str(error) if isinstance(error, SpecError) else None
+                        each.leave_out(f"the shape was discarded: {error}")
+                        results.append(replace(each.result([], None), timing=Timing(label)))
                     continue
-                results += (self._time(track, label, oracle) for track in tracks)
+                results += (self._time(each, label, oracle) for each in pending)
                 earlier = oracle
         if earlier and sum(buffer.nbytes for buffer in earlier.plan.buffers) > _LARGE_BYTES:
             # A process that has held many large buffers can place the next ones badly.
@@ -63,32 +67,34 @@ class Stopwatch:
         _ = oracle.fixed
         return oracle
 
-    def _time(self, track: Track, label: str, oracle: Oracle) -> Result:
-        tester, timing = track.tester, Timing(label)
-        case = CaseId(tester.variant.kernel.bench[label], _SEED)
-        self._on_progress(f"{tester.variant.title} {label} on {tester.name}")
+    def _time(self, results: BackendResults, label: str, oracle: Oracle) -> Result:
+        variant, runner, timing = results.variant, results.runner, Timing(label)
+        case = CaseId(variant.kernel.bench[label], _SEED)
+        self._on_progress(f"{variant.title} {label} on {runner.name}")
         findings = list(filter(None, [over_limit(oracle.plan)]))
-        with track.guard():
+        with results.recording_errors():
             if not findings:
-                attempt = tester.test(oracle, None)
-                track.record(case, attempt)
-                findings = list(attempt.failures.values())
-                if attempt.prepared and not findings:
+                execution = check_plan(runner, oracle.plan, self._pool, against(oracle))
+                results.record(case, execution, oracle)
+                findings = list(execution.failures.values())
+                if execution.prepared and not findings:
                     try:
-                        timing = self._measure(tester.lane, attempt.prepared, oracle.plan, label)
+                        timing = self._measure(runner, execution.prepared, oracle.plan, label)
                     except (CrashError, HangError) as error:
-                        findings = list(tester.failed(error).values())
-        named = [naming(each, tester.variant, case, tester.name) for each in findings]
-        return replace(track.result(named, "every expected output is empty"), timing=timing)
+                        findings = list(from_error(error, runner.first_source).values())
+        named = [replay.with_case(each, variant, case, runner.name) for each in findings]
+        return replace(results.result(named, "every expected output is empty"), timing=timing)
 
-    def _measure(self, lane: Lane, prepared: Prepared, plan: Plan, label: str) -> Timing:
-        samples = lane.measure(prepared)
+    def _measure(
+        self, runner: BackendRunner, prepared: PreparedJob, plan: Plan, label: str
+    ) -> Timing:
+        samples = runner.measure(prepared)
         low, median, high = quantiles(samples.seconds)
         if median <= 0:
             raise ToolError("the device's timestamps did not advance")
-        if lane.backend.name not in self._ceilings:
-            self._ceilings[lane.backend.name] = measure_ceilings(lane.worker)
-        ceilings = self._ceilings[lane.backend.name]
+        if runner.name not in self._ceilings:
+            self._ceilings[runner.name] = measure_ceilings(runner.worker)
+        ceilings = self._ceilings[runner.name]
         needs = {
             need for a in prepared.artifacts for entry in a.entry_points for need in entry.needs
         }
@@ -101,7 +107,7 @@ class Stopwatch:
             low * 1e6,
             high * 1e6,
             len(samples.seconds),
-            "gpu" if lane.device.timestamps else "wall",
+            "gpu" if runner.device.timestamps else "wall",
             build_ms=samples.build_seconds * 1e3,
             gbps=plan.bytes / median / 1e9 or None,
             tflops=plan.flops / median / 1e12 or None,

@@ -10,7 +10,7 @@ from shaderkit.model.plan import Place
 from shaderkit.model.source import BindKey
 from shaderkit.spec import origin
 from shaderkit.spec.kernel import Variant
-from shaderkit.validate.oracle import Oracle
+from shaderkit.validate.oracle.expected import Oracle
 
 _ZEROS_PASS = "the tolerance is so wide that an output of zeros would pass"
 _LONG_F16_SUM = (
@@ -21,7 +21,7 @@ _USUAL_DISCARDS = 9
 """For each case that runs, by `assume` or for an overflow."""
 
 
-class Doubts:
+class SpecLints:
     def __init__(self, variant: Variant) -> None:
         self._variant = variant
         self._cases = 0

@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from shaderkit.errors import SpecError
 from shaderkit.model.plan import Plan
 from shaderkit.spec import origin
-from shaderkit.validate.noise import Noise
-from shaderkit.validate.reference import Arrays, Reference
+from shaderkit.validate.oracle.noise import Noise
+from shaderkit.validate.oracle.reference import Arrays, Reference
 
 Bound = NDArray[np.float64]
 

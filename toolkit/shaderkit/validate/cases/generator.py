@@ -8,21 +8,20 @@ from shaderkit.errors import Discard
 from shaderkit.model.plan import Plan
 from shaderkit.model.result import Finding
 from shaderkit.spec.kernel import Variant
-from shaderkit.validate.cases import CaseId
-from shaderkit.validate.limits import over_limit
-from shaderkit.validate.oracle import Oracle
+from shaderkit.validate.cases.case_id import CaseId
+from shaderkit.validate.check.limits import over_limit
 
 MOST_CONSTANT_SETS = 24
 """Each distinct set of `constants` costs a compile or a pipeline on every backend."""
 
 
 @dataclass(frozen=True)
-class Trial:
+class PlannedCase:
     case: CaseId
-    oracle: Oracle
+    plan: Plan
 
 
-class Supply:
+class CaseGenerator:
     """`fixed` cases run as they are; `wanted` more come from `stream`, with seeds in a row."""
 
     def __init__(
@@ -43,23 +42,23 @@ class Supply:
         self.discards: Counter[str] = Counter()
         self.over_limit: tuple[CaseId, Finding] | None = None
 
-    def next(self) -> Trial | None:
+    def next(self) -> PlannedCase | None:
         for case in self._fixed:
             if plan := self._plan(case):
-                return Trial(case, Oracle(plan))
+                return PlannedCase(case, plan)
         while self._wanted > 0 and self._tries_left > 0:
             self._tries_left -= 1
             case = replace(next(self._stream), seed=self._seed)
             plan = self._plan(case)
-            if plan and (stand_in := self._stand_in(case, plan)):
-                case = stand_in
+            if plan and (substitute := self._substitute(case, plan)):
+                case = substitute
                 plan = self._plan(case)
             # A discarded shape hands its seed on, so that no value class is lost; but not for ever,
             # since it may be the values that the spec refuses.
             self._seed += bool(plan) or self._tries_left % 16 == 0
             if plan:
                 self._wanted -= 1
-                return Trial(case, Oracle(plan))
+                return PlannedCase(case, plan)
         return None
 
     def discard(self, reason: Discard) -> None:
@@ -79,7 +78,7 @@ class Supply:
             return None
         return plan
 
-    def _stand_in(self, case: CaseId, plan: Plan) -> CaseId | None:
+    def _substitute(self, case: CaseId, plan: Plan) -> CaseId | None:
         """An earlier shape in place of one that would need one set of constants too many."""
         key = frozenset(tuple(step.constants.items()) for step in plan.passes)
         if key in self._by_constants or len(self._by_constants) < MOST_CONSTANT_SETS:

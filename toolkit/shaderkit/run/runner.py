@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
+from math import inf
 from pathlib import Path
 from typing import Any
 
@@ -20,14 +21,13 @@ from shaderkit.model.plan import Buffer, Pass, Plan
 from shaderkit.model.source import BindKey, Source
 from shaderkit.run import fit, guards
 from shaderkit.run.binding import JobBuilder
-from shaderkit.spec import origin
 from shaderkit.toolchain.timeout import CompilerTimeout
 
 _RUNS_TIMED = 10
 
 
 @dataclass(frozen=True)
-class Prepared:
+class PreparedJob:
     """A plan, made ready for one backend."""
 
     job: Job
@@ -53,8 +53,13 @@ class Prepared:
             f"{name} (snapshot {self.snapshots.index(buffer) + 1})" if buffer.snapshot_of else name
         )
 
-    def simulated(self, subgroup_size: int | None, work_limit: float | None) -> "Prepared":
-        job = replace(self.job, behaviour=Behaviour(subgroup_size), work_limit=work_limit)
+    def relevant(self, behaviour: Behaviour) -> Behaviour:
+        """Less the choices that this code cannot observe, so that equal runs compare equal."""
+        return behaviour if self.uses_subgroups else replace(behaviour, subgroup_size=None)
+
+    def under(self, behaviour: Behaviour, work_limit: float = inf) -> "PreparedJob":
+        limit = None if work_limit == inf else work_limit
+        job = replace(self.job, behaviour=self.relevant(behaviour), work_limit=limit)
         return replace(self, job=job)
 
 
@@ -78,7 +83,7 @@ def array_lengths(step: Pass) -> dict[BindKey, int]:
     }
 
 
-class Lane:
+class BackendRunner:
     def __init__(
         self,
         sources: Mapping[str, Source],
@@ -86,24 +91,29 @@ class Lane:
         timeout: float,
         patience: CompilerTimeout | None = None,
     ) -> None:
-        """A kernel's lanes share their `patience`, so that a hung compiler is waited for once."""
+        """A kernel's runners share their `patience`, so that a hung compiler is waited for once."""
         self._patience = patience or CompilerTimeout(timeout)
         self.sources = sources
         self.worker = worker
         self.timeout = timeout
         self.backend = worker.backend
         self.device = worker.device
-        self.is_simulator = self.backend.target == "sim"
+        self.name = worker.backend.name
         self._built: dict[object, tuple[Source, Artifact, EntryPoint] | LocatedError] = {}
+
+    @property
+    def first_source(self) -> Path:
+        """Where a finding that has no file of its own is reported."""
+        return next(iter(self.sources.values())).path
 
     def prepare(
         self, plan: Plan, *, second_poison: bool = False, inputs_may_change: bool = False
-    ) -> Prepared:
+    ) -> PreparedJob:
         """Raises `CompileError`, `UnsupportedError`, `SpecError` or `ToolError`."""
         builder = JobBuilder(
             second_poison=second_poison,
             input_role="state" if inputs_may_change else "input",
-            exact_sizes=self.backend.target in ("sim", "spirv"),
+            exact_sizes=self.backend.binds_exact_sizes,
             allows_aliasing=self.backend.allows_aliasing,
         )
         artifacts, entries, writers = [], [], {}
@@ -115,7 +125,7 @@ class Lane:
                 source, artifact, entry = self._code_for(step)
                 builder.launch(step, artifact, entry, self._mentions)
             except SpecError as error:
-                raise SpecError(origin.at(step.place, str(error))) from None
+                raise SpecError(f"{step.place}: {error}") from None
             artifacts.append(artifact)
             entries.append(entry)
             writers.update(dict.fromkeys(_writable(step, artifact), source.path))
@@ -124,7 +134,7 @@ class Lane:
                 builder.place(buffer, f"{buffer.role} {index + 1} (bound to nothing in use)")
         job = builder.job()
         fit.check_sizes(self.device, job)
-        return Prepared(
+        return PreparedJob(
             job,
             tuple(artifacts),
             any("subgroups" in entry.needs for entry in entries),
@@ -135,7 +145,7 @@ class Lane:
             writers,
         )
 
-    def submit(self, prepared: Prepared) -> None:
+    def submit(self, prepared: PreparedJob) -> None:
         self.worker.submit("run", prepared.job, prepared.artifacts, self.timeout)
 
     def collect(self) -> Outcome:
@@ -143,11 +153,11 @@ class Lane:
         outcome: Outcome = self.worker.collect()
         return outcome
 
-    def run(self, prepared: Prepared) -> Outcome:
+    def run(self, prepared: PreparedJob) -> Outcome:
         self.submit(prepared)
         return self.collect()
 
-    def measure(self, prepared: Prepared) -> Samples:
+    def measure(self, prepared: PreparedJob) -> Samples:
         self.worker.submit("measure", prepared.job, prepared.artifacts, self.timeout * _RUNS_TIMED)
         samples: Samples = self.worker.collect()
         return samples

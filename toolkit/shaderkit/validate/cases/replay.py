@@ -4,16 +4,20 @@ import base64
 import json
 import shlex
 import zlib
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass, fields, replace
+from typing import Any
 
 from shaderkit.errors import UsageError
+from shaderkit.excerpts import with_excerpt
 from shaderkit.files import shown
-from shaderkit.model.source import Scalar
+from shaderkit.model.behaviour import Behaviour
+from shaderkit.model.result import Finding
 from shaderkit.spec.kernel import Variant
-from shaderkit.validate.cases import CaseId
+from shaderkit.validate.cases.case_id import CaseId
 
 VERSION = "1"
-"""Then, in base64: four bytes that identify the variant, and JSON of seed, subgroup size, shape."""
+"""Then, in base64: four bytes that identify the variant, and JSON of the seed, the subgroup size,
+the shape, and as many of `Behaviour`'s further fields as there were at the time."""
 
 
 def _identity(variant: Variant, names: list[str]) -> bytes:
@@ -26,24 +30,25 @@ class Token:
     identity: bytes
     seed: int
     subgroup_size: int | None
-    values: tuple[Scalar, ...]
+    values: tuple[Any, ...]
 
     def case_for(self, variant: Variant) -> CaseId | None:
         kernel = variant.kernel
         for shape in (kernel.shapes, *kernel.examples, *kernel.bench.values()):
             names = sorted(shape)
-            if _identity(variant, names) == self.identity and len(names) == len(self.values):
-                by_name = dict(zip(names, self.values, strict=True))
-                return CaseId(
-                    {name: by_name[name] for name in shape}, self.seed, self.subgroup_size
-                )
+            fits = 0 <= len(self.values) - len(names) < len(fields(Behaviour))
+            if fits and _identity(variant, names) == self.identity:
+                by_name = dict(zip(names, self.values, strict=False))
+                behaviour = Behaviour(self.subgroup_size, *self.values[len(names) :])
+                return CaseId({name: by_name[name] for name in shape}, self.seed, behaviour)
         return None
 
 
 def encode(variant: Variant, case: CaseId) -> str:
     names = sorted(case.shape)
-    fields = [case.seed, case.subgroup_size or 0, *(case.shape[name] for name in names)]
-    payload = _identity(variant, names) + json.dumps(fields, separators=(",", ":"))[1:-1].encode()
+    size, *choices = astuple(case.behaviour)
+    parts = [case.seed, size or 0, *(case.shape[name] for name in names), *choices]
+    payload = _identity(variant, names) + json.dumps(parts, separators=(",", ":"))[1:-1].encode()
     checked = payload + zlib.crc32(payload).to_bytes(4)[:2]
     return VERSION + base64.urlsafe_b64encode(checked).decode().rstrip("=")
 
@@ -61,8 +66,21 @@ def decode(text: str) -> Token:
     return Token(payload[:4], seed, subgroup_size or None, tuple(values))
 
 
-def command(variant: Variant, case: CaseId, backend: str, extra: tuple[str, ...]) -> str:
+def _command(variant: Variant, case: CaseId, backend: str, extra: tuple[str, ...]) -> str:
     spec = shown(variant.kernel.spec)
     path = f"./{spec}" if spec.startswith("-") else spec
     token = encode(variant, case)
     return shlex.join(["shaderkit", "validate", path, "-b", backend, *extra, "--replay", token])
+
+
+def with_case(
+    finding: Finding, variant: Variant, case: CaseId, backend: str, flags: tuple[str, ...] = ()
+) -> Finding:
+    """The finding, with the case that shows it and the command that replays it."""
+    return replace(
+        with_excerpt(finding),
+        shape=dict(case.shape),
+        seed=case.seed,
+        subgroup_size=case.behaviour.subgroup_size,
+        replay=_command(variant, case, backend, flags),
+    )

@@ -6,21 +6,21 @@ from math import inf, prod
 
 from shaderkit.model.job import Outcome
 from shaderkit.model.plan import Plan
-from shaderkit.validate.cases import CaseId
+from shaderkit.validate.cases.case_id import CaseId
 
 WORK_PER_CASE = 0.06
 """In `Outcome.work`: about seconds."""
 
 
 @dataclass(frozen=True)
-class Size:
+class CaseSize:
     bytes: int
     groups: int
 
     @staticmethod
-    def of(plan: Plan) -> "Size":
+    def of(plan: Plan) -> "CaseSize":
         groups = sum(prod(step.groups) for step in plan.passes)
-        return Size(64 + sum(buffer.nbytes for buffer in plan.buffers), max(1, groups))
+        return CaseSize(64 + sum(buffer.nbytes for buffer in plan.buffers), max(1, groups))
 
 
 class Budget:
@@ -29,10 +29,10 @@ class Budget:
         self.left = self._total
         self._cases_left = cases
         self._longest = timeout / 4
-        self._finished: deque[tuple[Size, float]] = deque(maxlen=32)
-        self._abandoned: deque[tuple[Size, float]] = deque(maxlen=32)
+        self._finished: deque[tuple[CaseSize, float]] = deque(maxlen=32)
+        self._abandoned: deque[tuple[CaseSize, float]] = deque(maxlen=32)
 
-    def grant(self, case: CaseId, size: Size) -> float:
+    def grant(self, case: CaseId, size: CaseSize) -> float:
         """The most work for this case: 0 to pass it over, infinite to see it to its end.
 
         A case that ought to be cheap gets no limit, so that if it hangs, that is a finding.
@@ -53,12 +53,12 @@ class Budget:
         )
         return 0 if hopeless or self.left <= 0 else min(share, self._longest)
 
-    def spend(self, case: CaseId, size: Size, outcome: Outcome) -> None:
+    def spend(self, case: CaseId, size: CaseSize, outcome: Outcome) -> None:
         if case.origin not in ("example", "saved"):
             self.left -= outcome.work
         (self._finished if outcome.finished else self._abandoned).append((size, outcome.work))
 
-    def _predict(self, size: Size) -> float:
+    def _predict(self, size: CaseSize) -> float:
         """Pessimistic: work may grow faster than the data, as a matrix product's does."""
         return min(
             (

@@ -10,11 +10,11 @@ from collections.abc import Sequence
 from shaderkit.model.source import Scalar
 from shaderkit.spec.dimension import range_of
 from shaderkit.spec.kernel import Shape
-from shaderkit.validate.cases import Shapes
-from shaderkit.validate.draws import EnoughError, Fails
+from shaderkit.validate.cases.draws import Fails, ShrinkLimitError
+from shaderkit.validate.cases.shapes import Shapes
 
 
-def descend(shapes: Shapes, start: Shape, fails: Fails) -> Shape:
+def shrink_arguments(shapes: Shapes, start: Shape, fails: Fails) -> Shape:
     best = dict(start)
 
     def accept(name: str, value: Scalar) -> bool:
@@ -22,7 +22,7 @@ def descend(shapes: Shapes, start: Shape, fails: Fails) -> Shape:
             best[name] = value
         return failed
 
-    with contextlib.suppress(EnoughError):
+    with contextlib.suppress(ShrinkLimitError):
         while True:
             before = dict(best)
             for name, strategy in shapes.kernel.shapes.items():

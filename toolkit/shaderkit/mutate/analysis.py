@@ -10,32 +10,35 @@ from shaderkit.errors import Discard, SpecError, UnsupportedError
 from shaderkit.files import read_text, shown
 from shaderkit.model.artifact import Artifact
 from shaderkit.model.job import Launch
+from shaderkit.model.names import SIMULATOR
 from shaderkit.model.plan import Pass
 from shaderkit.model.result import Mutant, Mutation, Result
 from shaderkit.model.source import Source
 from shaderkit.mutate.operators import Site, sites
-from shaderkit.run.lane import Lane
+from shaderkit.run.runner import BackendRunner
 from shaderkit.spec.kernel import Kernel, Variant
 from shaderkit.spirv import binary
 from shaderkit.spirv.editor import Editor
-from shaderkit.validate.search import Options, validate_variant
-from shaderkit.validate.tester import Attempt, Tester
+from shaderkit.validate.check.execution import Execution, check_plan
+from shaderkit.validate.oracle.expected import Oracle
+from shaderkit.validate.oracle.mismatches import against
+from shaderkit.validate.search.variant import SearchOptions, validate_variant
 
 _SLOWDOWN = 10
 """A mutant that needs so many times the work has had a loop derailed, and counts as caught."""
 
 
 @dataclass
-class _Evidence:
+class _PassingRuns:
     """The cases that the unchanged variant passed, and the faults that it has room for."""
 
     variant: Variant
-    attempts: list[Attempt]
+    runs: list[tuple[Execution, Oracle]]
     entries: set[str]
     sites: set[Site]
 
 
-class _MutantLane(Lane):
+class _MutantRunner(BackendRunner):
     site: Site
     entries: Collection[str]
 
@@ -49,21 +52,21 @@ class _MutantLane(Lane):
         return artifact
 
 
-def hunt(kernel: Kernel, pool: Pool, options: Options, most: int) -> Result:
+def mutation_test(kernel: Kernel, pool: Pool, options: SearchOptions, most: int) -> Result:
     """A mutant is killed when any variant's spec notices it."""
-    if not kernel.is_meant_for("sim"):
-        return Result(kernel.name, "skip", backend="sim", reason="it is not meant for `sim`")
-    evidence = []
+    if not kernel.is_meant_for(SIMULATOR):
+        return Result(kernel.name, "skip", backend=SIMULATOR, reason="it is not meant for `sim`")
+    passing = []
     for variant in kernel.variants():
-        attempts: list[Attempt] = []
+        runs: list[tuple[Execution, Oracle]] = []
         (result,) = validate_variant(
-            variant, ["sim"], pool, replace(options, on_simulated=attempts.append)
+            variant, [SIMULATOR], pool, replace(options, on_simulated=runs.append)
         )
         if result.status != "pass":
             return replace(result, reason=result.reason or "it fails with no fault planted")
-        evidence.append(_evidence(variant, attempts))
+        passing.append(_passing_runs(variant, runs))
 
-    everywhere = sorted({site for each in evidence for site in each.sites})
+    everywhere = sorted({site for each in passing for site in each.sites})
     if not everywhere:
         return replace(result, variant={}, status="skip", reason="it has no source lines to mutate")
     chosen = sorted(random.Random(options.seed).sample(everywhere, min(most, len(everywhere))))
@@ -71,9 +74,7 @@ def hunt(kernel: Kernel, pool: Pool, options: Options, most: int) -> Result:
     with kernel.scope.active():
         for number, site in enumerate(chosen, 1):
             options.on_progress(f"mutant {number} of {len(chosen)}")
-            if not any(
-                _notices(each, site, pool, options) for each in evidence if site in each.sites
-            ):
+            if not any(_kills(each, site, pool, options) for each in passing if site in each.sites):
                 survivors.append(_described(site))
     sampled = f"these {len(chosen)} mutants are a sample of {len(everywhere)}; see --mutants"
     return replace(
@@ -84,31 +85,32 @@ def hunt(kernel: Kernel, pool: Pool, options: Options, most: int) -> Result:
     )
 
 
-def _evidence(variant: Variant, attempts: list[Attempt]) -> _Evidence:
-    finished = [each for each in attempts if each.outcome and each.outcome.finished]
-    runs = [each.prepared for each in finished if each.prepared]
-    entries = {step.entry for run in runs for step in run.job.steps if isinstance(step, Launch)}
-    codes = {artifact.files[".spv"] for run in runs for artifact in run.artifacts}
+def _passing_runs(variant: Variant, runs: list[tuple[Execution, Oracle]]) -> _PassingRuns:
+    finished = [run for run in runs if run[0].finished]
+    jobs = [each.prepared for each, _ in finished if each.prepared]
+    entries = {step.entry for run in jobs for step in run.job.steps if isinstance(step, Launch)}
+    codes = {artifact.files[".spv"] for run in jobs for artifact in run.artifacts}
     found = {site for code in codes for site in sites(Editor(binary.read(code)), entries)}
-    finished.sort(key=lambda attempt: attempt.outcome.work if attempt.outcome else 0)
-    return _Evidence(variant, finished, entries, {s for s in found if Path(s.file).is_file()})
+    finished.sort(key=lambda run: run[0].outcome.work if run[0].outcome else 0)
+    return _PassingRuns(variant, finished, entries, {s for s in found if Path(s.file).is_file()})
 
 
-def _notices(evidence: _Evidence, site: Site, pool: Pool, options: Options) -> bool:
-    lane = _MutantLane(evidence.variant.sources, pool["sim"], options.timeout)
-    lane.site, lane.entries = site, evidence.entries
-    tester = Tester(evidence.variant, lane, pool)
-    for index, original in enumerate(evidence.attempts):
+def _kills(passing: _PassingRuns, site: Site, pool: Pool, options: SearchOptions) -> bool:
+    runner = _MutantRunner(passing.variant.sources, pool[SIMULATOR], options.timeout)
+    runner.site, runner.entries = site, passing.entries
+    for index, (original, oracle) in enumerate(passing.runs):
         assert original.outcome
         try:
             limit = _SLOWDOWN * original.outcome.work + 0.1
-            attempt = tester.test(original.oracle, original.subgroup_size, limit)
+            mutant = check_plan(
+                runner, oracle.plan, pool, against(oracle), original.behaviour, limit
+            )
         except (Discard, UnsupportedError):
             continue
         except SpecError:  # a reference that is fed by the device choked on its output
             return True
-        if attempt.failures or not (attempt.outcome and attempt.outcome.finished):
-            evidence.attempts.insert(0, evidence.attempts.pop(index))  # it may catch the next too
+        if mutant.failures or not mutant.finished:
+            passing.runs.insert(0, passing.runs.pop(index))  # it may catch the next too
             return True
     return False
 

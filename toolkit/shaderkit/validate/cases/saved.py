@@ -3,15 +3,18 @@
 import json
 import re
 import zlib
+from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any
 
 from shaderkit.errors import UsageError
 from shaderkit.files import locked, read_text, shown, write_atomically
+from shaderkit.model.behaviour import Behaviour
 from shaderkit.model.result import Finding
 from shaderkit.spec.dimension import range_of
 from shaderkit.spec.kernel import Kernel, Variant
-from shaderkit.validate.cases import CaseId, Shapes
+from shaderkit.validate.cases.case_id import CaseId
+from shaderkit.validate.cases.shapes import Shapes
 
 FORMAT_VERSION = 1
 _FIELDS = {"kernel": str, "variant": dict, "shape": dict, "seed": int}
@@ -28,27 +31,28 @@ class SavedFailures:
         found = []
         for entry in self._entries:
             if (entry["kernel"], entry["variant"]) == (kernel.name, variant.values):
-                size = entry.get("subgroup_size")
-                if size in (None, *kernel.subgroup_sizes) and _is_allowed(entry, shapes):
+                behaviour = Behaviour(*(entry.get(each.name) for each in fields(Behaviour)))
+                is_claimed = behaviour.subgroup_size in (None, *kernel.subgroup_sizes)
+                if is_claimed and _is_allowed(entry, shapes):
                     order = kernel.shapes if kernel.shapes.keys() == entry["shape"].keys() else None
                     shape = {name: entry["shape"][name] for name in order or entry["shape"]}
-                    found.append(CaseId(shape, entry["seed"], size, "saved"))
+                    found.append(CaseId(shape, entry["seed"], behaviour, "saved"))
         return list({case.key: case for case in found}.values())
 
-    def add(self, variant: Variant, findings: list[Finding]) -> None:
+    def add(self, variant: Variant, findings: list[tuple[CaseId, Finding]]) -> None:
         """Raises `OSError` when the file cannot be written."""
         entries = [
             {
                 "kernel": variant.kernel.name,
                 "variant": dict(variant.values),
                 "kind": finding.kind,
-                "shape": dict(finding.shape),
-                "seed": finding.seed,
-                "subgroup_size": finding.subgroup_size,
+                "shape": dict(case.shape),
+                "seed": case.seed,
+                **asdict(case.behaviour),
                 "strategies": _fingerprint(variant.kernel),
             }
-            for finding in findings
-            if finding.shape is not None and finding.kind not in ("compile", "limit")
+            for case, finding in findings
+            if finding.kind not in ("compile", "limit")
         ]
         if not entries:
             return

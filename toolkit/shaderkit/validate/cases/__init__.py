@@ -1,0 +1,1 @@
+"""Making and naming cases: shapes, seeds, saved failures and replay tokens."""

@@ -1,0 +1,99 @@
+"""One plan on one backend, from its start to its failures."""
+
+from math import inf
+
+from shaderkit.backends.pool import Pool
+from shaderkit.errors import CompileError, CrashError, HangError, UnsupportedError
+from shaderkit.model.behaviour import Behaviour
+from shaderkit.model.job import Outcome
+from shaderkit.model.plan import Plan
+from shaderkit.run import probes
+from shaderkit.run.runner import BackendRunner, PreparedJob
+from shaderkit.validate.check import driver_limits
+from shaderkit.validate.check.failures import Failures, from_error
+from shaderkit.validate.check.judge import Judge
+from shaderkit.validate.check.readback import Readback, ValueCheck
+
+_USUAL_SUBGROUP_SIZE = 32
+
+
+def check_plan(
+    runner: BackendRunner,
+    plan: Plan,
+    pool: Pool,
+    values: ValueCheck | None = None,
+    behaviour: Behaviour | None = None,
+    work_limit: float = inf,
+) -> "Execution":
+    """Runs and judges it. Without `values`, it finds all but a `mismatch`."""
+    execution = Execution(runner, plan)
+    execution.start(behaviour or Behaviour(), work_limit)
+    execution.wait()
+    execution.judge(pool, values)
+    return execution
+
+
+class Execution:
+    """In three steps, so that backends can work side by side.
+
+    Each step may raise `UnsupportedError`, `SpecError` or `ToolError`.
+    """
+
+    def __init__(self, runner: BackendRunner, plan: Plan) -> None:
+        self.runner = runner
+        self.plan = plan
+        self.prepared: PreparedJob | None = None
+        self.outcome: Outcome | None = None
+        self.failures: Failures = {}
+
+    @property
+    def behaviour(self) -> Behaviour:
+        """The choices that it ran under, of those that matter to its code."""
+        return self.prepared.job.behaviour if self.prepared else Behaviour()
+
+    @property
+    def finished(self) -> bool:
+        return bool(self.outcome and self.outcome.finished)
+
+    def start(self, behaviour: Behaviour, work_limit: float = inf) -> None:
+        try:
+            prepared = self.runner.prepare(self.plan)
+        except CompileError as error:
+            self.failures = from_error(error, self.runner.first_source)
+            return
+        if self.runner.backend.takes_behaviour:
+            prepared = prepared.under(behaviour.filled_from(self._usual_behaviour()), work_limit)
+        elif prepared.uses_subgroups:
+            self._require_claimed_subgroup_size()
+        self.runner.submit(prepared)
+        self.prepared = prepared
+
+    def wait(self) -> None:
+        if self.prepared:
+            try:
+                self.outcome = self.runner.collect()
+            except (CompileError, CrashError, HangError) as error:
+                self.failures = from_error(error, self.runner.first_source)
+
+    def judge(self, pool: Pool, values: ValueCheck | None = None) -> None:
+        """`pool` lends the simulator, if it takes that to tell a driver's limit from a fault."""
+        if self.prepared and self.outcome:
+            readback = Readback(self.runner, self.plan, self.prepared, self.outcome)
+            try:
+                self.failures = Judge(readback).failures(values)
+            except (CrashError, HangError) as error:
+                self.failures = from_error(error, self.runner.first_source)
+            if self.failures and self.runner.backend.has_driver:
+                driver_limits.rule_out(readback, self.failures, pool)
+
+    def _usual_behaviour(self) -> Behaviour:
+        sizes = self.plan.subgroup_sizes or (_USUAL_SUBGROUP_SIZE,)
+        return Behaviour(min(sizes, key=lambda size: abs(size - _USUAL_SUBGROUP_SIZE)))
+
+    def _require_claimed_subgroup_size(self) -> None:
+        if claimed := self.plan.subgroup_sizes:
+            size = probes.behaviour(self.runner.worker).subgroup_size
+            if size and size not in claimed:
+                raise UnsupportedError(
+                    f"the spec does not claim the device's subgroup size, {size}"
+                )

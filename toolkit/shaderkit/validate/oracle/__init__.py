@@ -1,0 +1,1 @@
+"""Whether the values are right: the reference, its tolerance and the comparison."""

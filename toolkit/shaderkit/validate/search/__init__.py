@@ -1,0 +1,1 @@
+"""Searching for cases that break a kernel, and shrinking them."""

@@ -1,0 +1,178 @@
+"""From a failing case to a finding: shrink it, and see which other backends fail it."""
+
+from collections import OrderedDict
+from dataclasses import replace
+
+from shaderkit.backends.pool import Pool
+from shaderkit.errors import Discard, SpecError, ToolError, UnsupportedError
+from shaderkit.model.behaviour import Behaviour
+from shaderkit.model.result import Finding
+from shaderkit.run import probes
+from shaderkit.run.runner import BackendRunner
+from shaderkit.spec.kernel import Shape, Variant
+from shaderkit.validate.cases.case_id import CaseId
+from shaderkit.validate.cases.draws import Fails, ShrinkLimitError
+from shaderkit.validate.cases.shapes import Shapes
+from shaderkit.validate.check.execution import check_plan
+from shaderkit.validate.check.failures import Failures, Signature
+from shaderkit.validate.check.limits import over_limit
+from shaderkit.validate.oracle.expected import Oracle
+from shaderkit.validate.oracle.mismatches import against
+from shaderkit.validate.search.results import BackendResults
+from shaderkit.validate.search.shrink import shrink_arguments
+
+_MOST_SHRUNK = 12
+_HYPOTHESIS_EFFORT = 40.0
+_ARGUMENTS_EFFORT = 240.0
+"""For one fault and shrinker, in runs of a quick case."""
+_QUICK_WORK = 0.03
+_RESTART_EFFORT = 20.0
+_COMPILE_EFFORT = 10.0
+_RERUN_WORK = 3.0
+
+
+class Triage:
+    def __init__(
+        self, variant: Variant, shapes: Shapes, backends: list[BackendResults], pool: Pool
+    ) -> None:
+        self._variant = variant
+        self._shapes = shapes
+        self._backends = backends
+        self._pool = pool
+        self._oracles: OrderedDict[str, Oracle | None] = OrderedDict()
+        self._verdicts: dict[tuple[str, str], Failures | None] = {
+            (results.runner.name, seen.case.key): seen.failures
+            for results in backends
+            for seen in results.smallest.values()
+        }
+        self._shrunk: dict[Signature, CaseId] = {}
+        self._effort = 0.0
+
+    def findings(self, results: BackendResults) -> list[tuple[CaseId, Finding]]:
+        found: dict[object, tuple[CaseId, Finding]] = {}
+        for number, signature in enumerate(results.smallest):
+            case, finding = self._finding(results, signature, shrink=number < _MOST_SHRUNK)
+            # One wrong value spoils every output that follows from it: that is one fault.
+            same_case = (case.seed, str(dict(case.shape)), signature[1].split()[:1])
+            key = str(same_case) if finding.kind == "mismatch" else signature
+            found.setdefault(key, (case, finding))
+        return list(found.values())
+
+    def _finding(
+        self, results: BackendResults, signature: Signature, shrink: bool
+    ) -> tuple[CaseId, Finding]:
+        seen = results.smallest[signature]
+        case, first = seen.case, seen.failures[signature]
+        if first.kind == "compile" or (first.kind == "timeout" and first.line is None):
+            return case, first  # every try would cost the whole timeout
+        if shrink and case.origin != "given":
+            case = self._shrunk[signature] = self._shrink(results.runner, signature, case)
+        finding = (self._verdict(results.runner, case) or {}).get(signature, first)
+        if first.kind != "timeout" and shrink:
+            finding = self._with_subgroup_sizes(finding, results, signature, case)
+            finding = self._with_other_backends(finding, results, case)
+        return case, finding
+
+    def _shrink(self, runner: BackendRunner, signature: Signature, case: CaseId) -> CaseId:
+        if known := self._shrunk.get(signature):
+            known = known.under(case.behaviour)
+            if self._shows(runner, signature, known):
+                return known
+
+        def fails_within(effort: float) -> Fails:
+            end = self._effort + effort
+
+            def fails(shape: Shape) -> bool:
+                if self._effort >= end:
+                    raise ShrinkLimitError
+                return self._shows(runner, signature, replace(case, shape=shape))
+
+            return fails
+
+        shape = case.shape
+        if case.batch:
+            shape = case.batch.shrink(shape, fails_within(_HYPOTHESIS_EFFORT))
+        shape = shrink_arguments(self._shapes, shape, fails_within(_ARGUMENTS_EFFORT))
+        return replace(case, shape=shape)
+
+    def _with_subgroup_sizes(
+        self, finding: Finding, results: BackendResults, signature: Signature, case: CaseId
+    ) -> Finding:
+        if case.behaviour.subgroup_size is None:
+            return finding
+
+        def fails_at(size: int) -> bool:
+            behaviour = replace(case.behaviour, subgroup_size=size)
+            return behaviour in results.behaviours[signature] or any(
+                self._shows(results.runner, signature, each.under(behaviour))
+                for each in (case, results.largest[signature].case)
+            )
+
+        claimed = self._variant.kernel.subgroup_sizes
+        failing = tuple(filter(fails_at, claimed))
+        listed = ", ".join(map(str, failing))
+        sizes = (
+            "every subgroup size"
+            if failing == claimed
+            else f"subgroup size{'s' * (len(failing) > 1)} {listed}"
+        )
+        return replace(finding, message=f"{finding.message} (at {sizes})", subgroup_sizes=failing)
+
+    def _with_other_backends(
+        self, finding: Finding, results: BackendResults, case: CaseId
+    ) -> Finding:
+        fails: list[str] = []
+        passes: list[str] = []
+        for other in self._backends:
+            backend = other.runner.backend
+            if other is results:
+                fails.append(backend.name)
+            elif other.is_active:
+                behaviour = Behaviour()
+                if backend.takes_behaviour:
+                    behaviour = probes.behaviour(results.runner.worker)
+                verdict = self._verdict(other.runner, case.under(behaviour))
+                # A simulator that has faults to show does not vouch for the source.
+                vouches = not (backend.checks_accesses and other.smallest)
+                if verdict or (verdict is not None and vouches):
+                    (fails if verdict else passes).append(backend.name)
+        return replace(finding, fails_on=tuple(fails), passes_on=tuple(passes))
+
+    def _shows(self, runner: BackendRunner, signature: Signature, case: CaseId) -> bool:
+        return signature in (self._verdict(runner, case) or {})
+
+    def _verdict(self, runner: BackendRunner, case: CaseId) -> Failures | None:
+        """`None` when the case cannot be run to its end."""
+        key = (runner.name, case.key)
+        if key not in self._verdicts:
+            self._verdicts[key] = None
+            if oracle := self._oracle(case):
+                self._verdicts[key] = self._run(runner, case, oracle)
+        return self._verdicts[key]
+
+    def _run(self, runner: BackendRunner, case: CaseId, oracle: Oracle) -> Failures | None:
+        self._effort += 1 if runner.is_compiled_for(oracle.plan) else _COMPILE_EFFORT
+        try:
+            execution = check_plan(
+                runner, oracle.plan, self._pool, against(oracle), case.behaviour, _RERUN_WORK
+            )
+        except (SpecError, ToolError, UnsupportedError, Discard):
+            return None
+        if execution.outcome is None:
+            hung = ("timeout", "") in execution.failures
+            self._effort += _ARGUMENTS_EFFORT if hung else _RESTART_EFFORT
+            return execution.failures
+        self._effort += execution.outcome.work // _QUICK_WORK
+        return execution.failures if execution.finished else execution.failures or None
+
+    def _oracle(self, case: CaseId) -> Oracle | None:
+        key = case.under(Behaviour()).key
+        if key not in self._oracles:
+            try:
+                plan = self._variant.plan(case.shape, case.seed)
+                self._oracles[key] = None if over_limit(plan) else Oracle(plan)
+            except (Discard, SpecError):
+                self._oracles[key] = None
+            if len(self._oracles) > 4:
+                self._oracles.popitem(last=False)
+        return self._oracles[key]

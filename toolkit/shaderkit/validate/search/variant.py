@@ -1,0 +1,209 @@
+"""Validating one variant: the same cases on every backend, side by side."""
+
+import itertools
+import secrets
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from math import inf
+
+from shaderkit.backends.pool import Pool
+from shaderkit.errors import Discard, SpecError
+from shaderkit.model.names import DEFAULT_CASES, DEFAULT_TIMEOUT
+from shaderkit.model.result import Finding, Result, written
+from shaderkit.spec.kernel import Shape, Variant
+from shaderkit.validate.cases import replay
+from shaderkit.validate.cases.case_id import CaseId
+from shaderkit.validate.cases.generator import CaseGenerator, PlannedCase
+from shaderkit.validate.cases.saved import SavedFailures
+from shaderkit.validate.cases.shapes import Shapes
+from shaderkit.validate.check.execution import Execution, check_plan
+from shaderkit.validate.oracle.expected import Oracle
+from shaderkit.validate.oracle.mismatches import against
+from shaderkit.validate.search import group_limit
+from shaderkit.validate.search.budget import CaseSize
+from shaderkit.validate.search.lints import SpecLints
+from shaderkit.validate.search.results import BackendResults, runners_for
+from shaderkit.validate.search.schedule import Schedule, behaviours_for
+from shaderkit.validate.search.triage import Triage
+
+
+@dataclass(frozen=True)
+class SearchOptions:
+    seed: int
+    cases: int = DEFAULT_CASES
+    timeout: float = DEFAULT_TIMEOUT
+    shape: Shape | None = None
+    """Arguments to hold fixed."""
+    replay: CaseId | None = None
+    saved: SavedFailures | None = None
+    on_progress: Callable[[str], None] = lambda _: None
+    on_simulated: Callable[[tuple[Execution, Oracle]], None] = lambda _: None
+
+
+def run_seed(given: int | None) -> int:
+    """A new one unless it is given; short enough to type again."""
+    return secrets.randbelow(10**6) if given is None else given
+
+
+def validate_variant(
+    variant: Variant, backends: Sequence[str], pool: Pool, options: SearchOptions
+) -> list[Result]:
+    """One result for each of `backends` that the kernel is meant for."""
+    runners = runners_for(variant, backends, pool, options.timeout)
+    results = [BackendResults(variant, runner) for runner in runners]
+    with variant.kernel.scope.active():
+        return _Search(variant, results, pool, options).run() if results else []
+
+
+class _Search:
+    def __init__(
+        self, variant: Variant, backends: list[BackendResults], pool: Pool, options: SearchOptions
+    ) -> None:
+        self._variant = variant
+        self._backends = backends
+        self._pool = pool
+        self._options = options
+        self._shapes = Shapes(variant, options.seed, options.cases)
+        self._schedule = Schedule(
+            behaviours_for(variant.kernel), self._shapes.first_seed, options.cases, options.timeout
+        )
+        self._scheduled = next((each for each in backends if each.runner.backend.counts_work), None)
+        flags = ("--device", pool.device) if pool.device else ()
+        slow = options.timeout != DEFAULT_TIMEOUT
+        self._flags = (*flags, "--timeout", f"{options.timeout:g}") if slow else flags
+        self._lints = SpecLints(variant)
+        self._draws_shapes = not options.replay and options.shape is None
+
+    def run(self) -> list[Result]:
+        variant, shapes = self._variant, self._shapes
+        try:
+            generator = self._generator()
+            self._explore(generator)
+            if self._scheduled:
+                self._follow_up(self._scheduled)
+            over_limit = generator.over_limit
+            if self._draws_shapes and not over_limit:
+                over_limit = group_limit.at_corners(variant, shapes)
+        except SpecError as error:
+            for results in self._backends:
+                results.error = str(error)
+            return [results.result([], None) for results in self._backends]
+
+        if any(results.smallest for results in self._backends):
+            self._options.on_progress("shrinking")
+        triage = Triage(variant, shapes, self._backends, self._pool)
+        everywhere = [group_limit.shrunk(variant, shapes, *over_limit)] if over_limit else []
+        warnings = list(self._lints.warnings(generator.discards))
+        concluded = []
+        for results in self._backends:
+            found = triage.findings(results) + everywhere
+            results.warnings |= dict.fromkeys(warnings if results.compared else ())
+            self._save(results, found)
+            findings = [
+                replay.with_case(finding, variant, case, results.runner.name, self._flags)
+                for case, finding in found
+            ]
+            concluded.append(results.result(findings, _why_nothing(generator)))
+        return concluded
+
+    def _generator(self) -> CaseGenerator:
+        options, shapes, seed = self._options, self._shapes, self._shapes.first_seed
+        if options.replay:
+            return CaseGenerator(self._variant, [options.replay], iter(()), seed, 0)
+        stream = shapes.stream(options.cases)
+        if options.shape is not None:
+            fixed = options.shape
+            whole = fixed.keys() >= self._variant.kernel.shapes.keys()
+            given = (CaseId({**case.shape, **fixed}, 0) for case in stream)
+            stream = itertools.repeat(CaseId(fixed, 0)) if whole else given
+            return CaseGenerator(self._variant, [], stream, seed, options.cases)
+        first = options.saved.cases(self._variant, shapes) if options.saved else []
+        first += [CaseId(shape, seed, origin="example") for shape in self._variant.kernel.examples]
+        return CaseGenerator(self._variant, first, stream, seed, options.cases)
+
+    def _explore(self, generator: CaseGenerator) -> None:
+        planned = generator.next()
+        for number in itertools.count(1):
+            if planned is None or not any(results.is_active for results in self._backends):
+                return
+            case, oracle = planned.case, Oracle(planned.plan)
+            self._options.on_progress(f"case {number}: {written(case.shape)}")
+            started = self._start(planned)
+            # The reference and the next plan are computed while the backends work.
+            usable = self._compute_reference(case, oracle, generator)
+            if usable:
+                halves = (each.prepared and each.prepared.adds_in_f16 for _, each in started)
+                self._lints.observe(oracle, any(halves))
+            planned = generator.next()
+            for results, execution in started:
+                with results.recording_errors():
+                    execution.wait()
+            for results, execution in started if usable else ():
+                self._finish(results, case, execution, oracle)
+
+    def _start(self, planned: PlannedCase) -> list[tuple[BackendResults, Execution]]:
+        started = []
+        for results in (each for each in self._backends if each.is_active):
+            behaviour, work_limit = planned.case.behaviour, inf
+            if results is self._scheduled:
+                behaviour, work_limit = self._schedule.next(planned.case, CaseSize.of(planned.plan))
+            if work_limit:
+                with results.recording_errors():
+                    execution = Execution(results.runner, planned.plan)
+                    execution.start(behaviour, work_limit)
+                    started.append((results, execution))
+        return started
+
+    def _compute_reference(self, case: CaseId, oracle: Oracle, generator: CaseGenerator) -> bool:
+        """Whether the case is of any use."""
+        try:
+            _ = oracle.fixed
+        except Discard as reason:
+            generator.discard(reason)
+            generator.make_up_for(case)
+            return False
+        except SpecError as error:
+            shape = written(case.shape)
+            raise SpecError(f"{error} (at {shape})" if shape else str(error)) from None
+        return True
+
+    def _finish(
+        self, results: BackendResults, case: CaseId, execution: Execution, oracle: Oracle
+    ) -> None:
+        if not (execution.outcome or execution.failures):
+            return
+        with results.recording_errors():
+            execution.judge(self._pool, against(oracle))
+            results.record(case, execution, oracle, count=case.origin != "saved")
+            if results is self._scheduled:
+                self._schedule.record(case, execution)
+                self._options.on_simulated((execution, oracle))
+                if case.origin == "example" and not (execution.failures or execution.finished):
+                    results.leave_out(f"the example {written(case.shape)} is too large to simulate")
+
+    def _follow_up(self, results: BackendResults) -> None:
+        for case, is_new in self._schedule.follow_ups():
+            self._options.on_progress(f"simulating {written(case.shape)}")
+            with results.recording_errors(), suppress(Discard):
+                oracle = Oracle(self._variant.plan(case.shape, case.seed))
+                if results.is_active:
+                    execution = check_plan(
+                        results.runner, oracle.plan, self._pool, against(oracle), case.behaviour
+                    )
+                    results.record(case, execution, oracle, count=is_new)
+                    self._options.on_simulated((execution, oracle))
+
+    def _save(self, results: BackendResults, found: list[tuple[CaseId, Finding]]) -> None:
+        if (saved := self._options.saved) and self._draws_shapes:
+            try:
+                saved.add(self._variant, found)
+            except OSError as error:
+                warning = f"failures were not saved to {saved.path}: {error.strerror}"
+                results.warnings[warning] = None
+
+
+def _why_nothing(generator: CaseGenerator) -> str:
+    if generator.discards:
+        return f"every case was discarded: {generator.discards.most_common(1)[0][0]}"
+    return "nothing was compared: every expected output is empty, or no workgroup has it bound"
