@@ -5,6 +5,7 @@ import pytest
 
 import shaderkit as sk
 from shaderkit.compile import build
+from shaderkit.compile.tools import spirv_tools
 from shaderkit.errors import UnsupportedError
 from shaderkit.spirv import binary, graph
 
@@ -34,6 +35,77 @@ def test_cases_that_fall_through(glsl, run):
         size=6,
     )
     assert run(source, {"y": counts(6)})["y"].tolist() == [666, 660, 20, 600, 18030, 30]
+
+
+SWITCHES = """
+    uint first(uint i) {
+        uint r = 0u;
+        switch (i) { default: case 0: r = 10u; break; case 1: r = 11u; break; case 2: r = 12u; }
+        return r;
+    }
+    uint middle(uint i) {
+        uint r = 0u;
+        switch (i) { case 1: r = 1u; case 0: default: case 4: r += 20u; case 2: r += 3u; }
+        return r;
+    }
+    uint into_an_empty_case(uint i) {
+        uint r = 0u;
+        switch (i) { case 1: return 7u; case 3: r = 5u; case 0: default: r++; case 4: break; }
+        return r;
+    }
+    uint ends_in_branches(uint i) {
+        switch (i % 2u) {
+            case 0: if (i > 1u) { return 1u; } else { break; }
+            case 1: while (true) { if (++i > 5u) return i; }
+        }
+        return 0u;
+    }
+    uint nested(uint i) {
+        uint r = 0u;
+        for (uint turn = 0u; turn < 3u; turn++) {
+            switch (turn) {
+                case 1: case 2:
+                    switch (i + turn) { case 2: continue; case 4: return r; default: r += 1u; }
+                    r += 10u;
+                    break;
+                default: break;
+            }
+            r += 100u;
+        }
+        return r;
+    }
+    void all_of_them(uint i) {
+        y[i] = first(i);
+        y[5u + i] = middle(i);
+        y[10u + i] = into_an_empty_case(i);
+        y[15u + i] = ends_in_branches(i);
+        y[20u + i] = nested(i);
+    }"""
+SWITCHED = [
+    [10, 11, 12, 10, 10],
+    [23, 24, 3, 23, 23],
+    [1, 7, 1, 6, 0],
+    [0, 6, 1, 6, 1],
+    [211, 211, 211, 100, 322],
+]
+
+
+@pytest.mark.parametrize("language", ["glsl", "slang", "optimized"])
+def test_every_form_of_switch(glsl, write, backend, language, monkeypatch):
+    monkeypatch.setenv("SHADERKIT_VALIDATE_PASSES", "1")
+    source = glsl(
+        f"layout(binding = 0) buffer Y {{ uint y[]; }}; {SWITCHES}"
+        "void main() { all_of_them(gl_LocalInvocationIndex); }",
+        size=5,
+    )
+    if language == "slang":
+        entry = "[numthreads(5, 1, 1)] void main(uint i: SV_GroupIndex) { all_of_them(i); }"
+        source = write("k.slang", f"RWStructuredBuffer<uint> y; {SWITCHES} {entry}")
+    elif language == "optimized":
+        module = spirv_tools.optimized(binary.read(build(source, "spirv").files[".spv"]), "-O")
+        source = write("k.spv", binary.write(module))
+    got = sk.run_kernel(source.path, groups=1, bind={"y": counts((5, 5))}, backend=backend)
+    assert got["y"].tolist() == SWITCHED
 
 
 def test_leaving_a_loop_from_slangs_switches(write, run):

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 
-from shaderkit.compile import cache, serial
+from shaderkit.compile import cache, debugging, serial
 from shaderkit.compile.parallel import translate_here
 from shaderkit.compile.request import EXPRESSIBLE, BuildRequest
 from shaderkit.compile.staging import StagedSources, gather, language_of
@@ -70,7 +70,7 @@ def _macros(source: Source, request: BuildRequest) -> dict[str, bool]:
 
 def _cached(staged: StagedSources, request: BuildRequest, translate: Translate) -> Artifact:
     key = cache.digest([cache.own_digest(), staged.defines, request.description()], staged.files)
-    if entry := cache.load(key):
+    if not debugging.watches_passes() and (entry := cache.load(key)):
         description, files = entry
         if "error" in description:
             raise _VERDICTS[description["error"]](*description["arguments"])

@@ -40,6 +40,9 @@ class LoweringContext:
         self.request = request
         self.kept: set[str | int] = set()
         """The names or ids of the constants that stay settable."""
+        self.lacking: set[Feature] = set()
+        """What SPIR-V uses and its device lacks, for the passes to replace."""
+        self.dumps = 0
         editor = program.editor
         self._uses = {
             entry.args[2]: graph.referenced(editor.module, entry.args[1])

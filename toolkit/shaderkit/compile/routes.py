@@ -8,7 +8,8 @@ from shaderkit.compile.front import glsl as from_glsl
 from shaderkit.compile.front import slang as from_slang
 from shaderkit.compile.front import spirv as from_spirv
 from shaderkit.compile.front import wgsl as from_wgsl
-from shaderkit.compile.lower import bfloat
+from shaderkit.compile.lower import manager
+from shaderkit.compile.lower.pipelines import PREPARATION
 from shaderkit.compile.program import Program
 from shaderkit.compile.request import BuildRequest
 from shaderkit.compile.staging import Language, StagedSources
@@ -24,7 +25,7 @@ FRONT_ENDS: dict[Language, Callable[[StagedSources, BuildRequest], Program]] = {
     "spirv": from_spirv.load,
 }
 BACK_ENDS: dict[Target, Callable[[LoweringContext], Artifact]] = {
-    "sim": spirv.emit_for_simulator,
+    "sim": spirv.emit,
     "spirv": spirv.emit,
     "wgsl": wgsl.emit,
     "wgsl-naga": wgsl.emit,
@@ -38,10 +39,9 @@ def translate(staged: StagedSources, request: BuildRequest) -> Artifact:
     """Errors name staged files."""
     _check_contents(staged)
     try:
-        program = FRONT_ENDS[staged.language](staged, request)
-        if request.target != "spirv" or request.device is not None:
-            bfloat.lower(program.editor)
-        return BACK_ENDS[request.target](LoweringContext(program, request))
+        context = LoweringContext(FRONT_ENDS[staged.language](staged, request), request)
+        manager.run(context, PREPARATION)
+        return BACK_ENDS[request.target](context)
     except ShaderkitError:
         raise
     except Exception as error:

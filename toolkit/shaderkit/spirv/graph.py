@@ -123,6 +123,13 @@ def prune(editor: Editor, keep: Iterable[Id] = ()) -> None:
     list_interfaces(editor)
 
 
+def ordered(module: Module) -> Module:
+    """A copy that is fit to write, since edits leave globals out of order."""
+    editor = Editor(clone(module))
+    prune(editor, keep=[inst.id for inst in module.globals])
+    return editor.module
+
+
 def _drop_unused_pointers(function: Function) -> None:
     used = {u for inst in function.instructions() if inst.op not in CHAINS for u in _mentions(inst)}
     for block in reversed(function.blocks):

@@ -1,15 +1,21 @@
-"""What the back ends that go through naga share."""
+"""What the back ends share."""
 
 import re
 from collections.abc import Sequence
 
 from shaderkit.compile.context import LoweringContext
+from shaderkit.compile.lower import manager
+from shaderkit.compile.lower.pipelines import PIPELINES
 from shaderkit.compile.program import unsupported
 from shaderkit.compile.tools import naga
 from shaderkit.errors import UnsupportedError
-from shaderkit.spirv import binary, graph, reflect
+from shaderkit.spirv import binary, graph
 from shaderkit.spirv.grammar import tables
 from shaderkit.spirv.module import Instruction, Module
+
+
+def lower(context: LoweringContext) -> None:
+    manager.run(context, PIPELINES[context.request.target])
 
 
 def through_naga(
@@ -43,17 +49,3 @@ def untranslatable(context: LoweringContext, reason: str) -> UnsupportedError:
     ]
     message = f"it cannot be translated to {context.request.target}: {reason}"
     return unsupported(message, next(filter(None, places), None))
-
-
-def tidy_names(context: LoweringContext) -> None:
-    """glslang appends a function's signature to its name, and Slang leaves some things unnamed."""
-    editor = context.editor
-    for variable in editor.variables("Input"):
-        if not editor.name(variable.id):
-            editor.set_name(str(editor.decoration("BuiltIn", variable.id)), variable.id)
-    for buffer in reflect.buffers(editor):
-        if editor.name(buffer.block, 0) in ("", "__member0"):
-            editor.set_name("data", buffer.block, 0)
-    for function in editor.module.functions:
-        if "(" in (name := editor.name(function.id)):
-            editor.set_name(name.partition("(")[0], function.id)

@@ -5,17 +5,16 @@ from dataclasses import replace
 
 from shaderkit.compile.back import common, glsl_repairs, glsl_source
 from shaderkit.compile.context import LoweringContext
-from shaderkit.compile.lower import atomics, bindings, naga_output, portable, specialization
+from shaderkit.compile.lower import bindings, features, specialization, switches
 from shaderkit.compile.request import EXPRESSIBLE
 from shaderkit.compile.tools.run import run
 from shaderkit.model.artifact import Artifact
 from shaderkit.spirv import graph, reflect
-from shaderkit.spirv.code import rewrite
 from shaderkit.spirv.editor import Editor
 
 
 def emit(context: LoweringContext) -> Artifact:
-    if glsl_source.is_candidate(context) and not specialization.bad_array_size(context.editor):
+    if _may_keep_text(context):
         # On a copy, since a failure must leave the module as it was.
         attempt = LoweringContext(context.program.copy(), context.request)
         attempt.program.rewrites[:] = ["opengl-layouts"]
@@ -25,20 +24,22 @@ def emit(context: LoweringContext) -> Artifact:
     return _translate(context)
 
 
+def _may_keep_text(context: LoweringContext) -> bool:
+    return (
+        glsl_source.is_candidate(context)
+        and not specialization.bad_array_size(context.editor)
+        and not switches.continues_from_nested_switch(context.editor)
+    )
+
+
 def _translate(context: LoweringContext) -> Artifact:
-    if context.program.wgsl:
-        rewrite(context.editor, naga_output.wrap_shift_counts)
-    rewrite(context.editor, atomics.subtraction)
-    portable.lower(context, fences=True)
-    common.tidy_names(context)
-    portable.finish(context)
-    bindings.assign_indices(context, apart=True)
+    common.lower(context)
     files, needs = {}, {}
     for entry in context.entry_points:
         editor = Editor(graph.clone(context.editor.module))
         graph.keep_entry_points(editor.module, [entry.name])
         graph.prune(editor)
-        needs[entry.name] = portable.needs(editor)
+        needs[entry.name] = features.of_lowered_code(editor)
         # Each has a file of its own, so one may run on a device that cannot run another.
         will_run = context.request.entries is None or entry.name in context.request.entries
         context.require(needs[entry.name] if will_run else needs[entry.name] - EXPRESSIBLE["glsl"])

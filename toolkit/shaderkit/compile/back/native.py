@@ -4,7 +4,7 @@ import re
 
 from shaderkit.compile.back import common
 from shaderkit.compile.context import LoweringContext
-from shaderkit.compile.lower import bindings, builtins, portable, uniformity
+from shaderkit.compile.lower import features
 from shaderkit.model.artifact import Artifact, Feature
 from shaderkit.spirv import reflect
 
@@ -13,12 +13,9 @@ _UNBOUND = re.compile(r"(\w+) \[\[user\(fake0\)\]\]")
 
 
 def _lowered(context: LoweringContext) -> frozenset[Feature]:
-    portable.lower(context)
-    common.tidy_names(context)
-    uniformity.settle(context.program, for_browser=False)
+    common.lower(context)
     context.program.warnings.append(NOT_VALIDATED)
-    portable.finish(context)
-    return context.require(portable.needs(context.editor))
+    return context.require(features.of_lowered_code(context.editor))
 
 
 def _artifact(
@@ -31,7 +28,6 @@ def _artifact(
 
 def emit_msl(context: LoweringContext) -> Artifact:
     needs, editor = _lowered(context), context.editor
-    bindings.assign_indices(context, apart=False)
     numbers = {}
     for buffer in reflect.buffers(editor):
         # naga cannot be told bindings, so they are filled in by name: one that it leaves alone.
@@ -50,7 +46,5 @@ def emit_msl(context: LoweringContext) -> Artifact:
 
 def emit_hlsl(context: LoweringContext) -> Artifact:
     needs, editor = _lowered(context), context.editor
-    builtins.pass_workgroup_count(context)
-    bindings.assign_descriptors(context)
     text = common.through_naga(context, editor.module, "out.hlsl", ["--shader-model", "62"])
     return _artifact(context, ".hlsl", text, needs, r"\[numthreads\(.*\)\]\s*void (\w+)")

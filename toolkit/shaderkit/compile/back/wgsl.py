@@ -4,13 +4,12 @@ from dataclasses import replace
 
 from shaderkit.compile.back import common, webgpu_limits, wgsl_repairs, wgsl_source
 from shaderkit.compile.context import LoweringContext
-from shaderkit.compile.lower import barriers, bindings, portable, uniformity
-from shaderkit.compile.program import rejected, unsupported
+from shaderkit.compile.lower import features
+from shaderkit.compile.program import rejected
 from shaderkit.compile.text.wgsl import Wgsl
 from shaderkit.compile.tools import dawn, naga
 from shaderkit.compile.tools.run import UnavailableError
 from shaderkit.model.artifact import Artifact, Feature
-from shaderkit.spirv.module import Instruction
 
 _SUFFIXES = {"wgsl": ".wgsl", "wgsl-naga": ".naga.wgsl"}
 
@@ -54,14 +53,8 @@ def _check_source(context: LoweringContext, text: str) -> None:
 
 
 def _translate(context: LoweringContext, for_browser: bool) -> tuple[str, frozenset[Feature]]:
-    portable.lower(context, overrides=True)
-    common.tidy_names(context)
-    divergent = uniformity.settle(context.program, for_browser=for_browser)
-    if for_browser:
-        _refuse(context, divergent)
-    portable.finish(context)
-    needs = context.require(portable.needs(context.editor))
-    bindings.assign_descriptors(context)
+    common.lower(context)
+    needs = context.require(features.of_lowered_code(context.editor))
     text = wgsl_repairs.repaired(common.through_naga(context, context.editor.module, "out.wgsl"))
     if for_browser and "Barrier()" in text:
         text = wgsl_repairs.with_builtins_passed(text)
@@ -74,12 +67,3 @@ def _translate(context: LoweringContext, for_browser: bool) -> tuple[str, frozen
     if for_browser and (objection := _objection(context, text)):
         raise common.untranslatable(context, objection[0])
     return text, needs
-
-
-def _refuse(context: LoweringContext, divergent: list[Instruction]) -> None:
-    for inst in divergent:
-        if barriers.is_subgroup_barrier(context.editor, inst):
-            what = "a subgroup barrier, except where the whole workgroup reaches it"
-        else:
-            what = "a barrier under a condition that may differ between invocations"
-        raise unsupported(f"standard WGSL cannot express {what}", inst.location)

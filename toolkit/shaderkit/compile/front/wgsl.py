@@ -6,7 +6,6 @@ import re
 from shaderkit.compile.front import overrides
 from shaderkit.compile.front.common import compute_only
 from shaderkit.compile.front.probes import PROBE, place_of, probe, to_spirv, with_types_alone
-from shaderkit.compile.lower import naga_output
 from shaderkit.compile.program import Program, Rewrites, rejected, unsupported
 from shaderkit.compile.request import BuildRequest
 from shaderkit.compile.staging import StagedSources, not_compute
@@ -18,7 +17,6 @@ from shaderkit.compile.tools import dawn
 from shaderkit.compile.tools.run import UnavailableError
 from shaderkit.errors import CompileError, LocatedError, UnsupportedError
 from shaderkit.spirv import graph, reflect
-from shaderkit.spirv.code import rewrite
 from shaderkit.spirv.editor import Editor
 from shaderkit.spirv.layout import layout_of
 from shaderkit.spirv.module import Id, Module
@@ -87,12 +85,6 @@ def _load(
     graph.drop_source_text(module)
     editor = _without_probe(module)
     graph.merge_equal_types(editor, arrays=True)  # naga makes a new type of each `alias`
-    naga_output.strip_loop_bounds(editor)
-    naga_output.strip_serial_zeroing(editor)
-    naga_output.copy_tables_once(editor)
-    naga_output.share_builtins(editor)
-    naga_output.make_buffers_coherent(editor)
-    rewrite(editor, naga_output.order_subgroup_barriers)
     graph.prune(editor, keep=[buffer.variable for buffer in reflect.buffers(editor)])
     places = {entry.name: place_of(source, expanded, entry.head) for entry in source.entry_points}
     return Program(

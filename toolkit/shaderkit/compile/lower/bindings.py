@@ -24,6 +24,16 @@ def use_storage_class(editor: Editor) -> None:
         editor.module.version = max(editor.module.version, (1, 3))
 
 
+def has_buffer_blocks(context: LoweringContext) -> bool:
+    return any("BufferBlock" in inst.args for inst in context.editor.module.decorations)
+
+
+def modernize(context: LoweringContext) -> None:
+    """`use_storage_class`, for a module that nothing prunes later."""
+    use_storage_class(context.editor)
+    context.prune(keep_unused=True)
+
+
 def place(editor: Editor, aliases: list[BufferVariable], group: int, number: int) -> None:
     for buffer in aliases:
         if buffer.address != (group, number) or "Binding" not in editor.decorations(

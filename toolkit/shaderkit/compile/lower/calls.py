@@ -2,9 +2,10 @@
 
 from collections.abc import Collection
 
+from shaderkit.compile.context import LoweringContext
 from shaderkit.compile.program import Program, unsupported
 from shaderkit.compile.tools import spirv_tools
-from shaderkit.spirv import graph
+from shaderkit.spirv import graph, reflect
 from shaderkit.spirv.code import Code, Value, rewrite
 from shaderkit.spirv.editor import Editor
 from shaderkit.spirv.module import Id, Instruction, Module
@@ -40,6 +41,16 @@ def expose_accesses(program: Program, variables: Collection[Id]) -> None:
     if inst := _escape(editor, variables):
         message = f"Op{inst.op} takes a pointer into a buffer that this target must lay out anew"
         raise unsupported(message, inst.location)
+
+
+def expose_buffers(context: LoweringContext) -> None:
+    expose_accesses(context.program, [b.variable for b in reflect.buffers(context.editor)])
+
+
+def expose_shared_memory(context: LoweringContext) -> None:
+    """Buffers and workgroup variables."""
+    shared = context.editor.variables("StorageBuffer", "Uniform", "PushConstant", "Workgroup")
+    expose_accesses(context.program, [variable.id for variable in shared])
 
 
 def split_copy(code: Code, inst: Instruction) -> Value | None:

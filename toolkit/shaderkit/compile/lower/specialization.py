@@ -3,6 +3,8 @@
 from collections.abc import Collection
 from typing import Any
 
+from shaderkit.compile.context import LoweringContext
+from shaderkit.errors import SpecError
 from shaderkit.spirv import graph, reflect
 from shaderkit.spirv.code import Code, Value, rewrite
 from shaderkit.spirv.constants import count, evaluate
@@ -23,7 +25,7 @@ def _sources(editor: Editor) -> dict[Id, frozenset[int]]:
     return sources
 
 
-def overridable(editor: Editor) -> set[int]:
+def _overridable(editor: Editor) -> set[int]:
     """The constants that only feed run-time arithmetic, which WGSL can keep as overrides."""
     module, sources = editor.module, _sources(editor)
     fixed = [
@@ -48,7 +50,24 @@ def overridable(editor: Editor) -> set[int]:
     return numbers.difference(*(sources.get(constant, ()) for constant in fixed))
 
 
-def fix(editor: Editor, keep: Collection[int] = ()) -> None:
+def keep_all(context: LoweringContext) -> None:
+    """For SPIR-V. naga has fixed those of WGSL already."""
+    if problem := bad_array_size(context.editor):
+        if context.request.entries is not None:
+            raise SpecError(problem)
+        context.program.warnings.append(problem)  # the host may yet set them
+    if context.program.wgsl is None:
+        context.kept = {c.id for c in context.program.constants if c.id is not None}
+
+
+def settle(context: LoweringContext, *, overrides: bool) -> None:
+    """Fixes them all; with `overrides`, only those that WGSL cannot keep."""
+    kept = _overridable(context.editor) if overrides else set()
+    context.kept = set(kept)
+    _fix(context.editor, kept)
+
+
+def _fix(editor: Editor, keep: Collection[int]) -> None:
     """Expressions of the constants that stay move into the functions that use them."""
     module, sources = editor.module, _sources(editor)
     _fix_workgroup_sizes(editor)

@@ -2,7 +2,7 @@
 
 from shaderkit.compile.context import LoweringContext
 from shaderkit.spirv import reflect
-from shaderkit.spirv.code import Code, Value
+from shaderkit.spirv.code import Code, Value, rewrite
 from shaderkit.spirv.editor import Editor
 from shaderkit.spirv.module import Instruction
 
@@ -36,11 +36,16 @@ def unused_layouts(editor: Editor) -> None:
     editor.index()
 
 
-def undefined_values(code: Code, inst: Instruction) -> Value | None:
-    return code[code.editor.null(inst.type)] if inst.op == "Undef" else None
+def undefined_values(editor: Editor) -> None:
+    def rule(code: Code, inst: Instruction) -> Value | None:
+        return code[editor.null(inst.type)] if inst.op == "Undef" else None
+
+    for inst in editor.module.globals:
+        inst.op = "ConstantNull" if inst.op == "Undef" else inst.op
+    rewrite(editor, rule)
 
 
-def declarations(context: LoweringContext, fences: bool) -> None:
+def declarations(context: LoweringContext, *, fences: bool) -> None:
     """naga stops at what it does not know, `writeonly` among it."""
     editor, module = context.editor, context.editor.module
     dropped = [

@@ -8,10 +8,12 @@ comes from such memory, it is passed through `workgroupUniformLoad`.
 from collections import defaultdict
 from enum import IntEnum
 
+from shaderkit.compile.context import LoweringContext
 from shaderkit.compile.lower import barriers
 from shaderkit.compile.lower.calls import adopt
-from shaderkit.compile.program import Program
+from shaderkit.compile.program import unsupported
 from shaderkit.compile.tools import spirv_tools
+from shaderkit.errors import UnsupportedError
 from shaderkit.spirv import graph, reflect
 from shaderkit.spirv.code import Code, Routine, Value, rewrite, substitute
 from shaderkit.spirv.editor import BOOL, U32, Editor
@@ -162,22 +164,23 @@ def _analyses(editor: Editor) -> list[Analysis]:
     return [Analysis(editor, f) for f in editor.module.functions if f.id in entries]
 
 
-def settle(program: Program, *, for_browser: bool) -> list[Instruction]:
-    """Gives the barriers that only some invocations may reach.
+def settle(context: LoweringContext) -> None:
+    """For a browser, refuses the barriers that only some invocations may reach.
 
     Subgroup barriers that all reach become workgroup barriers. Calls are inlined only where that
     or a browser's analysis demands it, since it costs the names of functions and variables.
     """
-    editor = program.editor
+    program, editor = context.program, context.editor
+    for_browser = context.request.target == "wgsl"
     found = [inst for inst in graph.body(editor.module) if inst.op == "ControlBarrier"]
     has_subgroup_barriers = any(barriers.is_subgroup_barrier(editor, inst) for inst in found)
     if not (has_subgroup_barriers or (found and for_browser)):
-        return []
+        return
     flat = flattened(editor.module)
     if not has_subgroup_barriers:
         analyses = _analyses(Editor(flat))
         if not any(a.control[label] for a in analyses for label, _ in a.barriers()):
-            return []
+            return
     adopt(
         program,
         _without_idle_phis(spirv_tools.optimized(flat, "--private-to-local", *_TO_SSA, *_FOLDING)),
@@ -193,8 +196,17 @@ def settle(program: Program, *, for_browser: bool) -> list[Instruction]:
             for label, region in analysis.regions.items()
             if for_browser and analysis.condition(label) == Level.STORED and region & reached
         }
+    if for_browser and divergent:
+        raise _refusal(editor, divergent[0])
     _repair(editor, divergent, agreeing)
-    return divergent
+
+
+def _refusal(editor: Editor, barrier: Instruction) -> UnsupportedError:
+    if barriers.is_subgroup_barrier(editor, barrier):
+        what = "a subgroup barrier, except where the whole workgroup reaches it"
+    else:
+        what = "a barrier under a condition that may differ between invocations"
+    return unsupported(f"standard WGSL cannot express {what}", barrier.location)
 
 
 def _repair(editor: Editor, divergent: list[Instruction], agreeing: set[Instruction]) -> None:

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterable
 from typing import Any
 
+from shaderkit.compile.lower import flow
 from shaderkit.spirv import graph
 from shaderkit.spirv.code import Code, substitute
 from shaderkit.spirv.editor import Editor
@@ -77,3 +78,16 @@ def spill(
         for inst in block.instructions if loads else ():
             substitute(inst, loads)
         block.instructions[:0] = code.instructions
+
+
+def restore_dominance(editor: Editor, function: Function) -> None:
+    """Spills each value that new branches have made it possible to use without making it."""
+    above = flow.dominators(function)
+    makers = {inst.id: block for block in above for inst in block.instructions if inst.id}
+    users: dict[Block, dict[Block, None]] = {}
+    for block in above:
+        for used in (used for inst in block.instructions for used in inst.used_ids()):
+            if used in makers and makers[used] not in above[block]:
+                users.setdefault(makers[used], {})[block] = None
+    for maker, blocks in users.items():
+        spill(editor, function, [maker], blocks)

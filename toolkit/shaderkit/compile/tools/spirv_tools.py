@@ -1,15 +1,17 @@
 """spirv-val and spirv-opt."""
 
 import re
+from dataclasses import replace
 
 from shaderkit.compile.tools.run import run
 from shaderkit.compile.tools.versions import version_of
 from shaderkit.errors import UnsupportedError
 from shaderkit.spirv import binary, graph
-from shaderkit.spirv.editor import Editor
-from shaderkit.spirv.module import Module
+from shaderkit.spirv.module import Instruction, Module
 
 _ENVIRONMENTS = {4: "vulkan1.1spv1.4", 5: "vulkan1.2", 6: "vulkan1.3"}
+_IMPLIED_CAPABILITIES = ("Int64", *(f"GroupNonUniform{x}" for x in ("Ballot", "Shuffle", "Vote")))
+"""Passes use these without declaring them, since naga is given no declarations."""
 
 
 def _environment(data: bytes) -> str:
@@ -32,10 +34,18 @@ def objection(data: bytes) -> str | None:
     return None if answer.ok else f"spirv-val: {_complaint(answer.log)}"
 
 
+def malformation(module: Module) -> str | None:
+    """What breaks SPIR-V's own rules. Between passes a module need not suit Vulkan."""
+    added = [Instruction("Capability", [name]) for name in _IMPLIED_CAPABILITIES]
+    version = max(module.version, (1, 3))
+    data = binary.write(replace(module, version=version, capabilities=module.capabilities + added))
+    options = ["--target-env", f"spv1.{version[1]}", "--skip-block-layout"]
+    answer = run("spirv-val", [*options, "in.spv"], {"in.spv": data})
+    return None if answer.ok else f"spirv-val: {_complaint(answer.log)}"
+
+
 def optimized(module: Module, *passes: str) -> Module:
-    editor = Editor(graph.clone(module))
-    graph.prune(editor, keep=[inst.id for inst in module.globals])  # edits leave globals unordered
-    data = binary.write(editor.module, lines=True)
+    data = binary.write(graph.ordered(module), lines=True)
     arguments = [
         f"--target-env={_environment(data)}",
         "--skip-validation",

@@ -1,0 +1,18 @@
+"""Names that read well in the emitted code."""
+
+from shaderkit.compile.context import LoweringContext
+from shaderkit.spirv import reflect
+
+
+def tidy(context: LoweringContext) -> None:
+    """glslang appends a function's signature to its name, and Slang leaves some things unnamed."""
+    editor = context.editor
+    for variable in editor.variables("Input"):
+        if not editor.name(variable.id):
+            editor.set_name(str(editor.decoration("BuiltIn", variable.id)), variable.id)
+    for buffer in reflect.buffers(editor):
+        if editor.name(buffer.block, 0) in ("", "__member0"):
+            editor.set_name("data", buffer.block, 0)
+    for function in editor.module.functions:
+        if "(" in (name := editor.name(function.id)):
+            editor.set_name(name.partition("(")[0], function.id)
