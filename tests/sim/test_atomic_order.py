@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 
-from shaderkit.sim import handover, machine
+from shaderkit.sim.exec import machine
+from shaderkit.sim.observe.races import release_acquire
 from sim.harness import glsl, output, scratch, simulate, state, uints, wgsl
 
 
@@ -265,7 +266,7 @@ def test_an_order_is_relayed_through_other_workgroups():
 @pytest.mark.parametrize("bits", [64, 1 << 13])
 @pytest.mark.parametrize(("forgetful", "faults"), [(999, []), (131, ["race: write read"])])
 def test_one_missing_fence_among_many_is_found(monkeypatch, bits, forgetful, faults):
-    monkeypatch.setattr(handover, "_BITS_AT_ONCE", bits)
+    monkeypatch.setattr(release_acquire, "_BITS_AT_ONCE", bits)
     shader = glsl(
         f"""
         x[1 + i] = i; // write

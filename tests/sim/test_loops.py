@@ -1,6 +1,6 @@
 import pytest
 
-from shaderkit.sim import watchdog
+from shaderkit.sim.observe import loops
 from sim.harness import glsl, output, simulate, state, uints, wgsl
 
 ENDLESS = {
@@ -38,7 +38,7 @@ def test_wgsl_loops_have_no_hidden_bound():
 
 
 def test_any_other_loop_ends_at_a_fixed_count(monkeypatch):
-    monkeypatch.setattr(watchdog, "MOST_TRIPS", 2000)
+    monkeypatch.setattr(loops, "MOST_TRIPS", 2000)
     run = simulate(glsl("for (uint k = 1; k != 0; k *= 3) y[t] = k; // loop"), y=output(64))
     assert run.faults == ["timeout: loop"]
     assert "after 3,840 trips" in run.message

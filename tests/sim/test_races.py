@@ -3,7 +3,8 @@ import itertools
 import numpy as np
 import pytest
 
-from shaderkit.sim import log, machine
+from shaderkit.sim.exec import machine
+from shaderkit.sim.observe.races import log
 from sim.harness import glsl, output, scratch, simulate, state, uints, wgsl
 
 SHARED = "shared uint s[64];"

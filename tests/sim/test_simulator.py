@@ -9,7 +9,8 @@ from shaderkit.compile import build
 from shaderkit.errors import ToolError, UnsupportedError
 from shaderkit.model.job import Job, Launch
 from shaderkit.model.source import Source
-from shaderkit.sim import Simulator, machine
+from shaderkit.sim import Simulator
+from shaderkit.sim.exec import machine
 from shaderkit.toolchain import programs
 from sim.harness import glsl, output, simulate, state, uints, wgsl, write
 

@@ -108,16 +108,21 @@ def _decode_enumerant(kind: str, word: int) -> tuple[int | str, Sequence[str]]:
     return entry.name, entry.operands
 
 
+_JUMPS = ("Branch", "Return", "ReturnValue", "Unreachable")
+
+
 def _arrange(module: Module, instructions: Iterator[Instruction]) -> None:
     strings: dict[int, str] = {}
     location: Location | None = None
     function: Function | None = None
+    carried = False
     for inst in instructions:
-        inst.location = location
+        inst.location = None if carried and inst.op in _JUMPS else location
         if inst.op == "Line":
             if len(inst.args) < 2:
                 raise _malformed("OpLine has no line")
             location = Location(strings.get(inst.args[0], ""), inst.args[1])
+            carried = False
         elif inst.op == "NoLine":
             location = None
         elif function is None:
@@ -134,6 +139,8 @@ def _arrange(module: Module, instructions: Iterator[Instruction]) -> None:
             function = location = None
         elif inst.op == "Label":
             # The line carries over: compilers leave OpLine out where it would say the same.
+            # A mere jump is no part of that line, though, and may run when the line does not.
+            carried = True
             function.blocks.append(Block(inst.id))
         elif function.blocks:
             function.blocks[-1].instructions.append(inst)

@@ -68,7 +68,10 @@ class Editor:
         }
 
     def _index_decoration(self, inst: Instruction) -> None:
-        if inst.op in ("Decorate", "MemberDecorate"):
+        if inst.op == "GroupDecorate":
+            for target in inst.args[1:]:
+                self._decorations[target,] |= self._decorations[inst.args[0],]
+        elif inst.op in ("Decorate", "MemberDecorate"):
             split = 1 if inst.op == "Decorate" else 2
             self._decorations[tuple(inst.args[:split])][inst.args[split]] = inst.args[split + 1 :]
 

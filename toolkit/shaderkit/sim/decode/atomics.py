@@ -1,0 +1,61 @@
+"""Atomic instructions."""
+
+from collections.abc import Callable
+
+from shaderkit.sim.decode.barriers import release
+from shaderkit.sim.decode.builder import Builder, Decoder
+from shaderkit.sim.decode.pointers import Pointer
+from shaderkit.sim.ir.dtypes import signed
+from shaderkit.sim.ir.nodes import Operand, constant
+from shaderkit.sim.ir.operations import AccessPath, Atomic
+from shaderkit.sim.ir.types import Type
+
+
+def _emit(b: Builder, atomic: Atomic, pointer: Pointer, *values: Operand) -> Operand | None:
+    dtype = atomic.access.dtype
+    operands = [*pointer.indices, *(b.view(value, dtype) for value in values)]
+    results = b.perform(atomic, [dtype] * atomic.reads, *operands)
+    return results[0] if results else None
+
+
+def _access(b: Builder, pointer: Pointer) -> AccessPath:
+    if pointer.type.kind != "scalar":
+        raise b.unsupported("an atomic instruction on a vector")
+    return pointer.accesses()[0][0]
+
+
+def _read_modify_write(operator: str, operand: Callable[..., Operand] | None = None) -> Decoder:
+    def decode(b: Builder, result: Type | None, pointer: Pointer, *rest: Operand) -> Operand | None:
+        release(b, *rest[:2])
+        value = operand(b, pointer.type.dtype, *rest[2:]) if operand else rest[2]
+        return _emit(b, Atomic(_access(b, pointer), operator, reads=bool(result)), pointer, value)
+
+    return decode
+
+
+def _load(b: Builder, result: Type, pointer: Pointer, *ordering: Operand) -> Operand | None:
+    return _emit(b, Atomic(_access(b, pointer), "Exchange", writes=False), pointer)
+
+
+def _compare_exchange(b: Builder, result: Type, pointer: Pointer, *rest: Operand) -> Operand | None:
+    release(b, *rest[:2])
+    return _emit(b, Atomic(_access(b, pointer), "CompareExchange"), pointer, *rest[3:])
+
+
+def _step(amount: int) -> Callable[..., Operand]:
+    return lambda b, dtype: constant(signed(dtype), amount)
+
+
+_PLAIN = "SMin", "UMin", "SMax", "UMax", "And", "Or", "Xor", "Exchange"
+
+DECODERS: dict[str, Decoder] = {
+    **{f"Atomic{name}": _read_modify_write(name) for name in _PLAIN},
+    **{f"Atomic{name}EXT": _read_modify_write(name) for name in ("FMin", "FMax")},
+    **dict.fromkeys(("AtomicIAdd", "AtomicFAddEXT"), _read_modify_write("Add")),
+    **dict.fromkeys(("AtomicCompareExchange", "AtomicCompareExchangeWeak"), _compare_exchange),
+    "AtomicLoad": _load,
+    "AtomicStore": _read_modify_write("Exchange"),
+    "AtomicISub": _read_modify_write("Add", lambda b, dtype, x: b.apply("SNegate", x.dtype, x)),
+    "AtomicIIncrement": _read_modify_write("Add", _step(1)),
+    "AtomicIDecrement": _read_modify_write("Add", _step(-1)),
+}

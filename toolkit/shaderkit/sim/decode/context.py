@@ -1,0 +1,82 @@
+"""What all the inlined calls of one entry point have in common."""
+
+from typing import Any
+
+from shaderkit.sim.decode import (
+    arithmetic,
+    atomics,
+    barriers,
+    composites,
+    extended,
+    pointers,
+    subgroups,
+)
+from shaderkit.sim.decode.builder import Builder, Decoder, Tree, shaped
+from shaderkit.sim.decode.declarations import Declarations
+from shaderkit.sim.exec.builtins import BUILTINS
+from shaderkit.sim.ir.nodes import Node
+from shaderkit.sim.ir.operations import Builtin
+from shaderkit.spirv.editor import Editor
+from shaderkit.spirv.grammar import tables
+from shaderkit.spirv.module import Id, Instruction
+
+_FAMILIES = arithmetic, extended, composites, pointers, atomics, barriers, subgroups
+_DECODERS: dict[str, Decoder] = {
+    name: decoder for family in _FAMILIES for name, decoder in family.DECODERS.items()
+}
+"""No opcode has the name of an instruction of GLSL.std.450, so one table holds both."""
+
+
+class DecodingContext:
+    def __init__(self, editor: Editor) -> None:
+        self.editor = editor
+        self.builder = Builder()
+        self.declarations = Declarations(editor, self.builder)
+        self.functions = {function.id: function for function in editor.module.functions}
+        self.prologue: list[Node] = []
+        """Sets up the module-scope variables that the code uses."""
+        self._pointers: dict[Id, pointers.Pointer] = {}
+
+    def value(self, id_: Id) -> Tree:
+        inst = self.editor[id_]
+        if inst.op != "Variable":
+            return self.declarations.constant(id_)
+        if id_ not in self._pointers:
+            with self.builder.into(self.prologue):
+                self._pointers[id_] = self.variable(inst)
+        return self._pointers[id_]
+
+    def variable(self, inst: Instruction) -> pointers.Pointer:
+        variable = self.declarations.variable(inst)
+        if variable.space != "private":
+            return pointers.Pointer(variable, variable.type)
+        initial = self.declarations.constant(inst.args[1]) if inst.args[1:] else None
+        if inst.args[0] == "Input":
+            name = self.editor.decoration("BuiltIn", inst.id)
+            if name not in BUILTINS:
+                raise self.builder.unsupported(f"the built-in {name}")
+            parts = (
+                self.builder.perform(Builtin(name, axis), [dtype])[0]
+                for axis, (_, dtype) in enumerate(variable.type.leaves)
+            )
+            initial = shaped(variable.type, parts)
+        return pointers.declare(self.builder, variable, initial)
+
+    def is_non_semantic(self, inst: Instruction) -> bool:
+        return inst.op.startswith("ExtInst") and self._library(inst).startswith("NonSemantic.")
+
+    def decoder(self, inst: Instruction) -> tuple[Decoder, list[Any]]:
+        """With the operands that it takes."""
+        if inst.op != "ExtInst":
+            if inst.op not in _DECODERS:
+                raise self.builder.unsupported(f"Op{inst.op}")
+            return _DECODERS[inst.op], inst.args
+        library, number = self._library(inst), inst.args[1]
+        entry = tables()[library].by_number.get(number) if library == "GLSL.std.450" else None
+        if entry is None or entry.name not in _DECODERS:
+            name = entry.name if entry else number
+            raise self.builder.unsupported(f"OpExtInst {name} of {library}")
+        return _DECODERS[entry.name], inst.args[2:]
+
+    def _library(self, inst: Instruction) -> str:
+        return str(self.editor[inst.args[0]].args[0])

@@ -1,0 +1,147 @@
+"""What a module declares outside its functions, worked out when first needed."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from shaderkit.sim.decode import arithmetic, composites
+from shaderkit.sim.decode.builder import Builder, Tree, shaped
+from shaderkit.sim.ir.dtypes import BOOL, Dtype, stored_as, unsigned
+from shaderkit.sim.ir.nodes import Operand, constant
+from shaderkit.sim.ir.types import Field, Space, Type, Variable
+from shaderkit.spirv.editor import Editor
+from shaderkit.spirv.layout import round_up
+from shaderkit.spirv.module import Id, Instruction
+
+_SPACES: dict[str, Space] = {
+    "StorageBuffer": "buffer",
+    "Uniform": "uniform",
+    "PushConstant": "push",
+    "Workgroup": "workgroup",
+    "Private": "private",
+    "Function": "private",
+    "Input": "private",
+}
+_CONSTANT_DECODERS = arithmetic.DECODERS | composites.DECODERS
+_MOST_SCALARS = 1 << 20
+
+
+class Declarations:
+    def __init__(self, editor: Editor, builder: Builder) -> None:
+        self.editor = editor
+        self._builder = builder
+        self._types: dict[Id, Type] = {}
+        self._constants: dict[Id, Tree] = {}
+
+    def is_void(self, id_: Id) -> bool:
+        return not id_ or self.editor[id_].op == "TypeVoid"
+
+    def is_pointer(self, id_: Id) -> bool:
+        return self.editor[id_].op == "TypePointer"
+
+    def type(self, id_: Id) -> Type:
+        if id_ not in self._types:
+            self._types[id_] = self._make_type(self.editor[id_])
+        return self._types[id_]
+
+    def _make_type(self, inst: Instruction) -> Type:
+        if inst.op in ("TypeBool", "TypeInt", "TypeFloat"):
+            dtype = self._dtype(inst)
+            return Type("scalar", stored_as(dtype).itemsize, dtype)
+        if inst.op == "TypeStruct":
+            return self._struct(inst)
+        if inst.op in ("TypeVector", "TypeMatrix"):
+            element, count = self.type(inst.args[0]), inst.args[1]
+            kind: Any = inst.op.removeprefix("Type").lower()
+            return Type(kind, count * element.size, element.dtype, element, count, element.size)
+        if inst.op in ("TypeArray", "TypeRuntimeArray"):
+            element = self.type(inst.args[0])
+            count = max(0, int(self.constant(inst.args[1]).value)) if inst.args[1:] else None
+            stride = self.editor.decoration("ArrayStride", inst.id) or element.size
+            return Type("array", (count or 0) * stride, element.dtype, element, count, stride)
+        if inst.op == "TypePointer":
+            raise self._builder.unsupported(f"a {inst.args[0]} pointer (OpTypePointer) as a value")
+        raise self._builder.unsupported(f"Op{inst.op}")
+
+    def _dtype(self, inst: Instruction) -> Dtype:
+        if inst.op == "TypeBool":
+            return BOOL
+        if inst.op == "TypeInt":
+            return np.dtype(f"{'i' if inst.args[1] else 'u'}{inst.args[0] // 8}")
+        if inst.args[1:]:
+            raise self._builder.unsupported("OpTypeFloat with an encoding (bfloat16, float8)")
+        return np.dtype(f"f{inst.args[0] // 8}")
+
+    def _struct(self, inst: Instruction) -> Type:
+        fields: list[Field] = []
+        end = 0
+        for index, member in enumerate(inst.args):
+            subject, type_ = (inst.id, index), self.type(member)
+            if stride := self.editor.decoration("MatrixStride", *subject):
+                type_ = type_.with_matrix_layout(
+                    stride, "RowMajor" in self.editor.decorations(*subject)
+                )
+            offset = self.editor.decoration("Offset", *subject)
+            offset = round_up(end, type_.alignment) if offset is None else offset
+            name = self.editor.name(*subject) or (
+                "" if len(inst.args) == 1 else f"(member {index})"
+            )
+            wrapper = len(inst.args) == 1 and name.startswith("_")
+            fields.append(Field("" if wrapper else name, offset, type_))
+            end = max(end, offset + type_.size)
+        struct = Type("struct", end, fields=tuple(fields))
+        return replace(struct, size=round_up(end, struct.alignment))
+
+    def constant(self, id_: Id) -> Tree:
+        if id_ not in self._constants:
+            self._constants[id_] = self.evaluate(self.editor[id_])
+        return self._constants[id_]
+
+    def evaluate(self, inst: Instruction) -> Tree:
+        type_, op = self.type(inst.type), inst.op.removeprefix("Spec")
+        given = self.editor.specialization.get(self.editor.decoration("SpecId", inst.id))
+        if given is not None:
+            return Operand(type_.dtype, value=np.array(given).astype(type_.dtype)[()])
+        if op in ("ConstantTrue", "ConstantFalse"):
+            return constant(BOOL, op == "ConstantTrue")
+        if op == "Constant":
+            bits = sum(word << 32 * i for i, word in enumerate(inst.args))
+            raw = np.uint64(bits).astype(unsigned(type_.dtype))
+            return Operand(type_.dtype, value=raw.view(type_.dtype))
+        if op in ("ConstantNull", "Undef"):
+            return self._filled(type_, defined=op != "Undef")
+        op, *operands = inst.args if op == "ConstantOp" else (op, *inst.args)
+        if op not in _CONSTANT_DECODERS:
+            raise self._builder.unsupported(f"Op{op}")
+        resolved = [self.constant(x) if isinstance(x, Id) else x for x in operands]
+        return _CONSTANT_DECODERS[op](self._builder, type_, *resolved)
+
+    def _filled(self, type_: Type, defined: bool) -> Tree:
+        if type_.size > 4 * _MOST_SCALARS:
+            raise self._builder.unsupported(f"a constant of {type_.size:,} bytes")
+        dtypes = (dtype for _, dtype in type_.leaves)
+        return shaped(type_, (constant(d, 0) if defined else Operand(d) for d in dtypes))
+
+    def variable(self, inst: Instruction) -> Variable:
+        pointee: Id = self.editor[inst.type].args[1]
+        type_, space = self.type(pointee), _SPACES.get(inst.args[0])
+        if space is None:
+            raise self._builder.unsupported(f"OpVariable in {inst.args[0]} storage")
+        name = self.editor.name(inst.id)
+        if inst.args[0] == "Function" and name in ("param", "tempArg"):  # glslang's copies
+            name = "(argument)"
+        if space == "workgroup":
+            overlaid = "Block" in self.editor.decorations(pointee)
+            return Variable(name, space, type_, overlaid=overlaid, zeroed=len(inst.args) > 1)
+        if space not in ("buffer", "uniform"):
+            return Variable(name, space, type_)
+        arrayed = type_.kind == "array"
+        if arrayed:
+            pointee = self.editor[pointee].args[0]
+        if "BufferBlock" in self.editor.decorations(pointee):
+            space = "buffer"
+        group, binding = (
+            self.editor.decoration(n, inst.id) or 0 for n in ("DescriptorSet", "Binding")
+        )
+        return Variable(name, space, self.type(pointee), (group, binding), arrayed)

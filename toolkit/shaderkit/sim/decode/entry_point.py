@@ -1,0 +1,25 @@
+"""Decodes one entry point of a module."""
+
+from collections.abc import Mapping
+
+from shaderkit.model.source import Number
+from shaderkit.sim.decode.context import DecodingContext
+from shaderkit.sim.decode.functions import InlinedCall
+from shaderkit.sim.ir.nodes import Shader
+from shaderkit.spirv import reflect
+from shaderkit.spirv.editor import Editor
+from shaderkit.spirv.module import Module
+
+
+def decode(module: Module, symbol: str, constants: Mapping[str, Number]) -> Shader:
+    """`constants` are by their SpecId."""
+    editor = Editor(module, {int(key): value for key, value in constants.items()})
+    context = DecodingContext(editor)
+    entries = (i.args[1] for i in module.entry_points if i.args[0:3:2] == ["GLCompute", symbol])
+    if (entry := next(entries, None)) is None:
+        raise context.builder.unsupported(f"`{symbol}`, which is no compute entry point")
+    shader = context.builder.shader
+    shader.workgroup_size = reflect.workgroup_size(editor, entry)
+    InlinedCall(context, context.functions[entry], (), None).decode()
+    shader.body[:0] = context.prologue
+    return shader

@@ -1,0 +1,66 @@
+"""The workgroups of a launch that are running at once."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from shaderkit.sim.exec.geometry import Geometry
+from shaderkit.sim.exec.lanes import ActiveLanes
+from shaderkit.sim.exec.values import Indices, Value
+
+
+class Attendance(NamedTuple):
+    groups: Indices
+    """The workgroups that have active invocations."""
+    counts: Indices
+    complete: bool
+    """Whether all invocations of each are active."""
+
+
+class Batch:
+    def __init__(self, geometry: Geometry, capacity: int) -> None:
+        self.geometry = geometry
+        self.capacity = capacity
+        """In workgroups."""
+        self.width = capacity * geometry.group_size
+        self.first_group, self.groups = 0, capacity
+
+    def start(self, first_group: int, groups: int) -> None:
+        self.first_group, self.groups = first_group, groups
+        indices = np.arange(groups * self.geometry.group_size)
+        self.all = ActiveLanes(indices, None, indices)
+
+    def invocations(self, active: ActiveLanes) -> Indices:
+        if not self.first_group:
+            return active.indices
+        if "invocations" not in active.memo:
+            first = self.first_group * self.geometry.group_size
+            active.memo["invocations"] = active.indices + first
+        numbers: Indices = active.memo["invocations"]
+        return numbers
+
+    def group_offsets(self, active: ActiveLanes, stride: int) -> Value:
+        """Where each invocation's workgroup has its copy of a variable."""
+        offsets = active.memo.get(stride)
+        if offsets is None:
+            size = self.geometry.group_size
+            first = int(active.indices[0]) // size
+            alone = first == int(active.indices[-1]) // size
+            offsets = active.memo[stride] = (first if alone else active.indices // size) * stride
+        return offsets
+
+    def attendance(self, active: ActiveLanes) -> Attendance:
+        found: Attendance | None = active.memo.get("attendance")
+        if found is None:
+            size = self.geometry.group_size
+            bounds = active.indices.searchsorted(np.arange(self.groups + 1) * size)
+            counts = bounds[1:] - bounds[:-1]
+            present = counts.nonzero()[0]
+            complete = len(present) * size == active.count
+            found = Attendance(present + self.first_group, counts[present], complete)
+            active.memo["attendance"] = found
+        return found
+
+    def name(self, active: ActiveLanes, flags: Value) -> str:
+        """The first invocation whose flag is set."""
+        return self.geometry.name(self.invocations(active)[np.argmax(flags)])

@@ -1,0 +1,60 @@
+"""The built-in inputs of a compute shader."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from shaderkit.sim.exec.batch import Batch
+from shaderkit.sim.exec.geometry import Geometry, coordinate
+from shaderkit.sim.exec.values import Value
+from shaderkit.sim.ir.dtypes import Dtype
+
+Formula = Callable[[Geometry, Value, Value, int], Value]
+"""Of the geometry, a column of workgroup numbers, a row of local indices, and the component."""
+
+
+def _global_id(geometry: Geometry, group: Value, local: Value, axis: int) -> Value:
+    start = coordinate(group, geometry.groups, axis) * geometry.workgroup[axis]
+    return start + coordinate(local, geometry.workgroup, axis)
+
+
+def _mask(test: np.ufunc) -> Formula:
+    def formula(geometry: Geometry, group: Value, local: Value, axis: int) -> Value:
+        size, bit = geometry.subgroup_size, np.arange(32)
+        other = bit + 32 * axis
+        return (test(other, local[:, None] % size) & (other < size)) @ (1 << bit)
+
+    return formula
+
+
+BUILTINS: dict[str, Formula] = {
+    "NumWorkgroups": lambda g, group, local, axis: g.groups[axis],
+    "WorkgroupSize": lambda g, group, local, axis: g.workgroup[axis],
+    "WorkgroupId": lambda g, group, local, axis: coordinate(group, g.groups, axis),
+    "LocalInvocationId": lambda g, group, local, axis: coordinate(local, g.workgroup, axis),
+    "GlobalInvocationId": _global_id,
+    "LocalInvocationIndex": lambda g, group, local, axis: local,
+    "SubgroupSize": lambda g, group, local, axis: g.subgroup_size,
+    "NumSubgroups": lambda g, group, local, axis: g.subgroups_per_group,
+    "SubgroupId": lambda g, group, local, axis: local // g.subgroup_size,
+    "SubgroupLocalInvocationId": lambda g, group, local, axis: local % g.subgroup_size,
+    "SubgroupEqMask": _mask(np.equal),
+    "SubgroupGeMask": _mask(np.greater_equal),
+    "SubgroupGtMask": _mask(np.greater),
+    "SubgroupLeMask": _mask(np.less_equal),
+    "SubgroupLtMask": _mask(np.less),
+    "DeviceIndex": lambda g, group, local, axis: 0,
+}
+
+
+def read_builtin(name: str, axis: int, dtype: Dtype, batch: Batch) -> Value:
+    """For every invocation of the batch."""
+    geometry = batch.geometry
+    group = np.arange(batch.first_group, batch.first_group + batch.groups)[:, None]
+    values = np.asarray(BUILTINS[name](geometry, group, np.arange(geometry.group_size), axis))
+    first = values.flat[0]
+    if not np.count_nonzero(values != first):
+        return first.astype(dtype)
+    whole = np.empty((batch.groups, geometry.group_size), dtype)
+    whole[:] = values
+    return whole.ravel()

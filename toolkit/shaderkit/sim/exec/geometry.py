@@ -1,0 +1,52 @@
+"""How a launch's invocations are numbered.
+
+An invocation's number is its workgroup's number times the workgroup size, plus its local index.
+Its index in a batch is its number less that of the first invocation there.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from math import prod
+
+from shaderkit.sim.exec.values import Value
+
+Triple = tuple[int, int, int]
+
+
+def coordinate(number: Value, extent: Triple, axis: int) -> Value:
+    return number // prod(extent[:axis]) % extent[axis]
+
+
+@dataclass(frozen=True)
+class Geometry:
+    groups: Triple
+    workgroup: Triple
+    subgroup_size: int
+
+    @cached_property
+    def group_size(self) -> int:
+        return prod(self.workgroup)
+
+    @cached_property
+    def subgroups_per_group(self) -> int:
+        return -(-self.group_size // self.subgroup_size)
+
+    def subgroup_of(self, invocation: Value) -> Value:
+        """A number that is unique in the launch."""
+        if self.group_size % self.subgroup_size == 0:
+            return invocation // self.subgroup_size
+        group, local = divmod(invocation, self.group_size)
+        return group * self.subgroups_per_group + local // self.subgroup_size
+
+    def name_group(self, group: int) -> str:
+        return f"workgroup {_spell(group, self.groups)}"
+
+    def name(self, invocation: int) -> str:
+        group, local = divmod(int(invocation), self.group_size)
+        return f"invocation {_spell(local, self.workgroup)} of {self.name_group(group)}"
+
+
+def _spell(number: int, extent: Triple) -> str:
+    if extent[1:] == (1, 1):
+        return str(number)
+    return str(tuple(int(coordinate(number, extent, axis)) for axis in range(3)))

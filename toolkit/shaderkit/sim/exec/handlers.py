@@ -1,0 +1,157 @@
+"""The table from each operation to what carries it out."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from shaderkit.sim.exec import atomics
+from shaderkit.sim.exec.access import BadIndex, BoundAccess, Method, Overrun, zeros
+from shaderkit.sim.exec.builtins import read_builtin
+from shaderkit.sim.exec.codegen import Handler
+from shaderkit.sim.exec.lanes import ActiveLanes
+from shaderkit.sim.exec.machine import Machine
+from shaderkit.sim.exec.subgroups import REDUCTIONS, SUBGROUP_OPERATIONS, Subgroups
+from shaderkit.sim.exec.values import Undefined, Value, known, merge, take
+from shaderkit.sim.ir.nodes import Step
+from shaderkit.sim.ir.operations import (
+    ArrayLength,
+    Atomic,
+    Barrier,
+    Builtin,
+    Declare,
+    Load,
+    MemoryOperation,
+    ReadRegister,
+    Store,
+    SubgroupOperation,
+)
+
+
+def link(machine: Machine, step: Step) -> Handler:
+    for notify in machine.events.linked:
+        notify(step)
+    return _LINKERS[type(step.op)](step.op, step, machine)
+
+
+def _bind(op: MemoryOperation, step: Step, machine: Machine, buffer: int | None) -> BoundAccess:
+    events, bound_range = machine.events, machine.memory.ranges[op.access.variable][buffer or 0]
+    bound = BoundAccess(op, step.line, machine.batch, bound_range, buffer, events.bad_index)
+    for notify in events.bound:
+        notify(bound)
+    return bound
+
+
+def _access(method: Method, op: MemoryOperation, step: Step, machine: Machine) -> Handler:
+    if op.access.variable.arrayed:
+        return _among_buffers(method, op, step, machine)
+    handler = partial(method, _bind(op, step, machine, None))
+    if not op.pure:
+        return handler
+    values = handler(machine.batch.all)
+    return lambda active: values
+
+
+def _among_buffers(method: Method, op: MemoryOperation, step: Step, machine: Machine) -> Handler:
+    """The first index picks a buffer of an array."""
+    count = len(machine.memory.ranges[op.access.variable])
+    bound: dict[int, BoundAccess] = {}
+
+    def refuse(active: ActiveLanes, index: Value, overruns: list[Overrun]) -> None:
+        for notify in machine.events.bad_index:
+            notify(BadIndex(op, step.line, active, [index], overruns))
+
+    def on(buffer: int, active: ActiveLanes, *operands: Value) -> Sequence[Value]:
+        if buffer >= count:
+            everyone = np.ones(active.count, np.bool_)
+            refuse(active, np.full(active.count, buffer), [Overrun(everyone, 0, count)])
+            return zeros(op)
+        if buffer not in bound:
+            bound[buffer] = _bind(op, step, machine, buffer)
+        return method(bound[buffer], active, *operands)
+
+    def dispatch(active: ActiveLanes, buffer: Value, *operands: Value) -> Sequence[Value]:
+        if type(buffer) is Undefined:
+            refuse(active, buffer, [])
+            buffer = buffer.value
+        if not buffer.ndim:
+            return on(int(buffer), active, *operands)
+        parts = [active.subset((buffer == number).nonzero()[0]) for number in np.unique(buffer)]
+        results = [
+            on(int(buffer[part.pick[0]]), part, *(take(x, part.selector) for x in operands))
+            for part in parts
+        ]
+        places = [part.pick for part in parts]
+        return [merge(values, places, active.count) for values in zip(*results, strict=True)]
+
+    return dispatch
+
+
+def _array_length(op: ArrayLength, step: Step, machine: Machine) -> Handler:
+    sizes = [size for _, size in machine.memory.ranges[op.variable]]
+    lengths = np.array([max(0, size - op.start) // op.stride for size in [*sizes, 0]], "u4")
+    if op.variable.arrayed:
+        return lambda active, index: (lengths[np.minimum(known(index), len(sizes))],)
+    length = (lengths[0],)
+    return lambda active: length
+
+
+def _declare(op: Declare, step: Step, machine: Machine) -> Handler:
+    def declare(active: ActiveLanes) -> None:
+        for notify in machine.events.declared:
+            notify(op.variable)
+
+    return declare
+
+
+def _read_register(op: ReadRegister, step: Step, machine: Machine) -> Handler:
+    def read(active: ActiveLanes, value: Value) -> tuple[Value]:
+        if type(value) is Undefined:
+            for notify in machine.events.undefined_read:
+                value = notify(op, step.line, active, value)
+        return (value,)
+
+    return read
+
+
+def _barrier(op: Barrier, step: Step, machine: Machine) -> Handler:
+    """The active lanes run in step, so there is nothing to wait for."""
+
+    def barrier(active: ActiveLanes) -> None:
+        for notify in machine.events.barrier:
+            notify(op, step.line, active)
+
+    return barrier
+
+
+def _builtin(op: Builtin, step: Step, machine: Machine) -> Handler:
+    return lambda active: (read_builtin(op.name, op.axis, step.results[0].dtype, machine.batch),)
+
+
+def _subgroup(op: SubgroupOperation, step: Step, machine: Machine) -> Handler:
+    geometry, function = machine.geometry, SUBGROUP_OPERATIONS[op.name]
+    if op.operator:
+        function = partial(function, ufunc=REDUCTIONS[op.operator])
+    size = min(op.cluster or geometry.subgroup_size, geometry.subgroup_size)
+    key = ("subgroups", size)
+
+    def run(active: ActiveLanes, *operands: Value) -> tuple[Value]:
+        if key not in active.memo:
+            active.memo[key] = Subgroups(geometry, active, size)
+        return (function(active.memo[key], *operands),)
+
+    return run
+
+
+_LINKERS: dict[type, Callable[[Any, Step, Machine], Handler]] = {
+    Load: partial(_access, BoundAccess.load),
+    Store: partial(_access, BoundAccess.store),
+    Atomic: partial(_access, atomics.perform),
+    ArrayLength: _array_length,
+    Declare: _declare,
+    ReadRegister: _read_register,
+    Barrier: _barrier,
+    Builtin: _builtin,
+    SubgroupOperation: _subgroup,
+}

@@ -1,0 +1,178 @@
+"""Runs a subgroup operation over the active invocations of each subgroup."""
+
+from collections.abc import Callable, Sequence
+from functools import cache, cached_property, partial, reduce
+
+import numpy as np
+
+from shaderkit.sim.exec.geometry import Geometry
+from shaderkit.sim.exec.lanes import ActiveLanes
+from shaderkit.sim.exec.values import (
+    Flags,
+    Indices,
+    Undefined,
+    Value,
+    known,
+    select,
+    smear,
+    spread,
+    tainted,
+    take,
+    with_undefined,
+)
+from shaderkit.sim.ir.dtypes import BOOL, U32, Dtype, all_bits
+
+SourceLane = Callable[["Subgroups", Value], Value]
+"""The lane that each invocation of a shuffle reads, given the shuffle's operand."""
+Route = tuple[Indices, Value]
+"""Each source's place among the active lanes, and which are present; `None` if all are."""
+
+
+class Subgroups:
+    """The active lanes, cut into subgroups or into clusters of `size` within them."""
+
+    def __init__(self, geometry: Geometry, active: ActiveLanes, size: int) -> None:
+        self.size, self.count = size, active.count
+        self.lane: Indices = active.indices % geometry.group_size % size
+        """Each invocation's index in its subgroup."""
+        leader = active.indices - self.lane
+        self.leads = np.concatenate(([True], leader[1:] != leader[:-1]))
+        self.starts = self.leads.nonzero()[0]
+        self.subgroup = self.leads.cumsum() - 1
+        self._routes: dict[tuple[SourceLane, int], Route] = {}
+
+    @cached_property
+    def _occupant(self) -> Indices:
+        """For each lane of each subgroup, the invocation's place among the active, or -1."""
+        table = np.full(len(self.starts) * self.size, -1)
+        table[self.subgroup * self.size + self.lane] = np.arange(self.count)
+        return table
+
+    @cached_property
+    def _neighbours(self) -> Indices:
+        """For each invocation, the occupants of its subgroup."""
+        neighbours: Indices = self._occupant.reshape(-1, self.size)[self.subgroup]
+        return neighbours
+
+    def reduce(self, ufunc: np.ufunc, value: Value) -> Value:
+        totals = ufunc.reduceat(spread(value, self.count), self.starts, dtype=value.dtype)
+        return totals[self.subgroup] if len(totals) > 1 else totals[0]
+
+    def scan(self, ufunc: np.ufunc, value: Value, shift: int = 0) -> Value:
+        grid = np.full((len(self.starts), self.size + 1), _identity(ufunc, value.dtype))
+        grid[self.subgroup, self.lane + shift] = value
+        return ufunc.accumulate(grid, axis=1, dtype=value.dtype)[self.subgroup, self.lane]
+
+    def partitioned(
+        self, ufunc: np.ufunc, value: Value, *ballot: Value, shift: int | None
+    ) -> Value:
+        """Over the lanes in each invocation's own ballot; with a `shift`, a scan of them."""
+        lanes = np.arange(self.size)
+        words = np.stack([spread(known(word), self.count) for word in ballot], axis=1)
+        members = self._neighbours >= 0
+        members &= words[:, lanes // 32] >> lanes % 32 & 1 != 0
+        if shift is not None:
+            members &= lanes + shift <= self.lane[:, None]
+        others = spread(value, self.count)[self._neighbours]
+        terms = np.where(members, others, _identity(ufunc, value.dtype))
+        return ufunc.reduce(terms, axis=1, dtype=value.dtype)
+
+    def match(self, word: Value, *values: Value) -> Value:
+        """One word of each invocation's ballot of those that have its values, or else of itself."""
+        neighbours = self._neighbours[:, 32 * word : 32 * word + 32]
+        same: Flags = neighbours >= 0
+        for value in (spread(known(x), self.count) for x in values):
+            same &= value[neighbours] == value[:, None]
+        same |= neighbours == np.arange(self.count)[:, None]
+        mask = (same @ (1 << np.arange(same.shape[1]))).astype(U32)
+        return reduce(tainted, (x.origins for x in values if type(x) is Undefined), mask)
+
+    def first(self, value: Value) -> Value:
+        return take(value, self.starts[self.subgroup] if len(self.starts) > 1 else 0)
+
+    def shuffle(self, value: Value, operand: Value, source: SourceLane) -> Value:
+        """An absent invocation gives a value that no correct result can come from."""
+        places, present = self.route(source, known(operand))
+        fetched = value.take(places) if type(value) is np.ndarray else take(value, places)
+        if present is not None:
+            fetched = select(present, fetched, _garbage(value.dtype))
+        return tainted(fetched, operand.origins) if type(operand) is Undefined else fetched
+
+    def route(self, source: SourceLane, operand: Value) -> Route:
+        if operand.ndim:
+            return self._route(source, operand)
+        if (key := (source, int(operand))) not in self._routes:
+            self._routes[key] = self._route(source, operand)
+        return self._routes[key]
+
+    def _route(self, source: SourceLane, operand: Value) -> Route:
+        lane = source(self, operand.astype(np.intp))
+        inside = (lane >= 0) & (lane < self.size)
+        places = self._occupant[self.subgroup * self.size + lane * inside]
+        present = inside & (places >= 0)
+        return places, None if present.all() else present
+
+
+def _garbage(dtype: Dtype) -> Value:
+    if dtype.kind == "f":
+        return dtype.type(np.inf)  # a maximum would drop a NaN
+    return np.True_ if dtype == BOOL else (all_bits(dtype) // 255 * 0x5A).view(dtype)
+
+
+@cache
+def _identity(ufunc: np.ufunc, dtype: Dtype) -> Value:
+    if ufunc in (np.fmin, np.fmax):
+        limits = (
+            (np.inf, -np.inf) if dtype.kind == "f" else (np.iinfo(dtype).max, np.iinfo(dtype).min)
+        )
+        return dtype.type(limits[ufunc is np.fmax])
+    return np.array(ufunc.identity).astype(dtype)[()]
+
+
+def _combining(method: Callable[..., Value]) -> Callable[..., Value]:
+    """Undefined bits go the way of the values."""
+
+    def combine(subgroups: Subgroups, value: Value, *ballot: Value, ufunc: np.ufunc) -> Value:
+        if type(value) is not Undefined:
+            return method(subgroups, ufunc, value, *ballot)
+        result = method(subgroups, ufunc, value.value, *ballot)
+        planes: Sequence[Value] = value.bits, value.origins
+        bits, origins = (method(subgroups, np.bitwise_or, plane, *ballot) for plane in planes)
+        bitwise = ufunc in (np.bitwise_and, np.bitwise_or, np.bitwise_xor)
+        return with_undefined(result, bits if bitwise else smear(bits, result.dtype), origins)
+
+    return combine
+
+
+REDUCTIONS: dict[str, np.ufunc] = {
+    "Add": np.add,
+    "Mul": np.multiply,
+    "And": np.bitwise_and,
+    "Or": np.bitwise_or,
+    "Xor": np.bitwise_xor,
+    "Min": np.fmin,
+    "Max": np.fmax,
+}
+SHUFFLES: dict[str, SourceLane] = {
+    **dict.fromkeys(("Broadcast", "Shuffle", "QuadBroadcast"), lambda s, lane: lane),
+    "ShuffleXor": lambda s, mask: s.lane ^ mask,
+    "ShuffleUp": lambda s, delta: s.lane - delta,
+    "ShuffleDown": lambda s, delta: s.lane + delta,
+    "RotateKHR": lambda s, delta: (s.lane + delta) % s.size,
+    "QuadSwap": lambda s, direction: s.lane ^ direction + 1,
+}
+SUBGROUP_OPERATIONS: dict[str, Callable[..., Value]] = {
+    **{name: partial(Subgroups.shuffle, source=source) for name, source in SHUFFLES.items()},
+    **dict.fromkeys(("Reduce", "ClusteredReduce"), _combining(Subgroups.reduce)),
+    "InclusiveScan": _combining(Subgroups.scan),
+    "ExclusiveScan": _combining(partial(Subgroups.scan, shift=1)),
+    "PartitionedReduceEXT": _combining(partial(Subgroups.partitioned, shift=None)),
+    "PartitionedInclusiveScanEXT": _combining(partial(Subgroups.partitioned, shift=0)),
+    "PartitionedExclusiveScanEXT": _combining(partial(Subgroups.partitioned, shift=1)),
+    "Match": Subgroups.match,
+    "BroadcastFirst": Subgroups.first,
+    "Elect": lambda s: s.leads,
+    "Lane": lambda s: s.lane.astype(U32),
+    "Size": lambda s: U32.type(s.size),
+}
+"""Each takes the subgroups and the operands; a reduction or scan also takes its `ufunc`."""

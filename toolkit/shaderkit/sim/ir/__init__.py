@@ -1,0 +1,1 @@
+"""A shader as data: types, operations, and a tree of control flow over them."""

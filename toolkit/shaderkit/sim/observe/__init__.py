@@ -1,0 +1,1 @@
+"""The checks and counters, each a subscriber to the events of a running shader."""

@@ -1,0 +1,1 @@
+"""Finds accesses to one place that nothing orders."""

@@ -1,0 +1,145 @@
+"""Pairs up the accesses to contested cells, and reports the pairs that nothing orders."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from shaderkit.sim.exec.access import BoundAccess
+from shaderkit.sim.exec.geometry import Geometry
+from shaderkit.sim.exec.values import Flags, Indices, Value
+from shaderkit.sim.ir.operations import CounterPhase, MemoryOperation
+from shaderkit.sim.ir.types import Space
+from shaderkit.sim.observe.faults import site_of
+from shaderkit.sim.observe.observer import Observations
+from shaderkit.sim.observe.races.columns import Columns
+from shaderkit.sim.observe.races.ordering import Ordering, Pairs
+from shaderkit.sim.observe.races.release_acquire import by_atomics
+
+_Labelling = tuple[Flags, Value]
+"""Which rows take part, and a label for each row. Two that differ in it conflict."""
+_CLASHING_PHASES: tuple[tuple[set[CounterPhase], set[CounterPhase]], ...] = (
+    ({"store"}, {"add"}),
+    ({"reset"}, {"add", "update", "fetch", "final read"}),
+    ({"final read"}, {"add", "update", "fetch"}),
+)
+
+
+@dataclass(frozen=True)
+class Rows(Columns):
+    """One access to one cell in each row."""
+
+    cell: Indices
+    invocation: Indices
+    time: NDArray[np.int32]
+    access: NDArray[np.int32]
+    value: NDArray[np.uint64]
+
+
+def may_conflict(ops: Sequence[MemoryOperation]) -> bool:
+    if not all(op.atomic or op.feeds_exchange for op in ops):
+        return any(op.writes for op in ops)
+    phases = {op.phase for op in ops}
+    return any(phases & one and phases & other for one, other in _CLASHING_PHASES)
+
+
+def kinds_of(rows: Rows, accesses: Sequence[BoundAccess]) -> tuple[Flags, Flags]:
+    """Which rows write, and which count as atomic."""
+    ops = [access.op for access in accesses]
+    writes, atomic = np.array([(e.writes, e.atomic or e.feeds_exchange) for e in ops]).T
+    return writes[rows.access], atomic[rows.access]
+
+
+def report_races(
+    ordering: Ordering,
+    seen: Observations,
+    rows: Rows,
+    accesses: Sequence[BoundAccess],
+    space: Space,
+    grain: int,
+) -> bool:
+    """Reports one race for each two accesses in the code, and tells whether there was any."""
+    rows = rows[rows.cell.argsort(kind="stable")]
+    writes, atomic = kinds_of(rows, accesses)
+    first, second = _conflicts(rows, _labellings(rows, accesses, writes, atomic))
+    if not len(first):
+        return False
+    time, needs_fence = rows.time.astype(np.intp), writes[first] & ~(atomic[first] & atomic[second])
+    pairs = Pairs(
+        rows.invocation[first], time[first], needs_fence, rows.invocation[second], time[second]
+    )
+    loose = (~ordering.by_barriers(pairs, space)).nonzero()[0]
+    if len(loose):
+        loose = loose[~by_atomics(ordering, seen, pairs[loose], space)]
+    both = rows.access[first[loose]] * len(accesses) + rows.access[second[loose]]
+    for pair in loose[np.unique(both, return_index=True)[1]]:
+        earlier, later = rows[first[pair]], rows[second[pair]]
+        memory = "storage" if space == "buffer" else "workgroup"
+        barrier = f"barrier for {memory} memory" if needs_fence[pair] else "barrier"
+        sides = [(accesses[int(row.access)], int(row.invocation)) for row in (earlier, later)]
+        _add_fault(ordering.geometry, seen, sides, int(earlier.cell) * grain, barrier)
+    return len(loose) > 0
+
+
+def _labellings(
+    rows: Rows, accesses: Sequence[BoundAccess], writes: Flags, atomic: Flags
+) -> Iterator[_Labelling]:
+    yield writes & ~atomic, rows.value
+    yield ~(writes & atomic), writes
+    if atomic.any():
+        yield writes | ~atomic, atomic
+        phases = [access.op.phase for access in accesses]
+        for one, other in _CLASHING_PHASES:
+            among, label = np.array([(p in one | other, p in one) for p in phases]).T
+            yield among[rows.access], label[rows.access]
+
+
+def _conflicts(rows: Rows, labellings: Iterator[_Labelling]) -> tuple[Indices, Indices]:
+    """Pairs of rows that need an order. If these have one, all have. Rows are sorted by cell."""
+    firsts, seconds = [], []
+    for among, label in labellings:
+        numbers = among.nonzero()[0]
+        for first, second in _between_runs(rows.cell[numbers], label[numbers]):
+            firsts.append(numbers[first])
+            seconds.append(numbers[second])
+    first, second = np.concatenate(firsts), np.concatenate(seconds)
+    distinct = rows.invocation[first] != rows.invocation[second]
+    return first[distinct], second[distinct]
+
+
+def _between_runs(cell: Indices, label: Value) -> Iterator[tuple[Indices, Indices]]:
+    """A run of equal labels in a cell holds no conflict. Pairs each row with the runs beside it."""
+    new_cell = np.ones(len(cell) + 1, np.bool_)
+    new_cell[1:-1] = cell[1:] != cell[:-1]
+    new_run = new_cell.copy()
+    new_run[1:-1] |= label[1:] != label[:-1]
+    bounds, run = new_run.nonzero()[0], new_run[:-1].cumsum() - 1
+    start, stop = bounds[run], bounds[run + 1]
+    later = (~new_cell[start]).nonzero()[0]
+    yield start[later] - 1, later
+    earlier = (~new_cell[stop]).nonzero()[0]
+    yield earlier, stop[earlier]
+
+
+def _add_fault(
+    geometry: Geometry,
+    seen: Observations,
+    sides: list[tuple[BoundAccess, int]],
+    address: int,
+    barrier: str,
+) -> None:
+    (access, who), (other_access, other) = sorted(sides, key=lambda side: site_of(side[0]).order)
+
+    def describe() -> str:
+        element, alias = access.spell(address), other_access.spell(address)
+        cause = f"with no {barrier} between them"
+        if who // geometry.group_size != other // geometry.group_size:
+            cause = "and nothing orders the two workgroups"
+        return (
+            f"{geometry.name(who)} {access.op.verb} `{element}` and "
+            f"{geometry.name(other)} {other_access.op.verb} "
+            f"{'it' if alias == element else f'it as `{alias}`'}, {cause}"
+        )
+
+    seen.faults.add("race", site_of(access), describe, site_of(other_access))

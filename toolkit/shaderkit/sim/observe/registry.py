@@ -1,0 +1,22 @@
+"""The observers that every job gets."""
+
+from shaderkit.sim.observe.barriers import BarrierChecker
+from shaderkit.sim.observe.bounds import BoundsChecker
+from shaderkit.sim.observe.cost import CostCounter
+from shaderkit.sim.observe.coverage import CoverageRecorder
+from shaderkit.sim.observe.inputs import InputChecker
+from shaderkit.sim.observe.loops import LoopWatchdog
+from shaderkit.sim.observe.observer import Observer
+from shaderkit.sim.observe.races.detector import RaceDetector
+from shaderkit.sim.observe.undefined.tracker import UndefinedTracker
+
+OBSERVERS: tuple[type[Observer], ...] = (
+    CostCounter,
+    UndefinedTracker,
+    BoundsChecker,
+    BarrierChecker,
+    RaceDetector,
+    InputChecker,
+    LoopWatchdog,
+    CoverageRecorder,
+)

@@ -1,0 +1,1 @@
+"""Follows undefined values from where they arise to where they matter."""

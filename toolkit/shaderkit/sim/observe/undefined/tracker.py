@@ -1,0 +1,169 @@
+"""Marks what a read of unwritten memory gives, and reports it if it reaches a result."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+
+import numpy as np
+
+from shaderkit.sim.exec.access import AtomicResult, BadIndex, BoundAccess
+from shaderkit.sim.exec.events import Rerun
+from shaderkit.sim.exec.lanes import ActiveLanes
+from shaderkit.sim.exec.machine import Machine
+from shaderkit.sim.exec.memory import Position, Region
+from shaderkit.sim.exec.values import NO_ORIGIN, Undefined, Value, bits_of
+from shaderkit.sim.ir.lines import Line
+from shaderkit.sim.ir.nodes import If
+from shaderkit.sim.ir.operations import Atomic, Barrier, ReadRegister, Scope
+from shaderkit.sim.ir.types import Variable
+from shaderkit.sim.observe import cost
+from shaderkit.sim.observe.faults import FaultSite, site_of
+from shaderkit.sim.observe.observer import Observer
+from shaderkit.sim.observe.undefined.branches import Selections
+from shaderkit.sim.observe.undefined.origins import Origins
+from shaderkit.sim.observe.undefined.shadow import Shadow, ShadowWindow
+
+_ALL = slice(None)
+
+
+class _Shadows(dict[Region, Shadow]):
+    def __missing__(self, region: Region) -> Shadow:
+        shadow = self[region] = Shadow(len(region.data))
+        return shadow
+
+
+class UndefinedTracker(Observer):
+    def job_started(self) -> None:
+        self._origins = Origins(self.faults)
+        self._selections = Selections()
+        self._shadows = _Shadows()
+        for memory, region in zip(self.job.memories, self.buffers, strict=True):
+            if memory.role in ("output", "scratch") and memory.size:
+                self._shadows[region].forget(slice(memory.size))
+
+    def subscribe(self, machine: Machine) -> None:
+        events = machine.events
+        events.batch_started.append(self._start_workgroups)
+        events.launch_ended.append(self._drop_variables)
+        events.declared.append(self._declare)
+        events.bound.append(self._watch)
+        events.undefined_read.append(self._read_register)
+        events.bad_index.append(self._index)
+        events.undefined_branch.append(self._branch)
+        events.selected.append(self._selections.settle)
+        events.barrier.append(self._barrier)
+
+    def read_back(self, memory: int) -> None:
+        """Judged late, since an undefined value that is overwritten in time does no harm."""
+        if shadow := self._shadows.get(self.buffers[memory]):
+            buffer = self.job.memories[memory]
+            self._matters(shadow.stored_origins(slice(buffer.size)), f"reaches `{buffer.name}`")
+
+    def _matters(self, origins: Value, outcome: str) -> None:
+        if origins is not NO_ORIGIN and not self.machine.speculating:
+            self._origins.report(origins, outcome)
+
+    def _origin(self, site: FaultSite, describe: Callable[[], str]) -> np.uint64:
+        return np.uint64(1) if self.machine.speculating else self._origins.bit(site, describe)
+
+    def _start_workgroups(self) -> None:
+        for (region, _), zeroed in self.machine.memory.workgroup:
+            if not zeroed:
+                self._shadows[region].forget(_ALL)
+            elif not self._shadows[region].clean:
+                self._shadows[region].undefined[:] = 0
+
+    def _drop_variables(self) -> None:
+        for region in [region for region in self._shadows if not region.role]:
+            del self._shadows[region]
+
+    def _declare(self, variable: Variable) -> None:
+        # A function's invocations run to its return, so no other still needs the variable.
+        self._shadows[self.machine.memory.ranges[variable][0].region].forget(_ALL)
+
+    def _barrier(self, barrier: Barrier, line: Line | None, active: ActiveLanes) -> None:
+        """Those who missed a barrier may have missed their stores, which is the same fault."""
+        batch = self.machine.batch
+        if barrier.execution is Scope.WORKGROUP and not batch.attendance(active).complete:
+            groups, counts, _ = batch.attendance(active)
+            split = groups[counts < batch.geometry.group_size] - batch.first_group
+            for (region, size), _ in self.machine.memory.workgroup:
+                self._shadows[region].undefined.reshape(-1, size)[split] = 0
+
+    def _watch(self, bound: BoundAccess) -> None:
+        op, region = bound.op, bound.region
+        if not (op.atomic or region in self._shadows or self.machine.memory.is_written(region)):
+            return
+        shadow = self._shadows[region]
+        windows = [ShadowWindow(shadow, bound.access.dtype, start) for start in bound.starts]
+        if op.reads:
+            bound.on_read.append(partial(self._read, shadow, windows))
+        if op.writes:
+            bound.on_access.append(partial(_write, windows))
+        if isinstance(op, Atomic) and op.operator == "CompareExchange":
+            bound.on_atomic.append(self._exchange)
+
+    def _read(
+        self,
+        shadow: Shadow,
+        windows: list[ShadowWindow],
+        bound: BoundAccess,
+        active: ActiveLanes,
+        at: Position,
+        values: list[Value],
+    ) -> None:
+        if shadow.clean and not bound.op.atomic:
+            return
+        shadow.refresh_clean(active.count)
+
+        def origin(fresh: Value) -> np.uint64:
+            return self._origin(
+                site_of(bound),
+                lambda: (
+                    f"{bound.batch.name(active, fresh)} reads "
+                    f"`{bound.element(part, at, fresh)}`, which nothing has written"
+                ),
+            )
+
+        for part, window in enumerate(windows):
+            values[part] = window.read(at, values[part], origin)
+        fixed, each = cost.UNDEFINED if Undefined in map(type, values) else cost.SHADOW
+        self.seen.work += len(values) * (fixed + each * active.count)
+
+    def _read_register(
+        self, op: ReadRegister, line: Line | None, active: ActiveLanes, value: Undefined
+    ) -> Value:
+        fresh = (value.bits != 0) & (value.origins == NO_ORIGIN)
+        if not fresh.any():
+            return value
+        who = partial(self.machine.batch.name, active, fresh)
+        bit = self._origin(
+            FaultSite(op.name, line), lambda: f"{who()} reads {op.what}, which nothing has set"
+        )
+        return Undefined(value.value, value.bits, value.origins | fresh * bit)
+
+    def _index(self, bad: BadIndex) -> None:
+        for index in bad.indices:
+            if type(index) is Undefined:
+                self._matters(index.origins, "is used as an index")
+
+    def _exchange(self, bound: BoundAccess, active: ActiveLanes, result: AtomicResult) -> None:
+        if type(result.found) is Undefined:
+            blind = bits_of(result.operands[1]) == 0
+            self._matters(result.found.origins * blind, "decides an atomic exchange")
+
+    def _branch(self, node: If, active: ActiveLanes, condition: Undefined, rerun: Rerun) -> None:
+        if node.selection is None:
+            self._matters(condition.origins, "decides a branch")
+        else:
+            self._selections.branch(self.machine, node, active, condition, rerun)
+
+
+def _write(
+    windows: list[ShadowWindow],
+    bound: BoundAccess,
+    active: ActiveLanes,
+    at: Position,
+    values: Sequence[Value],
+) -> None:
+    for window, value in zip(windows, values, strict=True):
+        window.write(at, value)

@@ -1,0 +1,24 @@
+"""The passes that every shader goes through, in order."""
+
+from collections.abc import Callable
+
+from shaderkit.sim.ir.nodes import Shader
+from shaderkit.sim.passes.atomic_idioms import mark_atomic_idioms
+from shaderkit.sim.passes.hoisting import hoist_invariants
+from shaderkit.sim.passes.liveness import remove_dead_code
+from shaderkit.sim.passes.promotion import promote_variables
+from shaderkit.sim.passes.propagation import propagate
+from shaderkit.sim.passes.selections import mark_selections
+from shaderkit.sim.passes.simplification import simplify_control_flow
+
+PASSES: tuple[Callable[[Shader], None], ...] = (
+    promote_variables,
+    simplify_control_flow,
+    propagate,
+    simplify_control_flow,
+    hoist_invariants,
+    simplify_control_flow,
+    remove_dead_code,
+    mark_atomic_idioms,
+    mark_selections,
+)
