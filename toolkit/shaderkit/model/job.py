@@ -104,7 +104,9 @@ class Executed:
     reached: frozenset[tuple[str, int]]
     """Those of them on which some invocation ran something."""
     blocks: Mapping[str, frozenset[int]]
-    """By `Artifact.key`: the labels of the SPIR-V blocks that some invocation entered."""
+    """By `Artifact.key`: the labels of the SPIR-V blocks, with lines, that some invocation ran."""
+    live_blocks: Mapping[str, frozenset[int]]
+    """Likewise, all that constants do not switch off."""
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from shaderkit.errors import ToolError, UnsupportedError
 from shaderkit.model.artifact import Artifact, Feature
 from shaderkit.model.job import GUARD, Device, Job, Launch, Limits, Outcome, Snapshot
 from shaderkit.sim.decode.entry_point import decode
-from shaderkit.sim.exec.executable import Executable
+from shaderkit.sim.exec.compiled_shader import CompiledShader
 from shaderkit.sim.exec.memory import Region
 from shaderkit.sim.observe.cost import OutOfWork
 from shaderkit.sim.observe.loops import Endless, Stalled
@@ -21,9 +21,9 @@ from shaderkit.sim.observe.registry import OBSERVERS
 from shaderkit.sim.passes.pipeline import PASSES
 from shaderkit.spirv import binary
 
-_Step = Snapshot | tuple[Launch, Executable]
+_Step = Snapshot | tuple[Launch, CompiledShader]
 
-_EXECUTABLES_KEPT = 48
+_SHADERS_KEPT = 48
 _ARTIFACTS_KEPT = 256
 
 
@@ -51,7 +51,7 @@ class Simulator:
         self.instructions = 0
         """SPIR-V instructions run so far, counted once for each invocation."""
         self._artifacts: OrderedDict[str, Artifact] = OrderedDict()
-        self._executables: OrderedDict[object, Executable] = OrderedDict()
+        self._shaders: OrderedDict[object, CompiledShader] = OrderedDict()
 
     def load(self, artifact: Artifact) -> None:
         """Costs nothing until it runs. The artifacts that have gone unused longest are dropped."""
@@ -63,7 +63,7 @@ class Simulator:
     def run(self, job: Job) -> Outcome:
         with np.errstate(all="ignore"):
             steps = [
-                step if isinstance(step, Snapshot) else (step, self._executable(step))
+                step if isinstance(step, Snapshot) else (step, self._compiled(step))
                 for step in job.steps
             ]
             seen = Observations()
@@ -93,8 +93,8 @@ class Simulator:
                     snapshots.append(data[step.memory].copy())
                     read_back(step.memory)
                 else:
-                    launch, executable = step
-                    executable.launch(launch, buffers, job.behaviour, subscribers, one_by_one)
+                    launch, shader = step
+                    shader.launch(launch, buffers, job.behaviour, subscribers, one_by_one)
             for number, memory in enumerate(job.memories):
                 if memory.role in ("output", "state"):
                     read_back(number)
@@ -108,25 +108,25 @@ class Simulator:
             data, tuple(snapshots), faults, finished, seen.work, seen.loop_trips, seen.executed
         )
 
-    def _executable(self, launch: Launch) -> Executable:
+    def _compiled(self, launch: Launch) -> CompiledShader:
         if (artifact := self._artifacts.get(launch.artifact)) is None:
             raise ToolError(f"the simulator holds no code for `{launch.entry}`: load it first")
         self._artifacts.move_to_end(launch.artifact)
         key = (launch.artifact, launch.entry, repr(sorted(launch.constants.items())))
-        if key not in self._executables:
-            self._executables[key] = _prepare(artifact, launch)
-            if len(self._executables) > _EXECUTABLES_KEPT:
-                self._executables.popitem(last=False)
-        self._executables.move_to_end(key)
-        return self._executables[key]
+        if key not in self._shaders:
+            self._shaders[key] = _prepare(artifact, launch)
+            if len(self._shaders) > _SHADERS_KEPT:
+                self._shaders.popitem(last=False)
+        self._shaders.move_to_end(key)
+        return self._shaders[key]
 
 
-def _prepare(artifact: Artifact, launch: Launch) -> Executable:
+def _prepare(artifact: Artifact, launch: Launch) -> CompiledShader:
     entry = next(entry for entry in artifact.entry_points if entry.name == launch.entry)
     try:
         shader = decode(binary.read(artifact.files[entry.file]), entry.symbol, launch.constants)
         for run_pass in PASSES:
             run_pass(shader)
-        return Executable(shader)
+        return CompiledShader(shader)
     except RecursionError:
         raise UnsupportedError("its control flow nests too deep for the simulator") from None

@@ -7,7 +7,7 @@ from shaderkit.sim.decode.builder import Builder, Decoder
 from shaderkit.sim.decode.pointers import Pointer
 from shaderkit.sim.ir.dtypes import signed
 from shaderkit.sim.ir.nodes import Operand, constant
-from shaderkit.sim.ir.operations import AccessPath, Atomic
+from shaderkit.sim.ir.operations import Atomic, MemoryPath
 from shaderkit.sim.ir.types import Type
 
 
@@ -18,7 +18,7 @@ def _emit(b: Builder, atomic: Atomic, pointer: Pointer, *values: Operand) -> Ope
     return results[0] if results else None
 
 
-def _access(b: Builder, pointer: Pointer) -> AccessPath:
+def _access(b: Builder, pointer: Pointer) -> MemoryPath:
     if pointer.type.kind != "scalar":
         raise b.unsupported("an atomic instruction on a vector")
     return pointer.accesses()[0][0]

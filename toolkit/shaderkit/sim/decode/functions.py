@@ -53,6 +53,8 @@ class InlinedCall:
         self.values: dict[Id, Tree] = dict(zip(parameters, arguments, strict=True))
         self.incoming: dict[Id, Tree] = {}
         """For each OpPhi, the registers that the edges into its block fill."""
+        self.label = Id(0)
+        """Of the block that is being decoded."""
         self.result = self._registers(function.header.type)
 
     def decode(self) -> Tree:
@@ -119,7 +121,7 @@ class InlinedCall:
     def _block(self, block: spirv.Block, exits: Exits) -> Id | None:
         """Decodes one basic block, and gives the label to go on from."""
         *instructions, last = block.instructions
-        self.b.block().labels.add(int(block.label))
+        self.label = block.label
         for inst in instructions:
             self._instruction(inst)
         self._count(last)
@@ -215,6 +217,7 @@ class InlinedCall:
         block.instructions += 1
         if inst.location and inst.op not in _OF_NO_LINE:
             block.lines.add((inst.location.file, inst.location.line))
+            block.labels.add(int(self.label))
 
     def _instruction(self, inst: Instruction) -> None:
         if inst.op in _IGNORED or self.context.is_non_semantic(inst):

@@ -7,7 +7,7 @@ import numpy as np
 from shaderkit.sim.decode.builder import Builder, Decoder, Tree, flatten, shaped
 from shaderkit.sim.ir.dtypes import U32, Dtype, stored_as, unsigned
 from shaderkit.sim.ir.nodes import Operand
-from shaderkit.sim.ir.operations import AccessPath, ArrayLength, Axis, Declare, Load, Store
+from shaderkit.sim.ir.operations import ArrayLength, Axis, Declare, Load, MemoryPath, Store
 from shaderkit.sim.ir.types import Type, Variable
 
 
@@ -52,7 +52,7 @@ class Pointer:
             path=self.path + "[{}]",
         )
 
-    def accesses(self) -> list[tuple[AccessPath, list[int]]]:
+    def accesses(self) -> list[tuple[MemoryPath, list[int]]]:
         """One access for each dtype in what it points to, with the numbers of its scalars."""
         leaves = self.type.leaves
         numbers: dict[Dtype, list[int]] = {}
@@ -61,7 +61,7 @@ class Pointer:
         found = []
         for dtype, group in numbers.items():
             offsets = tuple(self.offset + leaves[number][0] for number in group)
-            found.append((AccessPath(self.variable, dtype, offsets, self.axes, self.path), group))
+            found.append((MemoryPath(self.variable, dtype, offsets, self.axes, self.path), group))
         return found
 
 

@@ -155,12 +155,12 @@ class BoundAccess:
         )
 
     def read(self, active: ActiveLanes, at: Position) -> list[Value]:
-        if type(at) is np.ndarray:
-            values = [window.take(at) for window in self.windows]
-        elif type(at) is slice:
-            values = [window[at].copy() for window in self.windows]
-        else:
-            values = [window[at] for window in self.windows]
+        values = []
+        for window in self.windows:  # a comprehension costs a call
+            if type(at) is np.ndarray:
+                values.append(window.take(at))
+            else:
+                values.append(window[at].copy() if type(at) is slice else window[at])
         for notify in self.on_read:
             notify(self, active, at, values)
         return values

@@ -37,7 +37,7 @@ class Axis:
 
 
 @dataclass(frozen=True)
-class AccessPath:
+class MemoryPath:
     """Scalars of one dtype, at each of `offsets` plus what the axes add."""
 
     variable: Variable
@@ -59,7 +59,7 @@ class AccessPath:
 class MemoryOperation(Operation):
     """Its operands are an index for each axis, and then the values that it writes."""
 
-    access: AccessPath
+    access: MemoryPath
     reads = True
     writes = False
     atomic = False

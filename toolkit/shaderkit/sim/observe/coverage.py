@@ -1,6 +1,7 @@
 """Records which lines and blocks ran."""
 
 from collections import defaultdict
+from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 from shaderkit.model.job import Executed
@@ -11,8 +12,13 @@ from shaderkit.sim.ir.nodes import BasicBlock, Shader, blocks_in
 from shaderkit.sim.observe.observer import Observer
 from shaderkit.sim.passes.reachability import reachable_blocks
 
-_Lines = frozenset[tuple[str, int]]
-_LIVE_LINES: WeakKeyDictionary[Shader, _Lines] = WeakKeyDictionary()
+
+class _Extent(NamedTuple):
+    lines: frozenset[tuple[str, int]]
+    labels: frozenset[int]
+
+
+_LIVE: WeakKeyDictionary[Shader, _Extent] = WeakKeyDictionary()
 
 
 class CoverageRecorder(Observer):
@@ -31,20 +37,27 @@ class CoverageRecorder(Observer):
     def job_ended(self, finished: bool) -> None:
         if not finished:
             return
-        lines: _Lines = frozenset()
-        reached: _Lines = frozenset()
-        labels: dict[str, frozenset[int]] = defaultdict(frozenset)
+        lines: frozenset[tuple[str, int]] = frozenset()
+        reached = lines
+        blocks: dict[str, frozenset[int]] = {}
+        live_blocks: dict[str, frozenset[int]] = {}
         for (artifact, shader), ran in self._ran.items():
-            own = frozenset().union(*[block.lines for block in ran])
-            reached |= own
-            lines |= _live_lines(shader, own) | own
-            labels[artifact] = labels[artifact].union(*[block.labels for block in ran])
-        self.seen.executed = Executed(lines, reached, dict(labels))
+            own, live = _extent(ran), _live(shader, ran)
+            reached, lines = reached | own.lines, lines | live.lines | own.lines
+            blocks[artifact] = own.labels.union(blocks.get(artifact, ()))
+            live_blocks[artifact] = live.labels.union(own.labels, live_blocks.get(artifact, ()))
+        self.seen.executed = Executed(lines, reached, blocks, live_blocks)
 
 
-def _live_lines(shader: Shader, reached: _Lines) -> _Lines:
-    if shader not in _LIVE_LINES:
-        all_ran = all(block.lines <= reached for block in blocks_in(shader.body))
-        live = [reached] if all_ran else [block.lines for block in reachable_blocks(shader)]
-        _LIVE_LINES[shader] = frozenset().union(*live)
-    return _LIVE_LINES[shader]
+def _extent(blocks: set[BasicBlock]) -> _Extent:
+    return _Extent(
+        frozenset().union(*[block.lines for block in blocks]),
+        frozenset().union(*[block.labels for block in blocks]),
+    )
+
+
+def _live(shader: Shader, ran: set[BasicBlock]) -> _Extent:
+    if shader not in _LIVE:
+        all_ran = all(block in ran for block in blocks_in(shader.body) if block.lines)
+        _LIVE[shader] = _extent(ran if all_ran else reachable_blocks(shader))
+    return _LIVE[shader]

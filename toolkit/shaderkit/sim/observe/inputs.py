@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
@@ -45,4 +46,4 @@ class InputChecker(Observer):
         for memory, region in zip(self.job.memories, self.buffers, strict=True):
             if region in self._changes and not np.array_equal(memory.data[GUARD:], region.data):
                 for site, message in self._changes[region].items():
-                    self.faults.add("input-modified", site, message.__str__)
+                    self.faults.add("input-modified", site, partial(str, message))

@@ -23,7 +23,7 @@ from shaderkit.sim.ir.nodes import (
     blocks_in,
     steps_in,
 )
-from shaderkit.sim.ir.operations import AccessPath, Declare, Load, ReadRegister, Store
+from shaderkit.sim.ir.operations import Declare, Load, MemoryPath, ReadRegister, Store
 from shaderkit.sim.ir.types import Variable
 
 _Slot = tuple[Variable, int | None]
@@ -36,14 +36,14 @@ def promote_variables(shader: Shader) -> None:
         block.steps = [new for step in block.steps for new in promotion.rewrite(step)]
 
 
-def _own_access(step: Step) -> AccessPath | None:
+def _own_access(step: Step) -> MemoryPath | None:
     op = step.op
     if isinstance(op, Load | Store) and op.access.variable.space == "private":
         return op.access
     return None
 
 
-def _is_whole(access: AccessPath) -> bool:
+def _is_whole(access: MemoryPath) -> bool:
     return not access.axes and len(access.offsets) == len(access.variable.type.leaves)
 
 
@@ -135,7 +135,7 @@ class _Promotion:
                     register = self._register((variable, offset), stored_as(dtype))
                     yield Step((register,), COPY, (Operand(register.dtype),), step.line)
 
-    def _load(self, step: Step, access: AccessPath) -> Iterator[Step]:
+    def _load(self, step: Step, access: MemoryPath) -> Iterator[Step]:
         variable, early = access.variable, self.early_reads.get(step, ())
         for offset, result in zip(access.offsets, step.results, strict=True):
             register = self._register((variable, offset), access.dtype)

@@ -5,6 +5,7 @@ invocation writes and another touches, and only the accesses to those go on to `
 """
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from math import gcd
 from typing import NamedTuple
 
@@ -28,7 +29,8 @@ _ENTRY_ROWS = 16
 _ROWS_JOINED = 2048
 
 
-class _Entry(NamedTuple):
+@dataclass(slots=True)
+class _Entry:
     bound: BoundAccess
     at: Position
     invocations: Indices
@@ -80,7 +82,7 @@ class AccessLog:
             self._written, self._dormant = True, False
         elif self._dormant or self.machine.speculating:
             return
-        invocations = self.machine.batch.invocations(active)
+        invocations = bound.batch.invocations(active) if bound.batch.first_group else active.indices
         self._entries.append(_Entry(bound, at, invocations, self.ordering.clock, values))
         rows = active.count * len(bound.windows) + _ENTRY_ROWS
         self._room -= rows

@@ -1,6 +1,7 @@
 """Hands out the bits that tell where an undefined value arose, and reports those that matter."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
@@ -27,4 +28,5 @@ class Origins:
         for site, (bit, cause) in self._known.items():
             if new & bit:
                 new &= ~bit
-                self._faults.add("uninitialized", site, f"{cause}, and the value {outcome}".__str__)
+                message = f"{cause}, and the value {outcome}"
+                self._faults.add("uninitialized", site, partial(str, message))

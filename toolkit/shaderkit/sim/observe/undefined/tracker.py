@@ -95,26 +95,32 @@ class UndefinedTracker(Observer):
             return
         shadow = self._shadows[region]
         windows = [ShadowWindow(shadow, bound.access.dtype, start) for start in bound.starts]
+
+        def read(bound: BoundAccess, active: ActiveLanes, at: Position, got: list[Value]) -> None:
+            if not shadow.clean or op.atomic:
+                shadow.refresh_clean(active.count)
+                self._read(windows, bound, active, at, got)
+
+        def write(_: BoundAccess, active: ActiveLanes, at: Position, new: Sequence[Value]) -> None:
+            if not shadow.clean or Undefined in map(type, new):
+                for window, value in zip(windows, new, strict=True):
+                    window.write(at, value)
+
         if op.reads:
-            bound.on_read.append(partial(self._read, shadow, windows))
+            bound.on_read.append(read)
         if op.writes:
-            bound.on_access.append(partial(_write, windows))
+            bound.on_access.append(write)
         if isinstance(op, Atomic) and op.operator == "CompareExchange":
             bound.on_atomic.append(self._exchange)
 
     def _read(
         self,
-        shadow: Shadow,
         windows: list[ShadowWindow],
         bound: BoundAccess,
         active: ActiveLanes,
         at: Position,
         values: list[Value],
     ) -> None:
-        if shadow.clean and not bound.op.atomic:
-            return
-        shadow.refresh_clean(active.count)
-
         def origin(fresh: Value) -> np.uint64:
             return self._origin(
                 site_of(bound),
@@ -156,14 +162,3 @@ class UndefinedTracker(Observer):
             self._matters(condition.origins, "decides a branch")
         else:
             self._selections.branch(self.machine, node, active, condition, rerun)
-
-
-def _write(
-    windows: list[ShadowWindow],
-    bound: BoundAccess,
-    active: ActiveLanes,
-    at: Position,
-    values: Sequence[Value],
-) -> None:
-    for window, value in zip(windows, values, strict=True):
-        window.write(at, value)

@@ -15,7 +15,7 @@ from shaderkit.sim.ir.operations import ArrayLength, Declare, MemoryOperation
 from shaderkit.sim.ir.types import Variable
 
 
-class Executable:
+class CompiledShader:
     def __init__(self, shader: Shader) -> None:
         self.shader = shader
         self._run = runner(shader.body)
