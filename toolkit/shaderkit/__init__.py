@@ -6,6 +6,8 @@ What `__all__` names is the whole Python interface; every subpackage is private.
 import importlib
 from typing import TYPE_CHECKING
 
+from shaderkit.version import __version__ as __version__
+
 if TYPE_CHECKING:
     from shaderkit.api import compile_source, run_kernel, validate_kernel
     from shaderkit.errors import ShaderkitError
@@ -14,7 +16,6 @@ if TYPE_CHECKING:
     from shaderkit.spec.dimension import dim
     from shaderkit.spec.registration import kernel
 
-__version__ = "0.1.0"
 __all__ = [
     "Buffer",
     "Case",

@@ -2,8 +2,8 @@
 
 import click
 
-from shaderkit import __version__
 from shaderkit.cli import checking, starting
+from shaderkit.version import __version__
 
 
 @click.group(

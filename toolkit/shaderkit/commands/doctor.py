@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from importlib import metadata
 
-from shaderkit import __version__
 from shaderkit.backends.pool import Pool
 from shaderkit.backends.worker import Worker
 from shaderkit.commands.setup import steps_needed
@@ -14,6 +13,7 @@ from shaderkit.errors import ShaderkitError, ToolError
 from shaderkit.model.names import BACKENDS
 from shaderkit.run import probes
 from shaderkit.toolchain import folders, programs
+from shaderkit.version import __version__
 
 _PACKAGES = ("numpy", "hypothesis", "slangpy", "wgpu", "vulkan", "moderngl", "wgpudawn")
 _OPTIONAL = ("wgpudawn", "dawn")

@@ -5,10 +5,10 @@ from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any, TypeVar
 
-from shaderkit import __version__
 from shaderkit.errors import UsageError
 from shaderkit.files import read_text, shown
 from shaderkit.model import result as model
+from shaderkit.version import __version__
 
 SCHEMA = 1
 Record = TypeVar("Record")

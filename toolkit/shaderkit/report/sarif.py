@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from shaderkit import __version__
 from shaderkit.model.result import Report
 from shaderkit.report import wording
 from shaderkit.report.repository import in_repository
+from shaderkit.version import __version__
 
 RULES = {
     "compile": "A compiler rejected the shader",

@@ -7,7 +7,6 @@ from typing import get_args
 
 import numpy as np
 
-from shaderkit import __version__
 from shaderkit.errors import ToolError, UnsupportedError
 from shaderkit.model.artifact import Artifact, Feature
 from shaderkit.model.job import GUARD, Device, Job, Launch, Limits, Outcome, Snapshot
@@ -20,6 +19,7 @@ from shaderkit.sim.observe.observer import Observations, Observer
 from shaderkit.sim.observe.registry import OBSERVERS
 from shaderkit.sim.passes.pipeline import PASSES
 from shaderkit.spirv import binary
+from shaderkit.version import __version__
 
 _Step = Snapshot | tuple[Launch, CompiledShader]
 
