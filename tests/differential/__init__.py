@@ -1,0 +1,1 @@
+"""Random programs whose right output is known, run through every translation."""
