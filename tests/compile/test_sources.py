@@ -292,9 +292,9 @@ def test_hlsl_takes_the_number_of_workgroups_as_a_uniform(glsl):
 def test_valid_wgsl_is_not_blamed_for_a_gap_in_naga(write, needs_dawn):
     text = """
         var<workgroup> shared_value: u32;
-        fn clear(p: ptr<workgroup, u32>) { *p = 0; }
+        const PACKED = pack2x16float(vec2(1.0));
         @compute @workgroup_size(1) fn main() {
-            for (let p = &shared_value; *p > 0;) { clear(p); }
+            shared_value = PACKED;
         }"""
     error = failure(write("k.wgsl", text), kind=UnsupportedError)
     assert (error.line, "this is valid WGSL" in error.message) == (2, True)

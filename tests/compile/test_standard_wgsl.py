@@ -5,7 +5,7 @@ import pytest
 
 import shaderkit as sk
 from shaderkit.compile import build
-from shaderkit.errors import CompileError, UnsupportedError
+from shaderkit.errors import CompileError
 
 OUTPUT = "@group(0) @binding(0) var<storage, read_write> y: array<u32>;\n"
 
@@ -67,15 +67,32 @@ def test_pointers_into_function_and_private_variables(write, run):
     assert run(write("k.wgsl", OUTPUT + text), words(3))["y"].tolist() == [7, 11, 17]
 
 
-def test_a_pointer_into_a_variable_of_unwritten_type_is_refused_at_its_line(write):
+def test_pointers_into_variables_whose_type_is_inferred(write, run):
     text = """
-        fn clear(p: ptr<function, f32>) { *p = 0; }
+        struct Pair { a: vec2f, b: u32 }
+        fn one() -> Pair { return Pair(vec2(1), 1); }
+        fn twice(p: ptr<function, f32>) { *p *= 2; }
+        fn grow(p: ptr<function, vec2f>) { *p += 1; }
+        fn bump(p: ptr<function, u32>) { *p += 1; }
+        fn flip(p: ptr<function, vec2<bool>>) { *p = !*p; }
         @compute @workgroup_size(1) fn main() {
-            var sums = array(1.0, 2.0);
-            clear(&sums[1]);
+            const N = 1;
+            const M: u32 = N + 1;
+            var sums = array(1, 2.0);
+            var sized: array<array<u32, M * N>, M>;
+            var turned = transpose(mat2x3f()) * mat2x3(1, 2, 3, 4, 5, 6) * 2;
+            var pairs = array(one(), one());
+            var tests = array(select(vec2(0), vec2(y[0]), true).yx < vec2(1));
+            twice(&sums[1]);
+            bump(&sized[1][1]);
+            grow(&turned[1]);
+            bump(&pairs[1].b);
+            flip(&tests[0]);
+            for (let p = &sized[y[0]][y[0]]; *p < 3; bump(p)) { y[0] = 1; }
+            y[0] = u32(sums[1]); y[1] = sized[1][1]; y[2] = u32(turned[1].y);
+            y[3] = pairs[1].b; y[4] = u32(!tests[0].x); y[5] = sized[0][0];
         }"""
-    with pytest.raises(UnsupportedError, match=r"k.wgsl:3: .* `sums`, declare it with its type"):
-        build(write("k.wgsl", text), "spirv")
+    assert run(write("k.wgsl", OUTPUT + text), words(6))["y"].tolist() == [4, 1, 1, 2, 1, 3]
 
 
 @pytest.mark.parametrize("argument", ["cells[0]", "&counts[0]", "&missing[0]"])

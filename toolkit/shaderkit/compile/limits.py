@@ -11,3 +11,5 @@ NESTING = 48
 """Of macro calls within arguments, and of parentheses in `#if`."""
 ARRAY_LENGTH = 256
 """Of an array of buffers that is lowered to separate bindings."""
+SYNTAX_DEPTH = 200
+"""Of WGSL's brackets of all kinds. The language promises 127 for statements."""

@@ -13,7 +13,6 @@ from shaderkit.compile.lower.pipelines import PREPARATION
 from shaderkit.compile.program import Program
 from shaderkit.compile.request import BuildRequest
 from shaderkit.compile.staging import Language, StagedSources
-from shaderkit.compile.text import scan
 from shaderkit.errors import CompileError, ShaderkitError, ToolError
 from shaderkit.files import shown
 from shaderkit.model.artifact import Artifact, Target
@@ -54,5 +53,5 @@ def _check_contents(staged: StagedSources) -> None:
     if not staged.files[staged.main].strip():
         raise CompileError("the file is empty")
     for name in staged.paths if staged.language != "spirv" else ():
-        if "\0" in scan.masked(staged.text(name), nested=staged.language == "wgsl"):
+        if b"\0" in staged.files[name]:
             raise CompileError("the file is not text: it holds zero bytes", name)

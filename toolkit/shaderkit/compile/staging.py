@@ -7,13 +7,14 @@ So no path or encoding can upset them, and the texts alone make a cache key.
 import contextlib
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
 from shaderkit.compile import limits
-from shaderkit.compile.text import scan
+from shaderkit.compile.includes import IncludeResolver
+from shaderkit.compile.preprocess.lexer import NAME, without_comments
 from shaderkit.errors import CompileError, ShaderkitError, SpecError
 from shaderkit.files import decode_text, shown
 from shaderkit.model.source import Scalar, Source
@@ -37,14 +38,7 @@ OTHER_STAGES = {
     ".rgen": "ray tracing",
 }
 _SUFFIXES = {"wgsl": ".wgsl", "glsl": ".comp", "slang": ".slang", "spirv": ".spv"}
-_QUOTED = r'"[^"\n]*"|<[^>\n]*>'
-_INCLUDE = rf"^[ \t]*#[ \t]*include[ \t]*({_QUOTED})"
-_REFERENCES = {
-    "glsl": _INCLUDE,
-    "wgsl": rf"^[ \t]*#[ \t]*(?:include|import)\b[ \t]*({_QUOTED}|[\w./:-]+)",
-    "slang": rf"{_INCLUDE}|\b(?:import|__include|implementing)\s+({_QUOTED}|[\w.]+)(?=\s*;)",
-}
-_MACRO_NAME = re.compile(r"[^\W\d]\w*(\([\w\s,]*\))?")
+_MACRO_NAME = re.compile(rf"{NAME.pattern}(\([\w\s,.]*\))?")
 
 
 @dataclass
@@ -118,7 +112,7 @@ def gather(source: Source, defaults: Mapping[str, Scalar]) -> StagedSources:
         processed = _preprocessed(source, text, {**defaults, **source.defines})
         staged.author_lines = _matching_lines(text, processed)
         text = processed
-    _stage(staged, source, {staged.main: text, staged.preamble: source.preamble})
+    _stage(staged, source, text)
     staged.defines = _macro_texts({**defaults, **source.defines})
     _drop_idle_defines(staged, source)
     return staged
@@ -146,18 +140,20 @@ def dependencies(source: Source) -> set[Path]:
         texts = [decode_text(_read(source.path, limits.SOURCE_BYTES)), source.preamble]
         with contextlib.suppress(SpecError):
             texts.append(_preprocessed(source, texts[0], dict(source.defines)))
-        pending = [(source.path, text) for text in texts]
-        for path, text in pending:
-            for _, candidates in _references(language, text, path, source):
-                # A file that is gone matters too: deleting it changed this source.
-                target = next(filter(os.path.isfile, candidates), None)
-                if target is None:
-                    found.update(candidates)
-                elif target not in found:
-                    found.add(target)
-                    with contextlib.suppress(ShaderkitError):
-                        pending.append((target, decode_text(_read(target, limits.SOURCE_BYTES))))
+        resolver = IncludeResolver(_SUFFIXES[language], source.path, source.include, _text_if_any)
+        with contextlib.suppress(ShaderkitError):
+            for text in texts:
+                resolver.add_root("", text)
+        # A file that is gone matters too: deleting it changed this source.
+        found |= {*resolver.paths.values(), *resolver.missing}
     return found
+
+
+def _text_if_any(path: Path) -> str:
+    try:
+        return decode_text(_read(path, limits.SOURCE_BYTES))
+    except ShaderkitError:
+        return ""
 
 
 def _read(path: Path, room: int) -> bytes:
@@ -172,52 +168,20 @@ def _read(path: Path, room: int) -> bytes:
     return data
 
 
-def _stage(staged: StagedSources, source: Source, texts: Mapping[str, str]) -> None:
-    names = {source.path.resolve(): staged.main}
-    pending = [(name, source.path, text) for name, text in texts.items()]
-    room = limits.SOURCE_BYTES - sum(map(len, texts.values()))
-    for name, path, text in pending:
-        edits = []
-        for (start, end), candidates in _references(staged.language, text, path, source):
-            if (target := next(filter(os.path.isfile, candidates), None)) is None:
-                continue  # the directive may be switched off; if not, the compiler reports it
-            if (real := target.resolve()) not in names:
-                names[real] = f"f{len(names)}{_SUFFIXES[staged.language]}"
-                staged.paths[names[real]] = target
-                data = _read(target, max(room, 0))
-                room -= len(data)
-                pending.append((names[real], target, decode_text(data)))
-            edits.append((start, end, f'"{names[real]}"'))
-        staged.files[name] = scan.edited(text, edits).encode(errors="replace")
+def _stage(staged: StagedSources, source: Source, text: str) -> None:
+    room = limits.SOURCE_BYTES - len(text) - len(source.preamble)
 
+    def read(path: Path) -> str:
+        nonlocal room
+        data = _read(path, max(room, 0))
+        room -= len(data)
+        return decode_text(data)
 
-def _references(
-    language: Language, text: str, path: Path, source: Source
-) -> Iterator[tuple[tuple[int, int], list[Path]]]:
-    """Where a text names another file, and the paths that it may mean, the likeliest first."""
-    if not any(word in text for word in ("include", "import", "implementing")):
-        return
-    folders = dict.fromkeys((path.parent, source.path.parent, *source.include))
-    code = scan.masked(text, nested=language == "wgsl")
-    for match in re.finditer(_REFERENCES[language], code, re.MULTILINE):
-        group = match.lastindex or 1
-        names = _file_names(language, match[group])
-        paths = [Path(os.path.normpath(folder / name)) for name in names for folder in folders]
-        yield match.span(group), paths
-
-
-def _file_names(language: Language, reference: str) -> list[str]:
-    suffix = _SUFFIXES[language]
-    if reference[0] in '"<':
-        name = reference[1:-1].replace("\\", "/")
-        return [name] if language == "glsl" or Path(name).suffix else [name, name + suffix]
-    if language == "slang":
-        name = reference.replace(".", "/")
-        return list(dict.fromkeys([name + suffix, name.replace("_", "-") + suffix]))
-    if reference.lower().endswith(suffix):
-        return [reference]
-    parts = reference.strip(":").split("::")  # the last parts may name items, not files
-    return ["/".join(parts[:end]) + suffix for end in range(len(parts), 0, -1)] + [reference]
+    resolver = IncludeResolver(_SUFFIXES[staged.language], source.path, source.include, read)
+    resolver.add_root(staged.main, text)
+    resolver.add_root(staged.preamble, source.preamble)
+    staged.paths = resolver.paths
+    staged.files = {name: text.encode(errors="replace") for name, text in resolver.texts.items()}
 
 
 def _preprocessed(source: Source, text: str, defines: dict[str, Scalar]) -> str:
@@ -253,5 +217,5 @@ def _macro_texts(defines: Mapping[str, Scalar]) -> dict[str, str]:
             raise SpecError(f"the define {name!r} is not an identifier")
         if value is not None:
             text = str(int(value) if isinstance(value, bool) else value)
-            texts[name] = scan.masked(text, nested=False).strip(" ")
+            texts[name] = without_comments(text).strip(" ")
     return texts

@@ -1,25 +1,19 @@
 """GLSL from GLSL: the author's preprocessed text with OpenGL's layouts, where that is enough."""
 
-import re
+from collections.abc import Iterator
+from itertools import groupby
 
+from shaderkit.compile.back.glsl_repairs import unused_name
 from shaderkit.compile.context import LoweringContext
+from shaderkit.compile.edits import Edit, edited
 from shaderkit.compile.front import glsl
 from shaderkit.compile.lower import bindings
-from shaderkit.compile.text import scan
+from shaderkit.compile.preprocess.lexer import CodeTokens, directives
 from shaderkit.spirv import graph, reflect
 from shaderkit.spirv.layout import is_natural, layout_of
-from shaderkit.spirv.reflect import BufferVariable
 
-_DIRECTIVE = re.compile(r"^[ \t]*#.*\n", re.MULTILINE)
-_SUBGROUP_EXTENSION = re.compile(r"#\s*extension (GL_KHR_shader_subgroup_\w+)")
-_QUALIFIERS = (
-    r"(?:(?:readonly|writeonly|coherent|volatile|restrict|[a-z]+p)\s+|layout\s*\([^{};]*?\)\s*)*"
-)
-_BLOCK = re.compile(rf"\b({_QUALIFIERS})\b(buffer|uniform)\s+({_QUALIFIERS})(\w+)(?=\s*\{{)")
-_LAYOUT = re.compile(r"\blayout\s*(?=\()")
-_LOCAL_SIZE = re.compile(r"\blayout\s*\(\s*local_size[^;]*\)\s*in\s*;")
-_CONSTANT = re.compile(r"\blayout\s*\(\s*constant_id\b[^;]*?\)\s*const\s+(\w+)\s+(\w+)\s*=[^;]*;")
-_HINT = re.compile(r"\[\s*\[[^\]]*\]\s*\] ?")
+_REPLACED = ("set", "binding", "push_constant", "std140", "std430", "scalar", "shared", "packed")
+"""The layout qualifiers of a block that OpenGL gets anew. All others stay."""
 
 
 def is_candidate(context: LoweringContext) -> bool:
@@ -42,44 +36,75 @@ def edit(context: LoweringContext) -> str:
     """The result may still use what only Vulkan has: it drops the extensions, so glslang tells."""
     editor = context.editor
     text = glsl.preprocessed(context.program.staged)
-    extensions = _SUBGROUP_EXTENSION.findall(text) if "subgroups" in reflect.uses(editor) else []
+    found = list(directives(text, wgsl=False))
+    enabled = (rest.partition(":")[0].strip() for _, key, rest in found if key == "extension")
+    has_subgroups = "subgroups" in reflect.uses(editor)
+    extensions = [e for e in enabled if has_subgroups and e.startswith("GL_KHR_shader_subgroup_")]
     for buffer in reflect.buffers(editor):
         if buffer.kind == "push":
             graph.move(editor, buffer.variable, "Uniform")
     bindings.assign_indices(context, apart=True)
-    blocks = {(editor.name(b.block), b.kind == "storage"): b for b in reflect.buffers(editor)}
-    text = _HINT.sub("", _LOCAL_SIZE.sub("", _DIRECTIVE.sub("", text)))
-    text = _BLOCK.sub(
-        lambda found: _block(found, blocks.get((found[4], found[2] == "buffer"))), text
-    )
-    text = _CONSTANT.sub(lambda found: _constant(context, found), text)
+    text = edited(text, (Edit(line.start, line.end + 1, "") for line, _, _ in found))
+    code = CodeTokens(text)
+    text = edited(text, (Edit(*code.span(at, code.closer(at)), "") for at in code.find("[", "[")))
+    text = edited(text, _declarations(context, CodeTokens(text)))
+    rows = groupby(text.strip().split("\n"), key=lambda row: not row.strip())
+    lines = [row for is_empty, group in rows for row in ([""] if is_empty else group)]
     sizes = zip("xyz", context.entry_points[0].workgroup_size, strict=True)
     header = [
         "#version 450",
         *(f"#extension {name} : require" for name in dict.fromkeys(extensions)),
         f"layout({', '.join(f'local_size_{axis} = {size}' for axis, size in sizes)}) in;",
     ]
-    return "\n".join([*header, "", re.sub(r"\n\s*\n", "\n\n", text).strip(), ""])
+    return "\n".join([*header, "", *lines, ""])
 
 
-def _block(found: re.Match[str], buffer: BufferVariable | None) -> str:
-    if buffer is None or buffer.address is None:
-        return found[0]
-    qualifiers = found[1] + found[3]
-    layouts = [
-        (m.start(), scan.closing(qualifiers, m.end()), "") for m in _LAYOUT.finditer(qualifiers)
-    ]
-    # Its layout is the natural one, whichever rule led to it.
-    packing = "std430" if buffer.kind == "storage" else "std140"
-    words = [*scan.edited(qualifiers, layouts).split(), found[2], found[4]]
-    return f"layout({packing}, binding = {buffer.address[1]}) {' '.join(words)}"
+def _declarations(context: LoweringContext, code: CodeTokens) -> Iterator[Edit]:
+    editor = context.editor
+    blocks = {(editor.name(b.block), b.kind == "storage"): b for b in reflect.buffers(editor)}
+    taken = set(code.words)
+    for first, last in code.declarations:
+        layout, words, stop = _head(code, first, last)
+        is_storage = "buffer" in words
+        if code.has(stop, "{") and (is_storage or "uniform" in words):
+            buffer = blocks.get((words[-1], is_storage))
+            if buffer is None or buffer.address is None:
+                continue
+            if not is_storage and (words[-1], True) in blocks:  # OpenGL's linker wants them apart
+                words[-1] = unused_name(f"{words[-1]}_uniform", taken)
+            # Its layout is the natural one, whichever rule led to it.
+            new = ["std430" if is_storage else "std140", f"binding = {buffer.address[1]}"]
+            kept = [text for name, text in layout if name not in _REPLACED]
+            head = f"layout({', '.join(new + kept)}) {' '.join(words)}"
+            yield Edit(*code.span(first, stop - 1), head)
+        elif words == ["in"] and all(name.startswith("local_size") for name, _ in layout):
+            yield Edit(*code.span(first, last), "")
+        elif any(name == "constant_id" for name, _ in layout):
+            value = _given_value(context, words[-1]) or code.spelled(stop + 1, last - 1)
+            yield Edit(*code.span(first, last), f"{' '.join(words)} = {value};")
 
 
-def _constant(context: LoweringContext, found: re.Match[str]) -> str:
-    type_name, name = found[1], found[2]
-    given = context.editor.specialization
+def _head(code: CodeTokens, first: int, last: int) -> tuple[list[tuple[str, str]], list[str], int]:
+    """A declaration's layout qualifiers by name and text, its other first words, and their end."""
+    layout, words, index = [], [], first
+    while index < last and code.words[index].isidentifier():
+        if not code.has(index, "layout", "("):
+            words.append(code.words[index])
+            index += 1
+            continue
+        closer = code.closer(index + 1)
+        start = index = index + 2
+        while index <= closer:
+            if index == closer or code.has(index, ","):
+                layout.append((code.words[start].lower(), code.spelled(start, index - 1)))
+                start = index + 1
+            index = (code.closer(index) if code.has(index, "(") else index) + 1
+    return layout, words, index
+
+
+def _given_value(context: LoweringContext, name: str) -> str | None:
     for constant in context.program.constants:
-        if constant.name == name and constant.id in given:
+        if constant.name == name and constant.id in context.editor.specialization:
             suffix = {"uint32": "u", "float64": "lf"}.get(constant.dtype, "")
-            return f"const {type_name} {name} = {str(constant.value).lower()}{suffix};"
-    return found[0][scan.closing(found[0], found[0].index("(")) :].lstrip()
+            return f"{str(constant.value).lower()}{suffix}"
+    return None

@@ -6,7 +6,6 @@ from shaderkit.compile.back import common, webgpu_limits, wgsl_repairs, wgsl_sou
 from shaderkit.compile.context import LoweringContext
 from shaderkit.compile.lower import features
 from shaderkit.compile.program import rejected
-from shaderkit.compile.text.wgsl import Wgsl
 from shaderkit.compile.tools import dawn, naga
 from shaderkit.compile.tools.run import UnavailableError
 from shaderkit.model.artifact import Artifact, Feature
@@ -24,7 +23,7 @@ def emit(context: LoweringContext) -> Artifact:
             _check_source(context, text)
     else:
         text, needs = _translate(context, for_browser)
-        names = [function.name for function in Wgsl(text).entry_points]
+        names = wgsl_repairs.entry_point_names(text)
         symbols = {
             entry.name: name for entry, name in zip(context.entry_points, names, strict=True)
         }

@@ -1,65 +1,110 @@
 """Edits the WGSL that naga writes, so that it means what the module did and browsers take it."""
 
-import re
+from collections.abc import Callable
 
+from shaderkit.compile.edits import Edit
 from shaderkit.compile.lower import uniformity
-from shaderkit.compile.text import scan
-from shaderkit.compile.text.wgsl import Wgsl
+from shaderkit.compile.wgsl import tree
+from shaderkit.compile.wgsl.parser import parse
+from shaderkit.compile.wgsl.shader import Rewriter, Shader
+from shaderkit.compile.wgsl.tree import Declaration
 
-_UNIFORM_BUILTIN = re.compile(
-    r"@builtin\((?:workgroup_id|num_workgroups|subgroup_size|num_subgroups)\) (\w+)"
-)
-_LARGEST_FLOAT = re.compile(r"\b340282350{31}f\b|\b3\.4028235e38f\b")
-_WEAK_EXCHANGE = re.compile(r"^( *)let (\w+) = (atomicCompareExchangeWeak(\(.*\)));$", re.MULTILINE)
+_UNIFORM_BUILTINS = ("workgroup_id", "num_workgroups", "subgroup_size", "num_subgroups")
+_LARGEST_FLOAT = ("34028235" + "0" * 31 + "f", "3.4028235e38f")
+
+
+def _applied(text: str, *repairs: Callable[[Rewriter], None]) -> str:
+    shader = Shader(text)
+    for repair in repairs:
+        shader = shader.rewritten("repairs", repair)
+    return shader.text
+
+
+def entry_point_names(text: str) -> list[str]:
+    return [function.name for function in parse(text).entry_points]
 
 
 def repaired(text: str) -> str:
-    def retried(call: re.Match[str]) -> str:
-        indent, result, exchange = call[1], call[2], call[3]
-        expected = scan.split_arguments(call[4][1:-1])[1]
-        spurious = f"!{result}.exchanged && {result}.old_value == {expected}"
-        retry = f"while {spurious} {{ {result} = {exchange}; }}"
-        return f"{indent}var {result} = {exchange};\n{indent}{retry}"
+    return _applied(text, _standard_spellings, _strong_exchanges, _uniform_loads)
 
-    text = _WEAK_EXCHANGE.sub(retried, text).replace("subgroupBallot()", "subgroupBallot(true)")
+
+def _standard_spellings(rewriter: Rewriter) -> None:
+    for ballot in rewriter.tree.calls("subgroupBallot"):
+        if not ballot.arguments:
+            rewriter.insert(ballot.end - 1, "true")
     # naga's shortest decimal for the largest float is above it, which Chrome rejects.
-    text = _LARGEST_FLOAT.sub("0x1.fffffep+127f", text)
-    return text.replace(f"= {uniformity.AGREED};", f"= workgroupUniformLoad(&{uniformity.AGREED});")
+    if rewriter.tree.words.intersection(_LARGEST_FLOAT):
+        for literal in rewriter.tree.find(tree.LiteralExpr):
+            if literal.text in _LARGEST_FLOAT:
+                rewriter.replace(literal.start, literal.end, "0x1.fffffep+127f")
+
+
+def _strong_exchanges(rewriter: Rewriter) -> None:
+    """SPIR-V's compare-exchange never fails spuriously, as WGSL's may."""
+    exchanges = set(rewriter.tree.calls("atomicCompareExchangeWeak"))
+    for result in rewriter.tree.find(Declaration) if exchanges else ():
+        if isinstance(call := result.value, tree.CallExpr) and call in exchanges:
+            name, text = result.name, rewriter.tree.text
+            expected = rewriter.spelled(call.arguments[1])
+            spurious = f"!{name}.exchanged && {name}.old_value == {expected}"
+            indent = text[text.rfind("\n", 0, result.start) : result.start]
+            retry = f"while {spurious} {{ {name} = {rewriter.spelled(call)}; }}"
+            rewriter.replace(result.start, result.name_start, "var ")
+            rewriter.insert(result.end + 1, indent + retry)
+
+
+def _uniform_loads(rewriter: Rewriter) -> None:
+    agreed = rewriter.tree.named.get(uniformity.AGREED)
+    for load in rewriter.tree.find(Declaration) if agreed else ():
+        if isinstance(load.value, tree.NameExpr) and load.value.declaration is agreed:
+            rewriter.wrap(load.value, "workgroupUniformLoad(&")
 
 
 def with_subgroups(text: str) -> str:
     """GLSL and Slang define subgroup operations in divergent code, and so do the drivers."""
-    enables = "".join(re.findall(r"^enable .*\n", text, re.MULTILINE))
-    directives = f"{enables}enable subgroups;\ndiagnostic(off, subgroup_uniformity);\n"
-    return directives + text.removeprefix(enables)
+    end = max((directive.end + 1 for directive in parse(text).directives), default=0)
+    return f"{text[:end]}enable subgroups;\ndiagnostic(off, subgroup_uniformity);\n{text[end:]}"
 
 
 def with_builtins_passed(text: str) -> str:
     """naga copies built-ins to private variables, which a browser never takes for uniform."""
-    for parameter in dict.fromkeys(_UNIFORM_BUILTIN.findall(text)):
-        copy = re.search(rf"^    (\w+) = (?:\S+\()?{parameter}\)?;$", text, re.MULTILINE)
-        if copy and (
-            declared := re.search(rf"^var<private> ({copy[1]}: .*);\n", text, re.MULTILINE)
-        ):
-            text = _as_parameter(text.replace(declared[0], ""), copy[1], declared[1])
-    return text
+    return _applied(text, _pass_builtins)
 
 
-def _as_parameter(text: str, name: str, declaration: str) -> str:
-    takers: list[str] = []
-    edits = []
-    source = Wgsl(text)
-    for function in source.all("fn"):  # naga writes each after those that it calls
-        body = text[function.tail : function.end]
-        calls = list(re.finditer(rf"\b(?:{'|'.join(takers)})\((\)?)", body)) if takers else []
-        for call in calls:
-            at = function.tail + call.start(1)
-            edits.append((at, at, name if call[1] else f"{name}, "))
-        if "compute" in function.attributes:
-            at = function.tail + body.find(f"    {name} = ") + 4
-            edits += [(at, at, "let ")] if f"    {name} = " in body else []
-        elif calls or re.search(rf"\b{name}\b", body):
-            takers.append(function.name)
-            at = function.tail + 1
-            edits.append((at, at, declaration if body[1] == ")" else f"{declaration}, "))
-    return scan.edited(text, edits)
+def _pass_builtins(rewriter: Rewriter) -> None:
+    unit = rewriter.tree
+    copies = {
+        statement: variable
+        for entry in unit.entry_points
+        for statement in entry.nodes
+        if (variable := _copy_of_builtin(statement))
+    }
+    variables = list(dict.fromkeys(copies.values()))
+    for statement in copies:
+        rewriter.insert(statement.start, "let ")
+    for variable in variables:
+        rewriter.edits.append(Edit(variable.start, variable.end + 1, ""))
+    taken: dict[Declaration | None, list[Declaration]] = {v: [v] for v in variables}
+    for function in unit.all("fn") if variables else ():  # naga writes each after those it calls
+        for call in function.nodes:
+            if isinstance(call, tree.CallExpr) and (passed := taken.get(call.callee.declaration)):
+                names = ", ".join(variable.name for variable in passed)
+                rewriter.insert(call.callee.end + 1, names + ", " * bool(call.arguments))
+        wanted = {variable for used in function.uses() for variable in taken.get(used, ())}
+        if wanted and not function.attribute("compute"):
+            taken[function] = [variable for variable in variables if variable in wanted]
+            listed = ", ".join(unit.text[v.name_start : v.end - 1] for v in taken[function])
+            rewriter.insert(function.members_start, listed + ", " * bool(function.members))
+
+
+def _copy_of_builtin(statement: tree.SyntaxNode) -> Declaration | None:
+    """The variable, if the statement stores a uniform built-in in a private one."""
+    if not (isinstance(statement, tree.AssignStmt) and isinstance(statement.target, tree.NameExpr)):
+        return None
+    variable, value = statement.target.declaration, statement.value
+    if isinstance(value, tree.CallExpr) and value.arguments:
+        value = value.arguments[0]
+    parameter = value.declaration if isinstance(value, tree.NameExpr) else None
+    builtin = parameter.attribute("builtin") if parameter else None
+    is_uniform = builtin is not None and builtin.words[0] in _UNIFORM_BUILTINS
+    return variable if is_uniform and variable and variable.space == "private" else None

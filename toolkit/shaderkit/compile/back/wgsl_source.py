@@ -1,30 +1,32 @@
 """WGSL from WGSL: the author's text, with a few edits that leave every line where it was."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Mapping
+from functools import partial
 
 from shaderkit.compile.context import LoweringContext
 from shaderkit.compile.lower import bindings, builtins, narrow, portable
 from shaderkit.compile.lower.zeroing import ZeroedRegion, regions_to_zero
-from shaderkit.compile.text import dialects, scan
-from shaderkit.compile.text.wgsl import Declaration, Wgsl
+from shaderkit.compile.wgsl.rewrites import control_flow, dialects, remainder
+from shaderkit.compile.wgsl.shader import Rewriter
+from shaderkit.compile.wgsl.tree import Declaration
 from shaderkit.model.artifact import Feature
 from shaderkit.spirv import graph, reflect
 from shaderkit.spirv.editor import Editor
 from shaderkit.spirv.layout import is_natural, layout_of
 from shaderkit.spirv.module import Id
 
-_LOCAL_INDEX = r"@\s*builtin\s*\(\s*local_invocation_index\s*,?\s*\)\s*(\w+)"
-
 
 def suffices(context: LoweringContext) -> bool:
     """Whether edits can do it. Otherwise the source is translated like any other."""
-    expanded = context.program.wgsl
-    if expanded is None or any(b.resource.length is not None for b in context.bindings):
+    shader = context.program.wgsl
+    if shader is None or any(b.resource.length is not None for b in context.bindings):
         return False
-    if context.request.target == "wgsl-naga" and builtins.needs_one_dimension(context.editor):
+    if context.request.target == "wgsl-naga" and (
+        builtins.needs_one_dimension(context.editor) or not remainder.can_restate(shader)
+    ):
         return False
-    if "f16" in context.request.features or not dialects.uses_f16(Wgsl(expanded.text)):
+    if "f16" in context.request.features or not dialects.uses_f16(shader.tree):
         return True
     inst = narrow.half_arithmetic(context.editor)
     return bool(inst and context.require(["f16"], inst.location))
@@ -32,20 +34,29 @@ def suffices(context: LoweringContext) -> bool:
 
 def edit(context: LoweringContext) -> tuple[str, frozenset[Feature]]:
     program = context.program
-    assert program.wgsl is not None
-    source = Wgsl(program.wgsl.text)
+    shader = program.wgsl
+    assert shader is not None
     used = reflect.needs(context.editor) | set(reflect.uses(context.editor))
     used -= {"integer-dot", "int8", "storage8", "storage16"}  # naga's means to WGSL's built-ins
-    needs = context.require(used | ({"f16"} if dialects.uses_f16(source) else set()))
+    needs = context.require(used | ({"f16"} if dialects.uses_f16(shader.tree) else set()))
     context.kept = {constant.name for constant in program.constants if constant.name}
-    edits = [*_bind_push_constants(context, source), *_new_defaults(context, source)]
-    source = dialects.with_initializers(Wgsl(scan.edited(source.text, edits)))
-    if context.request.target == "wgsl":
-        return dialects.for_browsers(source, subgroups="subgroups" in needs).text, needs
-    return _with_zeroing(context.editor, dialects.for_naga(source)), needs
+    moved = _move_push_constants(context)
+    for_browser = context.request.target == "wgsl"
+    if not for_browser:
+        shader = remainder.restated(dialects.for_naga(shader))
+    shader = shader.rewritten("push-constants", partial(_bind, moved))
+    shader = shader.rewritten("override-defaults", partial(_new_defaults, context))
+    shader = shader.rewritten("loop-initializers", control_flow.loop_initializers)
+    if for_browser:
+        shader = dialects.for_browsers(shader, subgroups="subgroups" in needs)
+    else:
+        shader = shader.rewritten("workgroup-zeroing", partial(_zero, context.editor))
+    program.rewrites.extend(dict.fromkeys(shader.rewrites))
+    return shader.text, needs
 
 
-def _bind_push_constants(context: LoweringContext, source: Wgsl) -> Iterator[scan.Edit]:
+def _move_push_constants(context: LoweringContext) -> dict[str, str]:
+    """For each that must become a buffer, what now precedes its name."""
     editor = context.editor
     moved = {}
     for binding, (buffer,) in list(context.parts()):
@@ -55,83 +66,81 @@ def _bind_push_constants(context: LoweringContext, source: Wgsl) -> Iterator[sca
             editor.decorate(buffer.variable, "NonWritable")
             moved[binding.label] = buffer.variable, "uniform" if as_uniform else "storage"
     bindings.assign_descriptors(context)
-    for name, (variable, space) in moved.items():
-        found, number = source.named[name], editor.decoration("Binding", variable)
-        start, end, lines = source.removal(found.head, found.tail)
-        yield start, end, f"@group(0) @binding({number}) var<{space}> {name}{lines}"
+    return {
+        name: f"@group(0) @binding({editor.decoration('Binding', variable)}) var<{space}> "
+        for name, (variable, space) in moved.items()
+    }
 
 
-def _new_defaults(context: LoweringContext, source: Wgsl) -> Iterator[scan.Edit]:
+def _bind(moved: Mapping[str, str], rewriter: Rewriter) -> None:
+    for name, head in moved.items():
+        variable = rewriter.shader.declaration(name)
+        rewriter.replace(variable.keyword_start, variable.name_start, head)
+
+
+def _new_defaults(context: LoweringContext, rewriter: Rewriter) -> None:
     given = (
         {str(key) for key in context.request.constants} if context.request.as_defaults else set()
     )
     for constant in context.program.constants:
         if constant.name and given.intersection((constant.name, str(constant.id))):
-            found = source.named[constant.name]
-            start, end, lines = source.removal(found.tail, found.end)
-            yield (
-                start,
-                end,
-                f": {_scalar_name(constant.dtype)} = {str(constant.value).lower()};{lines}",
-            )
+            found = rewriter.tree.named[constant.name]
+            value = f": {_scalar_name(constant.dtype)} = {str(constant.value).lower()};"
+            rewriter.replace(found.name_end, found.end, value)
 
 
 def _scalar_name(dtype: str) -> str:
     return re.sub(r"(?<=^[iuf])[a-z]+", "", dtype)
 
 
-def _with_zeroing(editor: Editor, source: Wgsl) -> str:
+def _zero(editor: Editor, rewriter: Rewriter) -> None:
     """wgpu-py does not zero workgroup memory, as a browser does."""
-    edits, functions = [], []
-    has_overrides = bool(source.all("override"))  # then the text outlives this module's values
+    has_overrides = bool(rewriter.tree.all("override"))  # then the text outlives these values
     for entry in editor.module.entry_points:
-        declaration = source.named[entry.args[2]]
         if regions := regions_to_zero(editor, entry.args[1], sizes_fixed=not has_overrides):
-            name = f"sk_zero_{declaration.name}"
-            edits += _call_at_start(source, declaration, name)
-            functions.append(_zeroing_function(editor, source, declaration, name, regions))
-    return scan.edited(source.text, edits) + "".join(functions)
+            function = rewriter.tree.named[entry.args[2]]
+            size = function.attribute("workgroup_size")
+            assert size is not None and function.body is not None
+            step = " * ".join(f"u32({rewriter.spelled(extent)})" for extent in size.arguments)
+            name, first = rewriter.fresh(f"zero_{function.name}"), rewriter.fresh("first", "first")
+            loops = "".join(f"    {_zeroing_loop(editor, rewriter, r, step)}\n" for r in regions)
+            rewriter.declare(f"\nfn {name}({first}: u32) {{\n{loops}    workgroupBarrier();\n}}")
+            call = f" {name}({_local_index(rewriter, function)});"
+            rewriter.insert(function.body.start + 1, call)
 
 
-def _call_at_start(source: Wgsl, entry: Declaration, function: str) -> list[scan.Edit]:
-    opening = source.code.index("(", entry.tail)
-    closing = scan.closing(source.code, opening)
-    index = _local_index(source, source.code[opening:closing])
-    body = source.code.index("{", closing) + 1
-    edits = [(body, body, f" {function}({index or 'sk_index'});")]
-    if index is None:
-        edits.append((opening + 1, opening + 1, "@builtin(local_invocation_index) sk_index: u32, "))
-    return edits
+def _local_index(rewriter: Rewriter, entry: Declaration) -> str:
+    """An expression for it, from a new parameter if there is none."""
+
+    def is_index(declaration: Declaration) -> bool:
+        builtin = declaration.attribute("builtin")
+        return builtin is not None and "local_invocation_index" in builtin.words
+
+    for parameter in entry.members:
+        if is_index(parameter):
+            return parameter.name
+        type = None if parameter.attributes else rewriter.shader.types[parameter]
+        for member in filter(is_index, rewriter.tree.named[type.text].members) if type else ():
+            return f"{parameter.name}.{member.name}"
+    name = rewriter.fresh("index", "index")
+    rewriter.insert(entry.members_start, f"@builtin(local_invocation_index) {name}: u32, ")
+    return name
 
 
-def _local_index(source: Wgsl, parameters: str) -> str | None:
-    if direct := re.search(_LOCAL_INDEX, parameters):
-        return direct[1]
-    for parameter, type_name in re.findall(r"(\w+)\s*:\s*(\w+)", parameters):
-        struct = source.named.get(source.unaliased(type_name))
-        if struct and (member := re.search(_LOCAL_INDEX, source.after_name(struct))):
-            return f"{parameter}.{member[1]}"
-    return None
-
-
-def _zeroing_function(
-    editor: Editor, source: Wgsl, entry: Declaration, name: str, regions: list[ZeroedRegion]
-) -> str:
-    sizes = scan.split_arguments(entry.attributes["workgroup_size"])
-    step = " * ".join(f"u32({' '.join(size.split())})" for size in sizes)
-    loops = "".join(f"    {_zeroing_loop(editor, source, region, step)}\n" for region in regions)
-    return f"\nfn {name}(sk_first: u32) {{\n{loops}    workgroupBarrier();\n}}\n"
-
-
-def _zeroing_loop(editor: Editor, source: Wgsl, region: ZeroedRegion, step: str) -> str:
-    place = editor.name(region.variable)
+def _zeroing_loop(editor: Editor, rewriter: Rewriter, region: ZeroedRegion, step: str) -> str:
+    variable = rewriter.shader.declaration(editor.name(region.variable))
+    place, first, i = variable.name, rewriter.names["first"], rewriter.fresh("i", "i")
     lengths = [f"{length}u" for length in region.lengths(editor)]
     if region.path[:1] == (None,):  # only the outermost length may be an override
-        lengths[0] = f"u32({_outer_length(source.type_of(source.named[place]))})"
+        array = variable.type
+        while array and array.declaration:
+            array = array.declaration.type  # an alias
+        assert array is not None
+        lengths[0] = f"u32({rewriter.spelled(array.template[1])})"
     level = 0
     for member, type in zip(region.path, region.types, strict=False):
         if member is None:
-            index = "sk_i" + "".join(f" / {length}" for length in lengths[level + 1 :])
+            index = i + "".join(f" / {length}" for length in lengths[level + 1 :])
             place += f"[{index} % {lengths[level]}]" if level else f"[{index}]"
             level += 1
         else:
@@ -139,14 +148,8 @@ def _zeroing_loop(editor: Editor, source: Wgsl, region: ZeroedRegion, step: str)
     zero = f"{_type_name(editor, region.types[-1])}()"
     store = f"atomicStore(&{place}, {zero});" if region.atomic else f"{place} = {zero};"
     if not lengths:
-        return f"if sk_first == 0u {{ {store} }}"
-    return f"for (var sk_i = sk_first; sk_i < {' * '.join(lengths)}; sk_i += {step}) {{ {store} }}"
-
-
-def _outer_length(array: str) -> str:
-    """The last argument of `array<T, N>`; an expression has its own commas inside brackets."""
-    inner = array[array.index("<") + 1 : array.rindex(">")]
-    return " ".join(scan.split_arguments(inner)[-1].split())
+        return f"if {first} == 0u {{ {store} }}"
+    return f"for (var {i} = {first}; {i} < {' * '.join(lengths)}; {i} += {step}) {{ {store} }}"
 
 
 def _type_name(editor: Editor, type: Id) -> str:

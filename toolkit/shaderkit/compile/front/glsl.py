@@ -2,13 +2,13 @@
 
 import re
 
+from shaderkit.compile.edits import edited, keeping_lines
 from shaderkit.compile.front import runaway
 from shaderkit.compile.front.common import program_of, staged_name, use_staged_names
+from shaderkit.compile.includes import file_identity, not_found
 from shaderkit.compile.program import Program, unsupported
 from shaderkit.compile.request import BuildRequest
 from shaderkit.compile.staging import StagedSources, not_compute
-from shaderkit.compile.text import scan
-from shaderkit.compile.text.preprocessor import not_found
 from shaderkit.compile.tools import spirv_tools
 from shaderkit.compile.tools.run import ToolOutput, run
 from shaderkit.compile.tools.versions import version_of
@@ -16,8 +16,6 @@ from shaderkit.errors import CompileError, LocatedError
 from shaderkit.spirv import binary
 from shaderkit.spirv.module import Location
 
-_VERSION = re.compile(r"^[ \t]*#[ \t]*version\b.*", re.MULTILINE)
-_DROPPED = re.compile(r"^[ \t]*#[ \t]*(?:version|line|pragma[ \t]+once)\b.*", re.MULTILINE)
 _ERROR = re.compile(r"^ERROR: (?:(\S+):(\d+): )?(?:'(.*?)' : )?(.*(?:\n +.*)?)", re.MULTILINE)
 _OPENGL_STYLE = re.compile(r"outside a block|require layout\(binding|atomic_uint|atomic counter")
 _NEWER_SPIRV = re.compile(r"SPIR-V (version )?1\.[456]|not supported for current targeted SPIR-V")
@@ -66,43 +64,50 @@ def _glslang(environment: str, options: list[str], inputs: dict[str, bytes]) -> 
 
 def with_root(staged: StagedSources) -> dict[str, bytes]:
     """The files under a root that holds the version, the defines and the two first includes."""
-    codes = {name: scan.masked(staged.text(name), nested=False) for name in staged.files}
-    versions = (found[0] for code in codes.values() if (found := _VERSION.search(code)))
+    found = runaway.directives_of(staged)
+    versions = (rest for each in found.values() for _, key, rest in each if key == "version")
     root = [
-        next(versions, "#version 450"),
+        f"#version {next(versions, 450)}",
         "#extension GL_GOOGLE_include_directive : enable",
         *(f"#define {name} {' '.join(value.split())}" for name, value in staged.defines.items()),
         f'#include "{staged.preamble}"',
         f'#include "{staged.main}"',
     ]
     texts = {"root.comp": "\n".join(root)}
-    includes = {name: set(runaway.INCLUDE.findall(code)) for name, code in codes.items()}
-    for name, code in codes.items():
-        edits = [(*found.span(), "") for found in _DROPPED.finditer(code)]
-        texts[name] = _guarded(name, scan.edited(code, edits), code, _in_cycle(includes, name))
+    for name in staged.files:
+        text = staged.text(name)
+        # `#line` would hide the lines that messages should name.
+        dropped = (
+            keeping_lines(text, line.start, line.end)
+            for line, keyword, rest in found[name]
+            if keyword in ("version", "line") or runaway.is_once(keyword, rest)
+        )
+        # The empty line ends a comment that a backslash would continue.
+        texts[name] = _guarded(name, edited(text, dropped) + "\n", found)
     return {name: f"{text}\n".encode() for name, text in texts.items()}
 
 
-def _guarded(name: str, text: str, original: str, in_cycle: bool) -> str:
+def _guarded(name: str, text: str, found: runaway.Directives) -> str:
     """glslang knows no `#pragma once`, and follows an include cycle until memory runs out."""
-    mark = f"SK_IN_{name.partition('.')[0]}"
-    if re.search(r"^[ \t]*#[ \t]*pragma[ \t]+once", original, re.MULTILINE):
+    mark = f"SK_IN_{file_identity(name)}"
+    if any(runaway.is_once(keyword, rest) for _, keyword, rest in found[name]):
         return f"#ifndef {mark}\n#define {mark}\n#line 1\n{text}\n#endif"
-    if not in_cycle:
+    if not _in_cycle(found, name):
         return text
     # A guarded file may come round to itself once; its guard stops it the second time.
     enter = f"#ifdef {mark}\n#define {mark}_AGAIN\n#endif\n#define {mark}"
     leave = f"#ifndef {mark}_AGAIN\n#undef {mark}\n#endif\n#undef {mark}_AGAIN"
-    first_include = runaway.INCLUDE.search(text)
-    line = scan.line_at(text, first_include.end()) if first_include else 1
+    line = runaway.included(found, name)[0][0].number
     refuse = f"#line {line}\n#error include cycle through this file"
     return f"#ifdef {mark}_AGAIN\n{refuse}\n#else\n{enter}\n#line 1\n{text}\n{leave}\n#endif"
 
 
-def _in_cycle(includes: dict[str, set[str]], name: str) -> bool:
-    reached = list(includes[name])
-    for other in reached:
-        reached += includes.get(other, set()).difference(reached)
+def _in_cycle(found: runaway.Directives, name: str) -> bool:
+    reached, pending = set[str](), [name]
+    for current in pending:
+        new = {other for _, other in runaway.included(found, current)} - reached
+        reached |= new
+        pending += new
     return name in reached
 
 

@@ -1,28 +1,43 @@
 """Holds GLSL and Slang to the limits. Their own preprocessors would run until memory ends."""
 
 import contextlib
-import re
+from collections.abc import Mapping
 
 from shaderkit.compile import limits
+from shaderkit.compile.includes import TOO_DEEP, TOO_MANY
+from shaderkit.compile.preprocess.definitions import DirectiveError, ExpansionLimitError, tokens_of
+from shaderkit.compile.preprocess.lexer import NAME, LogicalLine, directives, logical_lines
+from shaderkit.compile.preprocess.macros import MacroExpander
 from shaderkit.compile.staging import StagedSources
-from shaderkit.compile.text import scan
-from shaderkit.compile.text.macros import DirectiveError, LimitError, Macros
-from shaderkit.compile.text.preprocessor import TOO_DEEP, TOO_MANY
 from shaderkit.errors import CompileError
+from shaderkit.spirv.module import Location
 
-INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*"(f\d+\.\w+)"', re.MULTILINE)
-_DEFINE = re.compile(r"^[ \t]*#[ \t]*define\b((?:.*\\\n)*.*)", re.MULTILINE)
-_CONDITIONAL = re.compile(r"^[ \t]*#[ \t]*(if|pragma[ \t]+once)", re.MULTILINE)
+Directives = Mapping[str, list[tuple[LogicalLine, str, str]]]
+"""By staged name, each with its keyword and the rest."""
+
+
+def directives_of(staged: StagedSources) -> Directives:
+    return {name: list(directives(staged.text(name), wgsl=False)) for name in staged.files}
+
+
+def included(found: Directives, name: str) -> list[tuple[LogicalLine, str]]:
+    """The staged files that one includes."""
+    named = ((line, rest.strip('"')) for line, keyword, rest in found[name] if keyword == "include")
+    return [(line, other) for line, other in named if other in found]
+
+
+def is_once(keyword: str, rest: str) -> bool:
+    return (keyword, rest) == ("pragma", "once")
 
 
 def check(staged: StagedSources) -> None:
     """Conditionals are not evaluated, so this refuses only what is far past any real use."""
-    codes = {name: scan.masked(staged.text(name), nested=False) for name in staged.files}
-    _check_includes(codes, staged.main)
-    _check_macros(codes, staged.defines)
+    found = directives_of(staged)
+    _check_includes(found, staged.main)
+    _check_macros(found, staged)
 
 
-def _check_includes(codes: dict[str, str], main: str) -> None:
+def _check_includes(found: Directives, main: str) -> None:
     counts: dict[str, int] = {}
 
     def followed(name: str, depth: int) -> int:
@@ -30,31 +45,33 @@ def _check_includes(codes: dict[str, str], main: str) -> None:
             raise CompileError(f"preprocessor: {TOO_DEEP}", name)
         if name not in counts:
             counts[name] = 0  # for a cycle, which is reported where it is met
-            included = (other for other in INCLUDE.findall(codes[name]) if other in codes)
-            total = sum(1 + followed(other, depth + 1) for other in included)
-            counts[name] = 0 if _CONDITIONAL.search(codes[name]) else total
+            total = sum(1 + followed(other, depth + 1) for _, other in included(found, name))
+            guarded = any(
+                key.startswith("if") or is_once(key, rest) for _, key, rest in found[name]
+            )
+            counts[name] = 0 if guarded else total
         return counts[name]
 
     if followed(main, 0) > limits.INCLUDES:
         raise CompileError(f"preprocessor: {TOO_MANY}")
 
 
-def _check_macros(codes: dict[str, str], defines: dict[str, str]) -> None:
-    macros = Macros()
-    definitions = [f"{name} {value}" for name, value in defines.items()]
-    definitions += [text for code in codes.values() for text in _DEFINE.findall(code)]
+def _check_macros(found: Directives, staged: StagedSources) -> None:
+    macros = MacroExpander()
+    definitions = [f"{name} {value}" for name, value in staged.defines.items()]
+    definitions += [rest for each in found.values() for _, key, rest in each if key == "define"]
     for definition in definitions:
         with contextlib.suppress(DirectiveError):
-            macros.define(definition.replace("\\\n", " "))
+            macros.define(definition)
     table = macros.table
     growing = {name for name, m in table.items() if m.parameters or table.keys() & m.body}
-    for name, code in codes.items() if growing else ():
-        rest = _DEFINE.sub(lambda found: scan.blank(found[0]), code)
-        for number, line in enumerate(rest.split("\n"), start=1):
-            if growing.intersection(re.findall(r"\w+", line)):
+    for name in staged.files if growing else ():
+        for line in logical_lines(staged.text(name), wgsl=False):
+            is_definition = line.first == "#" and line.directive()[0] == "define"
+            if not (is_definition or growing.isdisjoint(NAME.findall(line.code))):
                 try:
-                    Macros(table).expand(line)
-                except LimitError as error:
-                    raise CompileError(f"preprocessor: {error}", name, number) from None
+                    MacroExpander(table).expand(tokens_of(line.code, Location(name, line.number)))
+                except ExpansionLimitError as error:
+                    raise CompileError(f"preprocessor: {error}", name, line.number) from None
                 except DirectiveError:
                     continue  # the compiler judges the rest

@@ -2,13 +2,15 @@
 
 import re
 
+from shaderkit.compile.edits import edited, keeping_lines
 from shaderkit.compile.front import runaway
 from shaderkit.compile.front.common import program_of, staged_name, use_staged_names
+from shaderkit.compile.includes import file_identity, module_names
 from shaderkit.compile.lower import switches
+from shaderkit.compile.preprocess.lexer import NAME, CodeTokens, without_comments
 from shaderkit.compile.program import Program
 from shaderkit.compile.request import BuildRequest
 from shaderkit.compile.staging import StagedSources
-from shaderkit.compile.text import scan
 from shaderkit.compile.tools import spirv_tools
 from shaderkit.compile.tools.run import ToolOutput, run
 from shaderkit.errors import CompileError, LocatedError, ToolError
@@ -21,9 +23,7 @@ _OPTIONS = (
     *("-fvk-use-entrypoint-name", "-matrix-layout-column-major"),
 )
 _ERROR = re.compile(r"^(?:fatal |internal )?error(?:\[\w+\])?: (.*)((?:\n[ \d].*)*)", re.MULTILINE)
-_MODULE = re.compile(r'^\s*module\s+("[^"\n]*"|[\w.]+)\s*;', re.MULTILINE)
-_ENTRY = re.compile(r"numthreads|shader\s*\(|local_size", re.IGNORECASE)
-_REGISTER = re.compile(r"\bregister\s*\(")
+_ENTRY_WORDS = {"numthreads", "shader", "local_size_x", "local_size_x_id"}
 _ABORTED = "compilation aborted"
 
 
@@ -54,7 +54,7 @@ def _with_registers_apart(
 ) -> tuple[Module, list[str]]:
     """HLSL counts each kind of register apart, but Slang gives `t0` and `u0` one binding."""
     addresses = _addresses(module)
-    has_registers = any(_REGISTER.search(staged.text(name)) for name in staged.files)
+    has_registers = any(b"register" in data for data in staged.files.values())
     if not has_registers or len(set(addresses)) == len(addresses):
         return module, []
     step = 1 + max(binding for _, binding in addresses)
@@ -73,13 +73,17 @@ def _addresses(module: Module) -> list[tuple[int, int]]:
 def _compiled(staged: StagedSources, profile: str, *flags: str) -> Module:
     # Keeping unused resources hides that there is no entry point, and makes Slang abort on some
     # types. Then only the used are listed.
-    has_entry = any(_ENTRY.search(staged.text(name)) for name in staged.files)
+    has_entry = any(map(_may_have_entry, map(staged.text, staged.files)))
     answer = _slang(staged, "-profile", profile, *flags, "-preserve-params") if has_entry else None
     if answer is None or (not answer.ok and _ABORTED in answer.log):
         answer = _slang(staged, "-profile", profile, *flags)
     if not answer.ok:
         raise _failure(answer.log, staged)
     return binary.read(answer.output)
+
+
+def _may_have_entry(text: str) -> bool:
+    return not _ENTRY_WORDS.isdisjoint(NAME.findall(without_comments(text).lower()))
 
 
 def _slang(staged: StagedSources, *options: str) -> ToolOutput:
@@ -95,8 +99,11 @@ def _slang(staged: StagedSources, *options: str) -> ToolOutput:
 
 def _as_module(name: str, text: str) -> str:
     """`implementing` names a module by its file, so the module must bear the staged name too."""
-    declared = _MODULE.search(scan.masked(text, nested=False))
-    return scan.edited(text, [(*declared.span(1), name.partition(".")[0])]) if declared else text
+    if "module" not in text:
+        return text
+    code = CodeTokens(text)
+    names = [span for span in module_names(code, "module") if span[0] == 1]
+    return edited(text, (keeping_lines(text, *code.span(*n), file_identity(name)) for n in names))
 
 
 def _failure(log: str, staged: StagedSources) -> LocatedError | ToolError:

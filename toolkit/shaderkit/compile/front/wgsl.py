@@ -1,49 +1,41 @@
 """WGSL, through the preprocessor and naga."""
 
 import contextlib
-import re
 
-from shaderkit.compile.front import overrides
+from shaderkit.compile.front import overrides, wgsl_lines
 from shaderkit.compile.front.common import compute_only
-from shaderkit.compile.front.probes import PROBE, place_of, probe, to_spirv, with_types_alone
+from shaderkit.compile.front.probes import add_probe, keep_only, to_spirv
+from shaderkit.compile.preprocess.preprocessor import preprocess
 from shaderkit.compile.program import Program, Rewrites, rejected, unsupported
 from shaderkit.compile.request import BuildRequest
 from shaderkit.compile.staging import StagedSources, not_compute
-from shaderkit.compile.text import dialects
-from shaderkit.compile.text.pointers import UntypedVariableError
-from shaderkit.compile.text.preprocessor import Expanded, preprocess
-from shaderkit.compile.text.wgsl import Wgsl
 from shaderkit.compile.tools import dawn
 from shaderkit.compile.tools.run import UnavailableError
+from shaderkit.compile.wgsl.rewrites import control_flow, dialects
+from shaderkit.compile.wgsl.shader import Rewriter, Shader
+from shaderkit.compile.wgsl.tree import Declaration
 from shaderkit.errors import CompileError, LocatedError, UnsupportedError
 from shaderkit.spirv import graph, reflect
 from shaderkit.spirv.editor import Editor
 from shaderkit.spirv.layout import layout_of
-from shaderkit.spirv.module import Id, Module
+from shaderkit.spirv.module import Id
 
 
 def load(staged: StagedSources, request: BuildRequest) -> Program:
     texts = {name: staged.text(name) for name in staged.files}
-    expanded = preprocess(texts, [staged.preamble, staged.main], staged.defines)
-    written = Wgsl(expanded.text)
-    _refuse_experiments(written, expanded)
+    written = preprocess(texts, [staged.preamble, staged.main], staged.defines)
+    _refuse_experiments(written)
+    shader = dialects.for_naga(written)
     try:
-        source = dialects.for_naga(written)
-    except UntypedVariableError as error:
-        message = f"to pass a pointer into `{error.variable.name}`, declare it with its type"
-        raise unsupported(message, place_of(written, expanded, error.variable.span[0])) from None
-    try:
-        return _load(staged, request, source, expanded)
+        return _load(staged, request, written, shader)
     except CompileError as error:
-        raise _second_opinion(error, written, source, expanded) from None
+        raise _second_opinion(error, written, shader) from None
 
 
-def _second_opinion(
-    error: CompileError, written: Wgsl, source: Wgsl, expanded: Expanded
-) -> LocatedError:
+def _second_opinion(error: CompileError, written: Shader, shader: Shader) -> LocatedError:
     """naga rejects some valid WGSL, and sees edited text. Dawn judges what the author wrote."""
     with contextlib.suppress(CompileError):
-        to_spirv(source.text, expanded, {}, output="")
+        to_spirv(shader, {}, output="")
         return error  # not about the text, but the values of its overrides or its stages
     try:
         objection = dawn.objection(dialects.for_browsers(written, subgroups=True).text)
@@ -52,85 +44,94 @@ def _second_opinion(
     if objection is None:
         message = f"this is valid WGSL that cannot be translated yet: {error.message}"
         return UnsupportedError(message, error.file, error.line)
-    if re.search(r"\bsk_", source.code) or "can't be passed into functions" in error.message:
-        return rejected(objection[0], expanded.origin(objection[1] or 0))
+    has_new_names = any(word.startswith("sk_") for word in shader.tree.words - written.tree.words)
+    if has_new_names or "can't be passed into functions" in error.message:
+        return rejected(objection[0], written.origin(objection[1] or 0))
     return error
 
 
-def _load(
-    staged: StagedSources, request: BuildRequest, source: Wgsl, expanded: Expanded
-) -> Program:
-    if not source.entry_points:
-        to_spirv(source.text, expanded, {}, output="")
-        stages = {"vertex", "fragment"}.intersection(
-            a for f in source.all("fn") for a in f.attributes
-        )
+def _load(staged: StagedSources, request: BuildRequest, written: Shader, shader: Shader) -> Program:
+    places = {entry.name: shader.place(entry.keyword_start) for entry in shader.tree.entry_points}
+    if not places:
+        to_spirv(shader, {}, output="")
+        attributes = {found.name for fn in shader.tree.all("fn") for found in fn.attributes}
+        stages = attributes & {"vertex", "fragment"}
         raise CompileError(not_compute(max(stages)) if stages else "it has no compute entry point")
-    constants, values = overrides.resolve(source, expanded, request)
+    constants, values = overrides.resolve(shader, request)
+
+    def instrument(rewriter: Rewriter) -> None:
+        if constants:
+            _use_buffers(rewriter)
+        if request.target == "sim":
+            control_flow.mark_jumps(rewriter)
+
+    rewriter = shader.rewriter(instrument)
+    instrumented = rewriter.result("probes")
     try:
-        module = to_spirv(
-            source.text + (_buffer_probes(source) if constants else ""), expanded, values
-        )
+        module = to_spirv(instrumented, values)
     except CompileError as error:
         if error.line or not constants:
             raise
         chosen = ", ".join(f"{c.name} = {c.value}" for c in constants if c.value is not None)
         remedy = "give others in `constants`, or with --constant"
         raise CompileError(f"{error.message}, with the overrides {chosen}; {remedy}") from None
+    if marker := rewriter.names.get("jump"):
+        wgsl_lines.move_to_jumps(module, marker)
     # From version 1.4 an entry point lists all that WGSL counts as used, not only its inputs.
     static_uses = {entry.args[2]: set(entry.args[3:]) for entry in module.entry_points}
     module.version = (1, 3)
-    for inst in module.instructions():
-        inst.location = inst.location and expanded.origin(inst.location.line)
+    wgsl_lines.assign(module, instrumented)
     graph.drop_source_text(module)
-    editor = _without_probe(module)
+    graph.keep_entry_points(module, list(places))
+    editor = Editor(module)
     graph.merge_equal_types(editor, arrays=True)  # naga makes a new type of each `alias`
     graph.prune(editor, keep=[buffer.variable for buffer in reflect.buffers(editor)])
-    places = {entry.name: place_of(source, expanded, entry.head) for entry in source.entry_points}
     return Program(
         staged,
         compute_only(module),
         constants,
-        expanded,
+        written,
         static_uses,
         places,
-        _padded_sizes(source, editor),
-        rewrites=Rewrites(["naga-to-spirv"]),
+        _padded_sizes(shader, editor),
+        rewrites=Rewrites([*shader.rewrites, "naga-to-spirv"]),
     )
 
 
-def _without_probe(module: Module) -> Editor:
-    kernels = [e.args[2] for e in module.entry_points if e.args[0] == "GLCompute"]
-    graph.keep_entry_points(module, [name for name in kernels if not name.startswith(PROBE)])
-    return Editor(module)
+def _refuse_experiments(shader: Shader) -> None:
+    for name, directive in dialects.extensions(shader.tree).items():
+        if name.startswith("chromium_"):
+            message = f"`{name}` is an extension that only Dawn has"
+            raise unsupported(message, shader.place(directive.start))
 
 
-def _refuse_experiments(source: Wgsl, expanded: Expanded) -> None:
-    for directive, names in dialects.extensions(source):
-        for name in names:
-            if name.startswith("chromium_"):
-                place = place_of(source, expanded, directive.head)
-                raise unsupported(f"`{name}` is an extension that only Dawn has", place)
+def _use_buffers(rewriter: Rewriter) -> None:
+    """naga drops the unused when it fixes overrides. No entry point may use two of one binding."""
+    for variable in rewriter.tree.all("var"):
+        if variable.space in ("storage", "uniform"):
+            add_probe(rewriter, f"use of {variable.name}", f"_ = &{variable.name};")
 
 
-def _buffer_probes(source: Wgsl) -> str:
-    """One each, since no entry point may use two variables of one binding."""
-    buffers = [found for found in source.all("var") if found.space in ("storage", "uniform")]
-    return "".join(probe(f"{PROBE}_{i}", f"_ = &{found.name};") for i, found in enumerate(buffers))
-
-
-def _padded_sizes(source: Wgsl, editor: Editor) -> dict[Id, int]:
+def _padded_sizes(shader: Shader, editor: Editor) -> dict[Id, int]:
     """`@size` and `@align` pad a struct's end, which shows only in the stride of an array of it."""
-    if not re.search(r"@\s*(size|align)\b", source.code):
+    members = (member for struct in shader.tree.all("struct") for member in struct.members)
+    if not any(member.attribute("size") or member.attribute("align") for member in members):
         return {}
     # naga wraps every type but a struct that ends in a runtime-sized array.
     wrapped = [b.variable for b in reflect.buffers(editor) if not editor.name(b.block)]
-    types = {variable: source.type_of(source.named[editor.name(variable)]) for variable in wrapped}
-    sized = {variable: name for variable, name in types.items() if name in source.named}
-    arrays = "".join(
-        f"@group(0) @binding({i}) var<storage, read_write> sk_{i}: array<{type_name}>;"
-        for i, type_name in enumerate(sized.values())
-    )
-    twins = with_types_alone(source, arrays + probe(PROBE, ""), None)
+
+    def structs(shader: Shader) -> dict[Id, Declaration]:
+        types = {v: shader.types[shader.declaration(editor.name(v))] for v in wrapped}
+        return {v: shader.tree.named[t.text] for v, t in types.items() if t and t.kind == "struct"}
+
+    def arrays_alone(rewriter: Rewriter) -> None:
+        wanted = list(structs(rewriter.shader).values())
+        keep_only(rewriter, wanted)
+        for number, struct in enumerate(wanted):
+            variable = f"var<storage, read_write> {rewriter.fresh('array')}: array<{struct.name}>;"
+            rewriter.declare(f"@group(0) @binding({number}) {variable}")
+        add_probe(rewriter, "probe")
+
+    twins = Editor(to_spirv(shader.rewritten("probes", arrays_alone), {}))
     strides = [layout_of(twins, b.block).members[0].layout.stride for b in reflect.buffers(twins)]
-    return dict(zip(sized, strides, strict=True))
+    return dict(zip(structs(shader), strides, strict=True))

@@ -3,6 +3,7 @@
 import re
 
 from shaderkit.compile.tools.run import run
+from shaderkit.compile.wgsl.tokens import LINE_BREAKS
 
 UNCHECKED = (
     "unchecked for browsers: Dawn is missing or does not load (pip install 'shaderkit[dawn]')"
@@ -15,5 +16,10 @@ def objection(text: str) -> tuple[str, int | None] | None:
     if answer.ok:
         return None
     if found := re.search(r":(\d+):\d+ error: (.*)", answer.log):
-        return f"Dawn: {found[2]}", int(found[1])
+        return f"Dawn: {found[2]}", _line(text, int(found[1]))
     return f"Dawn: {answer.log.strip().splitlines()[0]}", None
+
+
+def _line(text: str, number: int) -> int:
+    """Dawn counts each of WGSL's line breaks, and editors only newlines."""
+    return 1 + re.findall(f"[{LINE_BREAKS}]", text)[: number - 1].count("\n")

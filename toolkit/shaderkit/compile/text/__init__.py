@@ -1,1 +1,0 @@
-"""Work on source text: comments, includes, macros and small edits. Nothing here parses."""

@@ -1,0 +1,1 @@
+"""WGSL as a syntax tree with resolved names and types, and rewrites that edit its spans."""

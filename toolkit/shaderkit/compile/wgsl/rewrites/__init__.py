@@ -1,0 +1,1 @@
+"""Each rewrite restates some WGSL, for a tool that would reject or misread it."""

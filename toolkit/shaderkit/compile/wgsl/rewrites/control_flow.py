@@ -1,0 +1,76 @@
+"""Rewrites that follow a function's statements."""
+
+from shaderkit.compile.wgsl import tree
+from shaderkit.compile.wgsl.shader import Rewriter
+from shaderkit.compile.wgsl.tree import Declaration, SyntaxNode
+
+_NEXT = frozenset({"next"})
+_JUMPS = ("return", "break", "continue")
+
+
+def final_returns(rewriter: Rewriter) -> None:
+    """naga wants a value returned after a loop that only `return` leaves."""
+    for function in rewriter.tree.all("fn"):
+        body = function.body
+        if not (function.type and body and body.statements):
+            continue
+        has_loop = any(isinstance(node, tree.LoopStmt) for node in function.nodes)
+        ends_in_return = isinstance(body.statements[-1], tree.KeywordStmt)
+        if has_loop and not ends_in_return and "next" not in _behaviors(function)[body]:
+            rewriter.insert(body.end - 1, f"return {rewriter.spelled(function.type)}(); ")
+
+
+def _behaviors(function: Declaration) -> dict[SyntaxNode, frozenset[str]]:
+    """The ways in which each statement can end, by the spec's behavior analysis."""
+    found: dict[SyntaxNode, frozenset[str]] = {}
+    for node in function.nodes:
+        match node:
+            case tree.KeywordStmt() if node.keyword in _JUMPS:
+                found[node] = frozenset({node.keyword})
+            case tree.KeywordStmt(keyword="break if"):
+                found[node] = _NEXT | {"break"}
+            case tree.CompoundStmt():
+                ends = _NEXT
+                for statement in node.statements:
+                    if "next" in ends:
+                        ends = ends - _NEXT | found.get(statement, _NEXT)
+                found[node] = ends
+            case tree.IfStmt():
+                skipped = _NEXT if len(node.branches) == len(node.conditions) else frozenset()
+                found[node] = skipped.union(*(found[branch] for branch in node.branches))
+            case tree.SwitchStmt():
+                ends = frozenset().union(*(found[clause.body] for clause in node.clauses))
+                found[node] = ends - {"break"} | _NEXT if "break" in ends else ends
+            case tree.LoopStmt():
+                ends = found[node.body]
+                if "continue" in ends and node.body.statements:
+                    ends |= found.get(node.body.statements[-1], _NEXT)  # a `continuing` block
+                left = _NEXT if node.condition or "break" in ends else frozenset()
+                found[node] = ends & {"return"} | left
+    return found
+
+
+def loop_initializers(rewriter: Rewriter) -> None:
+    """Spells out the zero of each `var` in a loop: some runtimes zero it only once."""
+    for function in rewriter.tree.all("fn"):
+        repeated = range(0)
+        for node in reversed(function.nodes):  # so each comes before its children
+            if isinstance(node, tree.LoopStmt) and node.start not in repeated:
+                repeated = range(node.body.start, node.end)
+            elif (
+                isinstance(node, Declaration)
+                and node.start in repeated
+                and node.type
+                and not node.value
+            ):
+                rewriter.insert(node.end, f" = {rewriter.spelled(node.type)}()")
+
+
+def mark_jumps(rewriter: Rewriter) -> None:
+    """Stores to a new variable, whose name has the key `jump`, before each jump."""
+    jumps = [node for node in rewriter.tree.find(tree.KeywordStmt) if node.keyword in _JUMPS]
+    if jumps:
+        marker = rewriter.fresh("jump", key="jump")
+        rewriter.declare(f"var<private> {marker} = false;")
+        for jump in jumps:
+            rewriter.insert(jump.start, f"{marker} = true; ")
