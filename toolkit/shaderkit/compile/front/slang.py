@@ -3,18 +3,16 @@
 import re
 
 from shaderkit.compile.edits import edited, keeping_lines
-from shaderkit.compile.front import runaway
+from shaderkit.compile.front import runaway, slang_repairs
 from shaderkit.compile.front.common import program_of, staged_name, use_staged_names
 from shaderkit.compile.includes import file_identity, module_names
-from shaderkit.compile.lower import switches
 from shaderkit.compile.preprocess.lexer import NAME, CodeTokens, without_comments
 from shaderkit.compile.program import Program
 from shaderkit.compile.request import BuildRequest
 from shaderkit.compile.staging import StagedSources
-from shaderkit.compile.tools import spirv_tools
 from shaderkit.compile.tools.run import ToolOutput, run
 from shaderkit.errors import CompileError, LocatedError, ToolError
-from shaderkit.spirv import binary, graph, reflect
+from shaderkit.spirv import binary, reflect
 from shaderkit.spirv.editor import Editor
 from shaderkit.spirv.module import Module
 
@@ -36,16 +34,10 @@ def load(staged: StagedSources, request: BuildRequest) -> Program:
         module = _compiled(staged, profile)
     module, warnings = _with_registers_apart(staged, profile, module)
     use_staged_names(module)
-    objection = spirv_tools.objection(binary.write(module))
-    if has_shared_tails := bool(re.search("Case construct|structured exit", objection or "")):
-        switches.split_shared_tails(Editor(module))
-        module = graph.ordered(module)
-        objection = spirv_tools.objection(binary.write(module))
-    if objection:
-        raise CompileError(f"slang wrote invalid SPIR-V for it: {objection}")
+    module, repairs = slang_repairs.repaired(module)
     program = program_of(staged, module, request)
     program.warnings += warnings
-    program.rewrites += ["split-shared-tails"] * has_shared_tails
+    program.rewrites += repairs
     return program
 
 
