@@ -7,6 +7,7 @@ from shaderkit.compile import cache
 from shaderkit.compile.declared import is_loose, resource_of
 from shaderkit.compile.program import Program, unsupported
 from shaderkit.compile.request import EXPRESSIBLE, BuildRequest
+from shaderkit.compile.text.wgsl import Wgsl
 from shaderkit.errors import SpecError
 from shaderkit.model.artifact import Artifact, Constant, EntryPoint, Feature, Resource, Slot
 from shaderkit.spirv import graph, reflect
@@ -104,7 +105,18 @@ class LoweringContext:
             ),
             line=place.line if place and place.file == self.program.staged.main else None,
             adds_in_f16=reflect.adds_in_f16(editor, entry.args[1]),
+            constants=self._constants_of(entry),
         )
+
+    def _constants_of(self, entry: Instruction) -> tuple[int, ...]:
+        program = self.program
+        if not program.constants:
+            return ()
+        if program.wgsl:
+            names = Wgsl(program.wgsl.text).reached_from(entry.args[2])
+            return tuple(i for i, c in enumerate(program.constants) if c.name in names)
+        numbers = reflect.spec_ids(self.editor, entry.args[1])
+        return tuple(i for i, c in enumerate(program.constants) if c.id in numbers)
 
     def add(self, binding: BoundResource, users: Collection[str]) -> None:
         """A resource that the source does not have, for the entry points with these names."""

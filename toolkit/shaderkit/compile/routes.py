@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from shaderkit.compile.back import glsl, native, spirv, wgsl
+from shaderkit.compile.back import glsl, hlsl, msl, spirv, wgsl
 from shaderkit.compile.context import LoweringContext
 from shaderkit.compile.front import glsl as from_glsl
 from shaderkit.compile.front import slang as from_slang
@@ -29,8 +29,8 @@ BACK_ENDS: dict[Target, Callable[[LoweringContext], Artifact]] = {
     "wgsl": wgsl.emit,
     "wgsl-naga": wgsl.emit,
     "glsl": glsl.emit,
-    "msl": native.emit_msl,
-    "hlsl": native.emit_hlsl,
+    "msl": msl.emit,
+    "hlsl": hlsl.emit,
 }
 
 

@@ -3,7 +3,16 @@
 from dataclasses import asdict, replace
 from typing import Any
 
-from shaderkit.model.artifact import Artifact, Constant, EntryPoint, Layout, Member, Resource, Slot
+from shaderkit.model.artifact import (
+    Artifact,
+    BufferSizes,
+    Constant,
+    EntryPoint,
+    Layout,
+    Member,
+    Resource,
+    Slot,
+)
 
 
 def to_json(artifact: Artifact) -> dict[str, Any]:
@@ -24,6 +33,8 @@ def from_json(fields: dict[str, Any], files: dict[str, bytes]) -> Artifact:
         tuple(Constant(**constant) for constant in fields["constants"]),
         tuple(fields["warnings"]),
         tuple(fields["rewrites"]),
+        tuple(fields["compiler_options"]),
+        fields["buffer_sizes"] and BufferSizes(**_frozen(fields["buffer_sizes"])),
     )
 
 

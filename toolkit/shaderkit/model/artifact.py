@@ -120,6 +120,28 @@ class EntryPoint:
     needs: frozenset[Feature] = frozenset()
     line: int | None = None
     adds_in_f16: bool = False
+    constants: tuple[int, ...] = ()
+    """Indices into `Artifact.constants` of those that it depends on."""
+
+
+@dataclass(frozen=True)
+class Specialization:
+    """A pipeline that a spec runs."""
+
+    entry_point: str
+    constants: tuple[tuple[str, Number], ...]
+    """What the spec sets, by `Constant.key`."""
+    workgroup_size: tuple[int, int, int]
+    workgroup_bytes: int
+
+
+@dataclass(frozen=True)
+class BufferSizes:
+    """Metal's buffers have no length, so the host binds their sizes in bytes, as `uint32`s."""
+
+    binding: int
+    buffers: tuple[int, ...]
+    """The bindings whose sizes these are, in order."""
 
 
 @dataclass(frozen=True)
@@ -142,3 +164,8 @@ class Artifact:
     a SPIR-V source, or what glslang or Slang made of their own language. So a backend takes the
     untouched source if `not artifact.rewrites`. Several may, or none.
     """
+    compiler_options: tuple[str, ...] = ()
+    """What the target's own compiler must be given."""
+    buffer_sizes: BufferSizes | None = None
+    specializations: tuple[Specialization, ...] = ()
+    """Set on export, where a spec gives constants."""

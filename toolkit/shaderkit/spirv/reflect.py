@@ -108,6 +108,15 @@ def workgroup_size(editor: Editor, function: Id) -> tuple[int, int, int]:
     return x, y, z
 
 
+def spec_ids(editor: Editor, function: Id) -> set[int]:
+    """Of the constants that an entry point's code, types and workgroup size depend on."""
+    used = {*graph.referenced(editor.module, function), *workgroup_size_ids(editor, function)}
+    for inst in reversed(editor.module.globals):
+        if inst.id in used:
+            used.update(inst.used_ids())
+    return {number for each in used for number in editor.decorations(each).get("SpecId", ())}
+
+
 def workgroup_bytes(editor: Editor, used: set[Id]) -> int:
     """As WebGPU counts it: each variable rounded up to 16 bytes."""
     variables = [inst.id for inst in editor.variables("Workgroup") if inst.id in used]

@@ -1,50 +1,38 @@
-"""Metal's and Direct3D's languages. No compiler of theirs checks the result."""
+"""What Metal's and Direct3D's languages share. No compiler of theirs checks the result."""
 
-import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 
+from shaderkit.compile import cache
 from shaderkit.compile.back import common
 from shaderkit.compile.context import LoweringContext
 from shaderkit.compile.lower import features
-from shaderkit.model.artifact import Artifact, Feature
-from shaderkit.spirv import reflect
+from shaderkit.model.artifact import Artifact, Feature, Resource, Slot
 
-NOT_VALIDATED = "not validated: no compiler for this language has checked it, and it has not run"
-_UNBOUND = re.compile(r"(\w+) \[\[user\(fake0\)\]\]")
+_NOT_VALIDATED = "not validated: no compiler for this language has checked it, and it has not run"
 
 
-def _lowered(context: LoweringContext) -> frozenset[Feature]:
+def lowered(context: LoweringContext) -> frozenset[Feature]:
     common.lower(context)
-    context.program.warnings.append(NOT_VALIDATED)
+    context.program.warnings.append(_NOT_VALIDATED)
     return context.require(features.of_lowered_code(context.editor))
 
 
-def _artifact(
-    context: LoweringContext, suffix: str, text: str, needs: frozenset[Feature], kernel: str
+def described(
+    context: LoweringContext, suffix: str, needs: frozenset[Feature], symbols: Sequence[str]
 ) -> Artifact:
-    names = re.findall(kernel, text)
-    symbols = {entry.name: name for entry, name in zip(context.entry_points, names, strict=True)}
-    return context.artifact({suffix: f"// {NOT_VALIDATED}\n{text}".encode()}, needs, symbols)
+    """With no code yet, since the header is written from the reflection."""
+    names = (entry.name for entry in context.entry_points)
+    return context.artifact({suffix: b""}, needs, dict(zip(names, symbols, strict=True)))
 
 
-def emit_msl(context: LoweringContext) -> Artifact:
-    needs, editor = _lowered(context), context.editor
-    numbers = {}
-    for buffer in reflect.buffers(editor):
-        # naga cannot be told bindings, so they are filled in by name: one that it leaves alone.
-        number = editor.decoration("Binding", buffer.variable)
-        stem = re.sub(r"[^A-Za-z0-9]+", "_", editor.name(buffer.variable)).strip("_0123456789")
-        name = f"{stem or 'data'}_{number}_buffer"
-        editor.set_name(name, buffer.variable)
-        numbers[name] = number
-    sizes = max(numbers.values(), default=-1) + 1
-    text = common.through_naga(context, editor.module, "out.metal", ["--metal-version", "2.4"])
-    if "_buffer_sizes" in text:
-        context.program.warnings.append(f"buffer({sizes}) takes `_mslBufferSizes`: sizes in bytes")
-    text = _UNBOUND.sub(lambda m: f"{m[1]} [[buffer({numbers.get(m[1], sizes)})]]", text)
-    return _artifact(context, ".metal", text, needs, r"\bkernel void (\w+)")
+def with_code(artifact: Artifact, header: Iterable[str], code: str) -> Artifact:
+    comments = "".join(f"// {line}\n" for line in (_NOT_VALIDATED, *header))
+    files = dict.fromkeys(artifact.files, f"{comments}\n{code}".encode())
+    return replace(artifact, key=cache.digest(artifact.target, files), files=files)
 
 
-def emit_hlsl(context: LoweringContext) -> Artifact:
-    needs, editor = _lowered(context), context.editor
-    text = common.through_naga(context, editor.module, "out.hlsl", ["--shader-model", "62"])
-    return _artifact(context, ".hlsl", text, needs, r"\[numthreads\(.*\)\]\s*void (\w+)")
+def named_slots(resource: Resource) -> Iterator[tuple[str, Slot]]:
+    name = resource.names[0] if resource.names else f"the source's binding {resource.address}"
+    for index, slot in enumerate(resource.slots):
+        yield name if resource.length is None else f"{name}[{index}]", slot

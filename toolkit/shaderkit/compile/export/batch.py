@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from shaderkit.compile.artifacts import fulfil
-from shaderkit.compile.export import filenames
+from shaderkit.compile.export import filenames, specializations
 from shaderkit.compile.export.outputs import OutputFolder
 from shaderkit.compile.parallel import Translators, processors
 from shaderkit.compile.request import BuildRequest
@@ -32,10 +32,11 @@ class Unit:
     constants: Constants = field(default_factory=dict)
     array_lengths: Mapping[str | tuple[int, int], int] = field(default_factory=dict)
     entries: Collection[str] | None = None
-    """`None` for a bare source. Its constants also become the defaults of those that are kept."""
+    """Those that a spec runs; `None` for a bare source."""
 
 
 _Outcome = Artifact | ShaderkitError
+_Built = tuple[Unit, _Outcome]
 
 
 def compile_units(
@@ -60,7 +61,8 @@ def compile_units(
     def attempts(unit: Unit) -> list[_Outcome]:
         # One after another, so that later targets find the earlier ones' work in the cache.
         with CompilerTimeout(timeout).applied():
-            return [_attempt(unit, target, translators) for target in targets]
+            is_bare = unit.entries is None
+            return [_attempt(unit, target, translators, as_defaults=is_bare) for target in targets]
 
     try:
         jobs = [
@@ -69,16 +71,22 @@ def compile_units(
         for group, futures in jobs:
             by_target = zip(*(future.result() for future in futures), strict=True)
             for target, outcomes in zip(targets, by_target, strict=True):
-                for stem, unit, outcome in _named(group, outcomes):
+                for stem, sharing in _named(group, outcomes):
+                    unit, outcome = sharing[0]
+                    if any(each.entries and each.constants for each in group):
+                        with CompilerTimeout(timeout).applied():
+                            outcome = _as_tested(sharing, translators)
                     yield _deliver(folder, stem, unit, target, outcome, check)
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
         translators.close()
 
 
-def _attempt(unit: Unit, target: Target, translators: Translators) -> _Outcome:
+def _attempt(
+    unit: Unit, target: Target, translators: Translators, *, as_defaults: bool
+) -> _Outcome:
     entries = None if unit.entries is None else frozenset(unit.entries)
-    as_defaults = entries is None and bool(unit.constants)
+    as_defaults &= bool(unit.constants)
     request = BuildRequest(target, None, unit.constants, unit.array_lengths, entries, as_defaults)
     try:
         return fulfil(unit.source, request, translators.translate)
@@ -86,27 +94,43 @@ def _attempt(unit: Unit, target: Target, translators: Translators) -> _Outcome:
         return error
 
 
-def _named(group: list[Unit], outcomes: Sequence[_Outcome]) -> Iterator[tuple[str, Unit, _Outcome]]:
-    distinct: dict[tuple[Path, str], tuple[Unit, _Outcome]] = {}
+def _as_tested(sharing: list[_Built], translators: Translators) -> _Outcome:
+    """The one code of these units, with their constants as its defaults and in its reflection."""
+    unit, outcome = sharing[0]
+    if not isinstance(outcome, Artifact) or unit.entries is None:
+        return outcome
+    uses = [
+        specializations.Use(tuple(each.entries or ()), each.constants, built)
+        for each, built in sharing
+        if isinstance(built, Artifact)
+    ]
+    if any(constant.key for constant in outcome.constants):
+        entries = {entry for use in uses for entry in use.entries}
+        unit = replace(unit, constants=specializations.defaults(uses), entries=entries)
+        outcome = _attempt(unit, outcome.target, translators, as_defaults=True)
+    if not isinstance(outcome, Artifact):
+        return outcome
+    return replace(outcome, specializations=specializations.listed(uses))
+
+
+def _named(group: list[Unit], outcomes: Sequence[_Outcome]) -> Iterator[tuple[str, list[_Built]]]:
+    """A name for each distinct code, and the units that have it."""
+    distinct: dict[tuple[Path, str], list[_Built]] = {}
     for unit, outcome in zip(group, outcomes, strict=True):
         identity = outcome.key if isinstance(outcome, Artifact) else str(outcome)
-        distinct.setdefault((unit.source.path, identity), (unit, outcome))
+        distinct.setdefault((unit.source.path, identity), []).append((unit, outcome))
     paths = list(dict.fromkeys(unit.source.path for unit in group))
     for path in paths:
-        own = [pair for (source, _), pair in distinct.items() if source == path]
-        settings = [
-            {
-                **unit.source.defines,
-                **(filenames.fixed_settings(o) if isinstance(o, Artifact) else {}),
-            }
-            for unit, o in own
-        ]
-        first = own[0][0]
+        own = [sharing for (source, _), sharing in distinct.items() if source == path]
+        settings = [_settings(*sharing[0]) for sharing in own]
+        first, _ = own[0][0]
         stem = filenames.labelled(filenames.among(first.name, path, paths), first.variant)
-        for name, (unit, outcome) in zip(
-            filenames.distinct_stems(stem, settings), own, strict=True
-        ):
-            yield name, unit, outcome
+        yield from zip(filenames.distinct_stems(stem, settings), own, strict=True)
+
+
+def _settings(unit: Unit, outcome: _Outcome) -> dict[str, object]:
+    fixed = filenames.fixed_settings(outcome) if isinstance(outcome, Artifact) else {}
+    return {**unit.source.defines, **fixed}
 
 
 def _deliver(

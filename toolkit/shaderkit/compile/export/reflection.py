@@ -6,7 +6,15 @@ from collections.abc import Mapping
 from typing import Any
 
 from shaderkit.compile.tools.dawn import UNCHECKED
-from shaderkit.model.artifact import Artifact, Constant, EntryPoint, Layout, Resource, Slot
+from shaderkit.model.artifact import (
+    Artifact,
+    Constant,
+    EntryPoint,
+    Layout,
+    Resource,
+    Slot,
+    Specialization,
+)
 
 SCHEMA = 1
 _CHECKERS = {
@@ -24,7 +32,7 @@ def section(artifact: Artifact, stem: str) -> dict[str, Any]:
     stem = stem.rpartition("/")[2]
     checkers = _CHECKERS.get(artifact.target, [])
     unchecked = UNCHECKED in artifact.warnings
-    return {
+    fields = {
         "files": [stem + suffix for suffix in artifact.files],
         "validated": bool(checkers) and not unchecked,
         "checked_by": ["naga"] if unchecked else checkers,
@@ -32,10 +40,18 @@ def section(artifact: Artifact, stem: str) -> dict[str, Any]:
         "resources": [_resource(resource) for resource in artifact.resources],
         "constants": [_constant(constant) for constant in artifact.constants],
     }
+    sizes = artifact.buffer_sizes
+    optional = {
+        "specializations": [_specialization(each) for each in artifact.specializations],
+        "compiler_options": list(artifact.compiler_options),
+        "buffer_sizes": sizes and {"binding": sizes.binding, "buffers": list(sizes.buffers)},
+    }
+    return fields | {key: value for key, value in optional.items() if value}
 
 
 def agree(stored: Mapping[str, Any], fresh: Mapping[str, Any]) -> bool:
-    return all(stored.get(key) == fresh[key] for key in fresh if key not in _OF_THIS_MACHINE)
+    keys = {*fresh, "specializations"}.difference(_OF_THIS_MACHINE)
+    return all(stored.get(key) == fresh.get(key) for key in keys)
 
 
 def document(source: str, variant: Mapping[str, Any], sections: Mapping[str, Any]) -> bytes:
@@ -68,6 +84,15 @@ def _entry_point(entry: EntryPoint, stem: str) -> dict[str, Any]:
         "workgroup_bytes": entry.workgroup_bytes,
         "resources": list(entry.resources),
         "needs": sorted(entry.needs),
+    }
+
+
+def _specialization(specialization: Specialization) -> dict[str, Any]:
+    return {
+        "entry_point": specialization.entry_point,
+        "constants": dict(specialization.constants),
+        "workgroup_size": list(specialization.workgroup_size),
+        "workgroup_bytes": specialization.workgroup_bytes,
     }
 
 

@@ -42,8 +42,8 @@ def _integer_arithmetic(code: Code, inst: Instruction) -> Value | None:
     return first * others[0] + others[1] if others else first
 
 
-def _split_tails(module: Module) -> Module:
-    switches.split_shared_tails(Editor(module))
+def _restructure(module: Module) -> Module:
+    switches.restructure(Editor(module))
     return module
 
 
@@ -55,7 +55,7 @@ def _promote_pointers(module: Module) -> Module:
 
 # Slang leaves the last two to its optimizer, which is off so that lines and variables survive.
 _REPAIRS: dict[str, tuple[str, Callable[[Module], Module]]] = {
-    "split-shared-tails": ("Case construct|structured exit", _split_tails),
+    "restructure": ("Case construct|structured exit", _restructure),
     "inline-pointer-arguments": ("must be a memory object declaration", spirv_tools.inlined),
     "promote-buffer-variables": (
         "allocate a pointer|logical pointer",

@@ -1,0 +1,220 @@
+"""A host that has only the exported files and their reflection gets what `validate` ran."""
+
+import json
+import re
+
+import numpy as np
+import pytest
+
+import shaderkit as sk
+from shaderkit.compile import Unit, build, compile_units
+from shaderkit.errors import UnsupportedError
+from shaderkit.model.source import Source
+from support import REPOSITORY
+
+FILL = {
+    "fill.wgsl": """
+        override WG = 32u;
+        @id(5) override VALUE = 1u;
+        override TWICE = 2 * WG;
+        var<workgroup> tile: array<u32, TWICE>;
+        @group(0) @binding(0) var<storage, read_write> y: array<u32>;
+        @compute @workgroup_size(WG) fn main(@builtin(local_invocation_index) i: u32) {
+            tile[WG + i] = VALUE;
+            y[i] = tile[WG + i] + TWICE;
+        }""",
+    "fill.comp": """
+        layout(local_size_x_id = 0) in;
+        layout(constant_id = 0) const uint WG = 1;
+        layout(constant_id = 5) const uint VALUE = 1;
+        const uint TWICE = 2 * WG;
+        shared uint tile[TWICE];
+        layout(binding = 0) buffer Y { uint y[]; };
+        void main() {
+            uint i = gl_LocalInvocationIndex;
+            tile[WG + i] = VALUE;
+            y[i] = tile[WG + i] + TWICE;
+        }""",
+}
+SPEC = """
+    import shaderkit as sk
+
+    @sk.kernel("{source}", name="fill")
+    def spec(case):
+        y = case.output(128, "uint32")
+        case.dispatch(groups=1, bind={{"y": y}}, constants={{"WG": 128, 5: 7}})
+        case.expect(y, lambda: [263] * 128)"""
+TWO_ENTRIES = """
+    override WG = 32u;
+    override ADD = false;
+    override BIAS = 0.0;
+    @group(0) @binding(0) var<storage, read_write> y: array<f32>;
+    @compute @workgroup_size(WG) fn first() { y[0] = select(0, y[0], ADD) + 1; }
+    @compute @workgroup_size(1) fn second() { y[0] += BIAS; }"""
+
+
+def sections(folder, name):
+    return json.loads((folder / f"{name}.json").read_text())["targets"]
+
+
+def run_hlsl(path, code, bind, **options):
+    """Slang reads HLSL, and the simulator checks every access."""
+    path.write_bytes(code)
+    return sk.run_kernel(path, groups=1, bind=bind, backend="sim", **options)
+
+
+@pytest.mark.parametrize("source", FILL)
+def test_a_spec_s_constants_are_in_every_target(project, source):
+    project.write(f"shaders/{source}", FILL[source])
+    project.write("shaders/fill_spec.py", SPEC.format(source=source))
+    targets = [f"-t{name}" for name in ("wgsl", "wgsl-naga", "spirv", "glsl", "msl", "hlsl")]
+    assert project.run("compile", *targets).code == 0
+    out = project.root / "build/shaders"
+    for target, section in sections(out, "fill").items():
+        (entry,) = section["entry_points"]
+        assert (entry["workgroup_size"], entry["workgroup_bytes"]) == ([128, 1, 1], 1024)
+        values = {c["name"]: c["value" if c["fixed"] else "default"] for c in section["constants"]}
+        assert (values["WG"], values["VALUE"]) == (128, 7)
+        file = out / entry["file"]
+        if target == "msl":
+            assert "threads_per_threadgroup(128)" in file.read_text()
+            continue
+        if target == "hlsl":
+            file = project.write("hlsl.slang", file.read_text())
+        bind = {(0, 0): np.zeros(128, np.uint32)}
+        got = sk.run_kernel(file, entry=entry["symbol"], groups=1, bind=bind, backend="vulkan")
+        assert got[0, 0].tolist() == [263] * 128, target
+    assert project.run("compile", "--check", *targets).code == 0
+
+
+def test_passes_with_different_constants_share_a_file_and_are_each_listed(write, tmp_path):
+    source, out = write("two.wgsl", TWO_ENTRIES), tmp_path / "out"
+    passes = [("first", {"WG": 64}), ("first", {"WG": 128, "ADD": 1}), ("second", {"BIAS": 3})]
+    units = [Unit("two", source, {}, constants, {}, [entry]) for entry, constants in passes]
+    assert [r.status for r in compile_units(units, ["wgsl"], out, check=False)] == ["pass"]
+    section = sections(out, "two")["wgsl"]
+    assert [c["default"] for c in section["constants"]] == [64, False, 3]  # a pass relies on ADD's
+    assert section["entry_points"][0]["workgroup_size"] == [64, 1, 1]
+    assert [list(each.values())[:3] for each in section["specializations"]] == [
+        ["first", {"WG": 64}, [64, 1, 1]],
+        ["first", {"WG": 128, "ADD": True}, [128, 1, 1]],
+        ["second", {"BIAS": 3}, [1, 1, 1]],
+    ]
+    shipped = build(Source(out / "two.wgsl"), "wgsl")
+    assert [constant.default for constant in shipped.constants] == [64, False, 3]
+    (result,) = compile_units(units[::2], ["wgsl"], out, check=True)
+    assert "two.json is stale" in result.reason
+
+
+NATIVE = """
+    enable f16;
+    struct Tail { count: atomic<u32>, rest: array<u32> }
+    @group(0) @binding(4) var<storage, read_write> y: array<f32>;
+    @group(0) @binding(3) var<uniform> limit: vec2u;
+    @group(0) @binding(0) var<storage> x: array<f16>;
+    @group(1) @binding(0) var<storage, read_write> tail: Tail;
+    var<workgroup> tile: array<f32, 4>;
+    @compute @workgroup_size(2, 2)
+    fn main(@builtin(local_invocation_index) i: u32, @builtin(num_workgroups) groups: vec3u) {
+        tile[i] = f32(x[i] * 2);
+        workgroupBarrier();
+        let picked = select(vec2(0.0), vec2(10.0, 100.0), vec2(i) >= limit);
+        y[i] = tile[3 - i] + picked.x + picked.y + f32(groups.x * LENGTH);
+        atomicAdd(&tail.count, u32(-7 % i32(i + 1) + 3));
+    }"""
+
+
+def test_hlsl_states_its_options_and_computes_the_same(write, tmp_path):
+    source = write("k.wgsl", NATIVE, defines={"LENGTH": "arrayLength(&y)"})
+    list(compile_units([Unit("k", source)], ["hlsl"], tmp_path / "out", check=False))
+    options = sections(tmp_path / "out", "k")["hlsl"]["compiler_options"]
+    assert options == ["-T", "cs_6_2", "-HV", "2018", "-enable-16bit-types"]
+    code = (tmp_path / "out/k.hlsl").read_text()
+    assert f"// dxc {' '.join(options)} -E main\n" in code
+    stated = re.findall(r"// (register\(.*\)): (\w+)", code.replace(", space0", ""))
+    assert len(stated) == 5
+    assert all(f" {name} : {register}" in code for register, name in stated)
+    bind = {
+        "y": np.zeros(4, np.float32),
+        "x": np.float16([1, 2, 3, 4]),
+        "tail": np.zeros(2, np.uint32),
+        "limit": np.uint32([1, 3, 0, 0]),
+        "num_workgroups": np.uint32([1, 1, 1, 0]),
+    }
+    got = run_hlsl(tmp_path / "back.slang", code.encode(), bind)
+    assert (got["y"].tolist(), got["tail"][0]) == ([12, 20, 18, 116], 7)
+
+
+def test_hlsl_keeps_layouts_and_control_flow(glsl, tmp_path):
+    source = glsl(
+        """
+        struct Cell { vec3 v; uint n; mat2x3 m; };
+        layout(binding = 0) buffer Cells { Cell cells[]; } data;
+        shared uint total;
+        void main() {
+            uint i = gl_LocalInvocationIndex;
+            if (i == 0) total = 0;
+            barrier();
+            for (uint turn = 0; turn < 3; turn++) {
+                switch (i + turn) {
+                    default: case 0: continue;
+                    case 1: atomicAdd(total, 10);
+                    case 2: break;
+                }
+                atomicAdd(total, 1);
+            }
+            barrier();
+            Cell cell = data.cells[i];
+            data.cells[i] = Cell(cell.m * cell.v.xy, total, cell.m * 2);
+        }""",
+        size=2,
+    )
+    bind = {"data": np.arange(24, dtype=np.float32)}
+    expected = sk.run_kernel(source.path, groups=1, bind=bind, backend="sim")["data"]
+    got = run_hlsl(tmp_path / "back.slang", build(source, "hlsl").files[".hlsl"], bind)["data"]
+    assert got.tobytes() == expected.tobytes()
+    assert (got[:3].tolist(), got.view(np.uint32)[3]) == ([8, 9, 10], 24)
+
+
+@pytest.mark.parametrize(
+    "kernel", ["softmax/softmax.wgsl", "rmsnorm/rmsnorm.wgsl", "nf4/matvec.wgsl"]
+)
+def test_slang_reads_the_library_s_hlsl(write, kernel):
+    artifact = build(Source(REPOSITORY / "shaders" / kernel), "hlsl")
+    again = build(write("back.slang", artifact.files[".hlsl"]), "sim")
+    sizes = [(entry.symbol, entry.workgroup_size) for entry in artifact.entry_points]
+    assert [(entry.name, entry.workgroup_size) for entry in again.entry_points] == sizes
+
+
+def kernel_arguments(code):
+    return re.search(r"kernel void \w+\(\n(.*?)\n\) \{", code, re.DOTALL)[1].splitlines()
+
+
+@pytest.mark.parametrize("length", ["arrayLength(&tail.rest) + arrayLength(&y)", "4"])
+def test_every_argument_of_a_metal_kernel_is_in_the_reflection(write, tmp_path, length):
+    source = write("k.wgsl", NATIVE, defines={"LENGTH": f"({length})"})
+    list(compile_units([Unit("k", source)], ["msl"], tmp_path / "out", check=False))
+    section, code = sections(tmp_path / "out", "k")["msl"], (tmp_path / "out/k.metal").read_text()
+    assert all("[[" in argument for argument in kernel_arguments(code))
+    assert re.search(r"\) \{\n    threadgroup \w+ tile;", code)
+    indices = {each["names"][0]: each["slots"][0]["binding"] for each in section["resources"]}
+    bound = {
+        name: int(i) for name, i in re.findall(r"(\w+?)(?:_\d_buffer)? \[\[buffer\((\d)", code)
+    }
+    if length == "4":
+        assert (bound, "buffer_sizes" in section, "ufferSizes" in code) == (indices, False, False)
+        return
+    sizes = section["buffer_sizes"]
+    assert bound == indices | {"_buffer_sizes": sizes["binding"]}
+    members = re.findall(r"uint (size\d+);", code)
+    read = re.findall(r"_buffer_sizes\.(size\d+) - (\d)", code)  # less the array's offset
+    assert {sizes["buffers"][members.index(member)]: offset for member, offset in read} == {
+        indices["tail"]: "4",
+        indices["y"]: "0",
+    }
+
+
+def test_more_buffers_than_metal_binds(glsl):
+    source = glsl("layout(binding = 0) buffer B { uint n; } b[32]; void main() { b[b[0].n].n++; }")
+    with pytest.raises(UnsupportedError, match="it needs 32 buffers, and Metal binds 31"):
+        build(source, "msl")
