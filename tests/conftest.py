@@ -4,6 +4,7 @@ import tempfile
 
 import pytest
 
+from shaderkit.compile.lower.pipelines import PIPELINES
 from support import Project
 
 
@@ -23,3 +24,14 @@ def project(tmp_path, monkeypatch):
     root.mkdir()
     monkeypatch.chdir(root)
     return Project(root)
+
+
+@pytest.fixture
+def plant_pass(tmp_path, monkeypatch):
+    """Ends a target's passes with one more, in this process and with a cache of its own."""
+
+    def plant(target, step):
+        monkeypatch.setenv("SHADERKIT_CACHE", str(tmp_path / "planted"))
+        monkeypatch.setitem(PIPELINES, target, [*PIPELINES[target], step])
+
+    return plant

@@ -60,6 +60,15 @@ SWITCHES = """
         }
         return 0u;
     }
+    uint one_turn(uint i) {
+        if (i > 0u) {
+            for (uint turn = 0u; turn < 3u; turn++) {
+                if (i > 1u) { if (i == 3u) break; }
+                return 8u;
+            }
+        } else { i += 20u; }
+        return i;
+    }
     uint nested(uint i) {
         uint r = 0u;
         for (uint turn = 0u; turn < 3u; turn++) {
@@ -80,6 +89,7 @@ SWITCHES = """
         y[10u + i] = into_an_empty_case(i);
         y[15u + i] = ends_in_branches(i);
         y[20u + i] = nested(i);
+        y[25u + i] = one_turn(i);
     }"""
 SWITCHED = [
     [10, 11, 12, 10, 10],
@@ -87,6 +97,7 @@ SWITCHED = [
     [1, 7, 1, 6, 0],
     [0, 6, 1, 6, 1],
     [211, 211, 211, 100, 322],
+    [20, 8, 8, 3, 8],
 ]
 
 
@@ -104,7 +115,7 @@ def test_every_form_of_switch(glsl, write, backend, language, monkeypatch):
     elif language == "optimized":
         module = spirv_tools.optimized(binary.read(build(source, "spirv").files[".spv"]), "-O")
         source = write("k.spv", binary.write(module))
-    got = sk.run_kernel(source.path, groups=1, bind={"y": counts((5, 5))}, backend=backend)
+    got = sk.run_kernel(source.path, groups=1, bind={"y": counts((6, 5))}, backend=backend)
     assert got["y"].tolist() == SWITCHED
 
 

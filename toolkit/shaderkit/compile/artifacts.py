@@ -3,10 +3,11 @@
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 
-from shaderkit.compile import cache, debugging, serial
+from shaderkit.compile import debugging, serial
 from shaderkit.compile.parallel import translate_here
 from shaderkit.compile.request import EXPRESSIBLE, BuildRequest
 from shaderkit.compile.staging import StagedSources, gather, language_of
+from shaderkit.compile.tools import cache
 from shaderkit.compile.tools.dawn import UNCHECKED
 from shaderkit.compile.tools.versions import TOOLS, version_of
 from shaderkit.errors import CompileError, LocatedError, SpecError, UnsupportedError, UsageError

@@ -3,11 +3,11 @@
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
 
-from shaderkit.compile import cache
 from shaderkit.compile.declared import is_loose, resource_of
 from shaderkit.compile.program import Program, unsupported
 from shaderkit.compile.request import EXPRESSIBLE, BuildRequest
 from shaderkit.compile.text.wgsl import Wgsl
+from shaderkit.compile.tools import cache
 from shaderkit.errors import SpecError
 from shaderkit.model.artifact import Artifact, Constant, EntryPoint, Feature, Resource, Slot
 from shaderkit.spirv import graph, reflect

@@ -26,7 +26,7 @@ def through_naga(
     plain.capabilities, plain.extensions = [Instruction("Capability", ["Shader"])], []
     plain.memory_model = [Instruction("MemoryModel", ["Logical", "GLSL450"])]
     plain.sources = []
-    context.program.rewrites.append(f"naga-to-{output.rpartition('.')[2].replace('comp', 'glsl')}")
+    context.program.rewrites.append(f"naga-to-{context.request.target.removesuffix('-naga')}")
     try:
         arguments = ["--keep-coordinate-space", *options]
         return naga.translate(binary.write(plain), ".spv", output, arguments).decode()

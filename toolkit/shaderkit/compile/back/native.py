@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
-from shaderkit.compile import cache
 from shaderkit.compile.back import common
 from shaderkit.compile.context import LoweringContext
 from shaderkit.compile.lower import features
+from shaderkit.compile.tools import cache
 from shaderkit.model.artifact import Artifact, Feature, Resource, Slot
 
 _NOT_VALIDATED = "not validated: no compiler for this language has checked it, and it has not run"

@@ -7,8 +7,8 @@ knowing only its position and the constants, and collects the elements that it i
 from itertools import product
 from typing import Any
 
-from shaderkit.compile import cache
 from shaderkit.compile.lower.uniformity import Analysis, Level, flattened
+from shaderkit.compile.tools import cache
 from shaderkit.compile.tools.run import CompilerCrashError
 from shaderkit.errors import UnsupportedError
 from shaderkit.spirv import binary, graph, reflect

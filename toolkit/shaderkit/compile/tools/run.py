@@ -12,7 +12,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from shaderkit.compile import cache
+from shaderkit.compile.tools import cache
 from shaderkit.compile.tools.versions import slang_library, version_of
 from shaderkit.errors import ToolError
 from shaderkit.toolchain import programs, timeout

@@ -24,7 +24,7 @@ def digest(description: object, files: Mapping[str, bytes]) -> str:
 @cache
 def own_digest() -> str:
     """Of the code that decides an artifact, so that a changed pass is never stale."""
-    package = Path(__file__).parent.parent
+    package = Path(__file__).parents[2]
     folders = (package / name for name in ("compile", "spirv", "model"))
     paths = sorted(
         path for folder in folders for path in folder.rglob("*") if path.suffix in (".py", ".txt")
