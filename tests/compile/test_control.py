@@ -180,7 +180,7 @@ def test_barrier_under_a_condition_from_shared_memory(glsl, run):
     source = glsl(
         """
         layout(binding = 0) buffer Y { uint y[]; };
-        shared uint turns, ring[8];
+        shared uint turns, ring[8], sk_agreed;
         uint base;
         uint neighbour(uint value) {
             uint i = gl_LocalInvocationIndex;
@@ -194,9 +194,10 @@ def test_barrier_under_a_condition_from_shared_memory(glsl, run):
         void main() {
             base = gl_GlobalInvocationID.y * 8;
             uint value = gl_LocalInvocationIndex;
-            if (value == 0) turns = y[base];
+            if (value == 0) { turns = y[base]; sk_agreed = 1; }
             barrier();
             for (uint turn = 0; turn < turns + base; turn++) value = neighbour(value);
+            if (value > 3) value *= sk_agreed;
             y[base + gl_LocalInvocationIndex] = value;
         }""",
         size=8,

@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from shaderkit.compile.declared import is_loose, resource_of
 from shaderkit.compile.program import Program, unsupported
 from shaderkit.compile.request import EXPRESSIBLE, BuildRequest
-from shaderkit.compile.text.wgsl import Wgsl
 from shaderkit.compile.tools import cache
 from shaderkit.errors import SpecError
 from shaderkit.model.artifact import Artifact, Constant, EntryPoint, Feature, Resource, Slot
@@ -113,7 +112,8 @@ class LoweringContext:
         if not program.constants:
             return ()
         if program.wgsl:
-            names = Wgsl(program.wgsl.text).reached_from(entry.args[2])
+            tree = program.wgsl.tree
+            names = {found.name for found in tree.in_dependency_order([tree.named[entry.args[2]]])}
             return tuple(i for i, c in enumerate(program.constants) if c.name in names)
         numbers = reflect.spec_ids(self.editor, entry.args[1])
         return tuple(i for i, c in enumerate(program.constants) if c.id in numbers)

@@ -3,22 +3,27 @@
 import re
 from dataclasses import replace
 
-from shaderkit.compile.front.glsl import LOOSE_BLOCK
-from shaderkit.compile.lower.naga_output import is_nagas
 from shaderkit.compile.program import Program
 from shaderkit.model.artifact import Layout, Member, Resource
 from shaderkit.spirv.editor import Editor
 from shaderkit.spirv.layout import ARRAYS, layout_of, least_size, matrix, transposed
-from shaderkit.spirv.module import Id
+from shaderkit.spirv.module import Id, Module
 from shaderkit.spirv.reflect import BufferVariable
 
-_SLANG_GENERATOR = 40
+_NAGA_GENERATOR, _SLANG_GENERATOR = 28, 40
+_GLSLANG_LOOSE = "gl_DefaultUniformBlock"
 _SLANG_LOOSE = ("globalParams", "entryPointParams")
 _SLANG_BUFFERS = re.compile(r"\w*(Structured|ByteAddress)Buffer\w*")
 
 
+def is_nagas(module: Module) -> bool:
+    return _NAGA_GENERATOR in (module.generator, module.generator >> 16)
+
+
 def is_loose(editor: Editor, buffer: BufferVariable) -> bool:
-    return editor.name(buffer.block) == LOOSE_BLOCK or editor.name(buffer.variable) in _SLANG_LOOSE
+    return (
+        editor.name(buffer.block) == _GLSLANG_LOOSE or editor.name(buffer.variable) in _SLANG_LOOSE
+    )
 
 
 def resource_of(program: Program, aliases: list[BufferVariable]) -> Resource:

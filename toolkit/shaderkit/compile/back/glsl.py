@@ -58,7 +58,8 @@ def _entry_point(context: LoweringContext, editor: Editor) -> str:
         bindings.place(editor, [buffer], *address)
         names[address] = editor.name(buffer.variable)
     text = common.through_naga(context, editor.module, "out.comp", ["--profile", "core450"])
-    text = glsl_repairs.repaired(text, subgroups="subgroups" in reflect.uses(editor))
+    repaired = glsl_repairs.repaired(text, subgroups="subgroups" in reflect.uses(editor))
+    text = context.program.rewrites.record("repair-glsl", text, repaired)
     # A source's name may be a keyword in GLSL.
     for suffix in ("", "_buffer"):
         named = glsl_repairs.with_names(text, names, suffix)

@@ -54,9 +54,11 @@ def _check_source(context: LoweringContext, text: str) -> None:
 def _translate(context: LoweringContext, for_browser: bool) -> tuple[str, frozenset[Feature]]:
     common.lower(context)
     needs = context.require(features.of_lowered_code(context.editor))
-    text = wgsl_repairs.repaired(common.through_naga(context, context.editor.module, "out.wgsl"))
+    record = context.program.rewrites.record
+    text = common.through_naga(context, context.editor.module, "out.wgsl")
+    text = record("repair-wgsl", text, wgsl_repairs.repaired(text))
     if for_browser and "Barrier()" in text:
-        text = wgsl_repairs.with_builtins_passed(text)
+        text = record("pass-builtins", text, wgsl_repairs.with_builtins_passed(text))
     try:
         naga.translate(text.encode(), ".wgsl", "")
     except naga.RejectionError as error:

@@ -21,7 +21,6 @@ _OPENGL_STYLE = re.compile(r"outside a block|require layout\(binding|atomic_uint
 _NEWER_SPIRV = re.compile(r"SPIR-V (version )?1\.[456]|not supported for current targeted SPIR-V")
 _ENVIRONMENTS = ("vulkan1.1", "vulkan1.2", "vulkan1.3")
 _STAGE_VARIABLES = {"gl_Position": "vertex", "gl_Vertex": "vertex", "gl_Frag": "fragment"}
-LOOSE_BLOCK = "gl_DefaultUniformBlock"
 
 
 def load(staged: StagedSources, request: BuildRequest) -> Program:

@@ -1,5 +1,6 @@
 """Prebuilt SPIR-V."""
 
+from shaderkit.compile.declared import is_nagas
 from shaderkit.compile.front.common import program_of
 from shaderkit.compile.lower import naga_output
 from shaderkit.compile.program import Program
@@ -28,7 +29,7 @@ def load(staged: StagedSources, request: BuildRequest) -> Program:
         raise CompileError("this is SPIR-V for OpenGL; compile it for Vulkan, or pass its source")
     # Everything after this may take the module's structure on trust.
     objection = spirv_tools.objection(data)
-    if objection and "explicit layout" in objection and naga_output.is_nagas(module):
+    if objection and "explicit layout" in objection and is_nagas(module):
         editor = Editor(module)
         naga_output.strip_workgroup_layouts(editor)
         graph.prune(editor, keep=[inst.id for inst in module.globals if inst.op == "Variable"])

@@ -8,9 +8,8 @@ from shaderkit.spirv import graph, reflect
 from shaderkit.spirv.code import Code, Value, rewrite, substitute
 from shaderkit.spirv.constants import is_constant, known
 from shaderkit.spirv.editor import Editor
-from shaderkit.spirv.module import Block, Function, Id, Instruction, Module
+from shaderkit.spirv.module import Block, Function, Id, Instruction
 
-_GENERATOR = 28
 _BOUND_CHECK = ["Load", "IEqual", "All", "SelectionMerge", "BranchConditional"]
 _BOUND_STEP = [
     "CompositeExtract",
@@ -21,10 +20,6 @@ _BOUND_STEP = [
     "Store",
     "Branch",
 ]
-
-
-def is_nagas(module: Module) -> bool:
-    return _GENERATOR in (module.generator, module.generator >> 16)
 
 
 def _ops(block: Block) -> list[str]:

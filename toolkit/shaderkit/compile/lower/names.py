@@ -1,6 +1,7 @@
 """Names that read well in the emitted code."""
 
 from shaderkit.compile.context import LoweringContext
+from shaderkit.compile.lower.uniformity import AGREED
 from shaderkit.spirv import reflect
 
 
@@ -16,3 +17,6 @@ def tidy(context: LoweringContext) -> None:
     for function in editor.module.functions:
         if "(" in (name := editor.name(function.id)):
             editor.set_name(name.partition("(")[0], function.id)
+    for inst in list(editor.module.names):
+        if inst.op == "Name" and AGREED in inst.args[1]:  # the back end finds its own by name
+            editor.set_name("agreed", inst.args[0])
