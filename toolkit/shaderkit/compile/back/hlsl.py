@@ -21,7 +21,7 @@ _HALF_GUARD = f"""\
 def emit(context: LoweringContext) -> Artifact:
     needs = native.lowered(context)
     text = common.through_naga(context, context.editor.module, "out.hlsl", ["--shader-model", "62"])
-    text = _with_computed_globals(text)
+    text = _with_computed_globals(native.without_serial_zeroing(text, "[numthreads("))
     symbols = re.findall(r"\[numthreads\(.*\)\]\s*void (\w+)", text)
     has_halves = "f16" in needs
     artifact = replace(

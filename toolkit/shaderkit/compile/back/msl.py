@@ -36,7 +36,9 @@ def emit(context: LoweringContext) -> Artifact:
     if (count := max(indices.values(), default=0) + 1) > _BUFFER_INDICES:
         raise unsupported(f"it needs {count} buffers, and Metal binds {_BUFFER_INDICES}", None)
     text = _UNBOUND.sub(lambda found: f"{found[1]} [[buffer({indices[found[1]]})]]", text)
-    text = _KERNEL.sub(_with_own_threadgroup_memory, text)
+    text = _KERNEL.sub(
+        _with_own_threadgroup_memory, native.without_serial_zeroing(text, " kernel void ")
+    )
     artifact = native.described(context, ".metal", needs, re.findall(r"\bkernel void (\w+)", text))
     artifact = replace(artifact, compiler_options=_OPTIONS, buffer_sizes=sizes)
     return native.with_code(artifact, _header(artifact), text)

@@ -1,5 +1,6 @@
 """What Metal's and Direct3D's languages share. No compiler of theirs checks the result."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
@@ -10,12 +11,20 @@ from shaderkit.compile.tools import cache
 from shaderkit.model.artifact import Artifact, Feature, Resource, Slot
 
 _NOT_VALIDATED = "not validated: no compiler for this language has checked it, and it has not run"
+_ZEROING = re.compile(r"^    if .*\{\n(?: {8}.*\n)*    \}\n    .*[bB]arrier.*\n", re.MULTILINE)
+"""naga's entry points only pass the built-ins on, so this is their one `if`."""
 
 
 def lowered(context: LoweringContext) -> frozenset[Feature]:
     common.lower(context)
     context.program.warnings.append(_NOT_VALIDATED)
     return context.require(features.of_lowered_code(context.editor))
+
+
+def without_serial_zeroing(text: str, entry_marker: str) -> str:
+    """naga has one invocation zero all workgroup memory. What must be zero is, in parallel."""
+    entry_point = re.compile(rf"{re.escape(entry_marker)}.*?^\}}$", re.DOTALL | re.MULTILINE)
+    return entry_point.sub(lambda found: _ZEROING.sub("", found[0]), text)
 
 
 def described(
