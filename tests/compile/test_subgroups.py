@@ -90,6 +90,30 @@ def test_operations_in_divergent_code(glsl, translated):
     np.testing.assert_array_equal(translated(source, y), expected)
 
 
+def test_a_broadcast_from_a_lane_that_is_uniform_but_no_constant(glsl, translated):
+    source = glsl(
+        """
+        layout(binding = 0) buffer Y { uint y[][8]; };
+        void main() {
+            uint i = gl_SubgroupID * gl_SubgroupSize + gl_SubgroupInvocationID, lane = y[0][0];
+            uint first = i - gl_SubgroupInvocationID;
+            y[1][i] = subgroupBroadcast(i, lane) - first;
+            y[2][i] = subgroupQuadBroadcast(i, lane);
+            y[3][i] = uint(subgroupBroadcast(bvec2(i == first + 2, false), lane).x);
+            for (uint k = 0; k < 3; k++) y[4][i] += uint(subgroupBroadcast(vec2(i - first), k).y);
+        }""",
+        size=8,
+        extensions=EXTENSIONS,
+    )
+    y = np.zeros((5, 8), np.uint32)
+    y[0] = 2
+    expected = [[2] * 8, [2] * 8, [2] * 4 + [6] * 4, [1] * 8, [3] * 8]
+    for got in (on("sim", source, y), on("vulkan", source, y), translated(source, y)):
+        assert got.tolist() == expected
+    assert b"simd_shuffle(" in build(source, "msl").files[".metal"]
+    assert b"WaveReadLaneAt(" in build(source, "hlsl").files[".hlsl"]
+
+
 def test_subgroup_barrier_and_shuffles(glsl, translated):
     source = glsl(
         """

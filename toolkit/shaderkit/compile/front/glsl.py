@@ -18,7 +18,10 @@ from shaderkit.spirv.module import Location
 
 _ERROR = re.compile(r"^ERROR: (?:(\S+):(\d+): )?(?:'(.*?)' : )?(.*(?:\n +.*)?)", re.MULTILINE)
 _OPENGL_STYLE = re.compile(r"outside a block|require layout\(binding|atomic_uint|atomic counter")
-_NEWER_SPIRV = re.compile(r"SPIR-V (version )?1\.[456]|not supported for current targeted SPIR-V")
+_NEWER_SPIRV = re.compile(
+    r"SPIR-V (version )?1\.[456]|not supported for current targeted SPIR-V"
+    "|'id' : argument must be compile-time constant"  # of a broadcast, before SPIR-V 1.5
+)
 _ENVIRONMENTS = ("vulkan1.1", "vulkan1.2", "vulkan1.3")
 _STAGE_VARIABLES = {"gl_Position": "vertex", "gl_Vertex": "vertex", "gl_Frag": "fragment"}
 

@@ -11,6 +11,7 @@ from shaderkit.spirv.module import Instruction
 
 _PREFIX = "GroupNonUniform"
 _MOVES = ("Broadcast", "Shuffle", "QuadBroadcast", "QuadSwap", "Rotate")
+_BROADCASTS = ("Broadcast", "QuadBroadcast")
 _OLD_VOTES = {"SubgroupAllKHR": "All", "SubgroupAnyKHR": "Any"}
 _MASKS = {
     "SubgroupEqMask": (0, 1),
@@ -119,7 +120,7 @@ def booleans(code: Code, inst: Instruction) -> Value | None:
 def shuffles(code: Code, inst: Instruction) -> Value | None:
     """A broadcast from a lane that is no constant, a rotation, and signed lane numbers."""
     name = inst.op.removeprefix(_PREFIX)
-    if name == inst.op or not (name.startswith("Shuffle") or name in ("Broadcast", "RotateKHR")):
+    if name == inst.op or not (name.startswith("Shuffle") or name in (*_BROADCASTS, "RotateKHR")):
         return None
     value, amount = code[inst.args[1]], code[inst.args[2]]
     if name == "RotateKHR":
@@ -128,10 +129,12 @@ def shuffles(code: Code, inst: Instruction) -> Value | None:
         return _group(
             code, "Shuffle", value, value, (lane + amount.viewed("uint") & last) | lane & ~last
         )
-    if name == "Broadcast" and (fixed := known(code.editor, amount.id)) is not None:
+    if name in _BROADCASTS and (fixed := known(code.editor, amount.id)) is not None:
         return _group(code, name, value, value, code.uint(fixed))
     amount = amount.viewed("uint").convert("UConvert", U32)
-    return _group(code, "Shuffle" if name == "Broadcast" else name, value, value, amount)
+    if name == "QuadBroadcast":
+        amount = _lane(code) & ~3 | amount
+    return _group(code, "Shuffle" if name in _BROADCASTS else name, value, value, amount)
 
 
 def reductions(code: Code, inst: Instruction) -> Value | None:
