@@ -192,3 +192,22 @@ def test_a_float_constant_spelled_by_its_bits(write, run):
             y[1] = bitcast<u32>(max(TENTH, f32(y[1])));
         }"""
     assert run(write("k.wgsl", OUTPUT + text), words(2))["y"].tolist() == [0xFF7FFFFF, 0x3DCCCCCD]
+
+
+def test_uniform_matrices_of_two_rows_in_inner_structs(write, run):
+    text = """
+        struct Inner { pad: vec4f, m: mat2x2f }
+        struct Outer { one: Inner, many: array<Inner, 2> }
+        @group(0) @binding(0) var<storage, read_write> o: array<u32>;
+        @group(0) @binding(1) var<uniform> u: Outer;
+        @compute @workgroup_size(1) fn main() {
+            let i = o[0];
+            let inner = &u.one;
+            let copy = u.many[i];
+            o[0] = u32(u.one.m[1][1]);
+            o[1] = u32(inner.m[i].x);
+            o[2] = u32(copy.m[0][i] + u.many[0].m[i][i]);
+        }
+    """
+    bind = {"o": np.uint32([1, 0, 0]), "u": np.arange(25, dtype=np.float32)}
+    assert run(write("kernel.wgsl", text), bind)["o"].tolist() == [7, 6, 21 + 15]

@@ -7,7 +7,7 @@ from functools import partial
 from shaderkit.compile.context import LoweringContext
 from shaderkit.compile.lower import bindings, builtins, narrow, portable
 from shaderkit.compile.lower.zeroing import ZeroedRegion, regions_to_zero
-from shaderkit.compile.wgsl.rewrites import control_flow, dialects, remainder
+from shaderkit.compile.wgsl.rewrites import control_flow, dialects, remainder, uniform_matrices
 from shaderkit.compile.wgsl.shader import Rewriter
 from shaderkit.compile.wgsl.tree import Declaration
 from shaderkit.model.artifact import Feature
@@ -23,7 +23,9 @@ def suffices(context: LoweringContext) -> bool:
     if shader is None or any(b.resource.length is not None for b in context.bindings):
         return False
     if context.request.target == "wgsl-naga" and (
-        builtins.needs_one_dimension(context.editor) or not remainder.can_restate(shader)
+        builtins.needs_one_dimension(context.editor)
+        or not remainder.can_restate(shader)
+        or uniform_matrices.are_nested(shader)
     ):
         return False
     if "f16" in context.request.features or not dialects.uses_f16(shader.tree):

@@ -3,7 +3,7 @@
 from functools import partial
 
 from shaderkit.compile.wgsl import predeclared, tree
-from shaderkit.compile.wgsl.rewrites import control_flow, naga_gaps, pointers
+from shaderkit.compile.wgsl.rewrites import control_flow, naga_gaps, pointers, uniform_matrices
 from shaderkit.compile.wgsl.shader import Rewriter, Shader
 from shaderkit.compile.wgsl.tokens import tokenize
 from shaderkit.compile.wgsl.tree import TranslationUnit
@@ -35,6 +35,7 @@ def for_naga(shader: Shader) -> Shader:
     for name, rewrite in (
         ("naga-dialect", _naga_dialect),
         ("pointer-arguments", pointers.specialize),
+        ("uniform-matrices", uniform_matrices.load_structs_whole),
         ("hexadecimal-floats", naga_gaps.hexadecimal_floats),
         ("constant-bitcasts", naga_gaps.constant_bitcasts),
         ("half-bitcasts", naga_gaps.half_bitcasts),
