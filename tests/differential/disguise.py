@@ -51,11 +51,12 @@ def _block_comments(rng, tokens, language):
 
 
 def _line_comment(rng, tokens, language):
-    """A backslash continues a comment, except in WGSL."""
+    """A backslash continues a comment, except in WGSL, which also has more line breaks."""
     cut = rng.randint(0, len(tokens))
     continued = "\\" if language == "wgsl" else f"\\\n{DECOY}"
     remark = rng.choice([rng.choice(_REMARKS), "/* not opened", "*/", continued, continued])
-    return f"{_spaced(tokens[:cut])} // note: {remark}\n{_spaced(tokens[cut:])}"
+    ending = rng.choice("\n\n\n\v\f\x85\u2028\u2029") if language == "wgsl" else "\n"
+    return f"{_spaced(tokens[:cut])} // note: {remark}{ending}{_spaced(tokens[cut:])}"
 
 
 def _spliced(rng, tokens, language):
@@ -109,12 +110,13 @@ def _pasted(rng, tokens, language):
     return _with_macro(rng, language, "J(P, Q)", ["P ## Q"], tokens[:at], use, tokens[at + 1 :])
 
 
-def _number(rng, depth):
+def _number(rng, depth, language):
     """A constant expression and its value."""
     if depth == 0:
         value = rng.randrange(20)
-        return rng.choice([(f"{value}", value), (f"0{value:o}", value), (f"{value:#x}", value)])
-    (left, a), (right, b) = _number(rng, depth - 1), _number(rng, 0)
+        octal = f"{value}" if language == "slang" else f"0{value:o}"  # Slang's `#if` has none
+        return rng.choice([f"{value}", octal, f"{value:#x}"]), value
+    (left, a), (right, b) = _number(rng, depth - 1, language), _number(rng, 0, language)
     sign, compute = rng.choice(list(_COMBINED.items()))
     return rng.choice(
         [(f"({left} {sign} {right})", compute(a, b)), (f"(-{left} / 3)", int(-a / 3))]
@@ -122,7 +124,7 @@ def _number(rng, depth):
 
 
 def _test(rng, language, outcome):
-    (left, a), (right, b) = _number(rng, 2), _number(rng, 1)
+    (left, a), (right, b) = _number(rng, 2, language), _number(rng, 1, language)
     sign, compare = rng.choice(list(_COMPARED.items()))
     tests = [(f"{left} {sign} {right}", compare(a, b))] * 3
     tests += [("defined(NOWHERE) && NOWHERE > 1", False), ("!defined NOWHERE || 0", True)]

@@ -14,7 +14,7 @@ class GlslPrinter(CPrinter):
 
     def __init__(self, shader):
         super().__init__(shader)
-        self.extensions = set()
+        self.extensions, self.defaults = set(), {"buffer": False, "uniform": False}
 
     def type(self, type):
         match type:
@@ -59,13 +59,16 @@ class GlslPrinter(CPrinter):
         name, storage = buffer.name, _STORAGE[buffer.name.space]
         if buffer.rules == "scalar":
             self.extensions.add("scalar_block_layout")
-        default = self.pick(f"default {buffer.binding}", True, False)
+        kind, lines = storage.split()[-1], []
+        if (default := self.pick(f"default {buffer.binding}", True, False, None, None)) is not None:
+            self.defaults[kind] = default
+            lines.append(f"layout({_ORDERS[default]}) {kind};")
         layout = f"{buffer.rules}, binding = {buffer.binding}"
-        if default != buffer.row_major:
+        if self.defaults[kind] != buffer.row_major:
             layout += f", {_ORDERS[buffer.row_major]}"
         is_unsized = name.space == "storage" and self.pick("unsized", True, False)
         return [
-            f"layout({_ORDERS[default]}) {storage.split()[-1]};",
+            *lines,
             f"layout({layout}) {storage} Block{buffer.binding} {{",
             *indented(self.members(name.type, is_unsized)),
             f"}} {self.declared(name)};",

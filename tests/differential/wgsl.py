@@ -70,10 +70,15 @@ class WgslPrinter(Printer):
             )
         return super().simple(statement)
 
+    def label(self, type, value):
+        if value is None:
+            return "default"
+        return self.pick(value, self.scalar(type, value), str(value), f"{value + 2} - 2")
+
     def switch(self, statement):
         lines, type = [], statement.selector.type
         for arm in statement.arms:
-            labels = ", ".join("default" if x is None else self.scalar(type, x) for x in arm.labels)
+            labels = ", ".join(self.label(type, label) for label in arm.labels)
             head = self.pick(labels, "default", "case default") if arm.labels == [None] else None
             lines += self.braced((head or f"case {labels}") + self.pick(labels, ":", ""), arm.body)
         return [f"switch {self.term(statement.selector)} {{", *indented(lines), "}"]
