@@ -70,6 +70,8 @@ class Finding:
     fails_on: tuple[str, ...] = ()
     passes_on: tuple[str, ...] = ()
     """The backends that pass this very case."""
+    diagnosis: str | None = None
+    """What those two lists say of where the fault lies: the source, a translation or a driver."""
 
 
 @dataclass(frozen=True)

@@ -37,15 +37,10 @@ def agreement(finding: Finding) -> str | None:
     fails, passes = finding.fails_on, finding.passes_on
     if len(fails) + len(passes) < 2:
         return None
-    if not passes:
-        culprit = "the source or its reference" if finding.kind == "mismatch" else "the source"
-        return f"all fail ({', '.join(fails)}), so the fault is in {culprit}"
-    text = f"fails on {', '.join(fails)}; passes on {', '.join(passes)}"
-    if "sim" in fails:
-        return f"{text}, where the source's fault happens not to show"
-    if "sim" in passes:
-        return f"{text}; suspect the translation, the driver, or maths that is left undefined"
-    return text
+    text = f"all fail ({', '.join(fails)})"
+    if passes:
+        text = f"fails on {', '.join(fails)}; passes on {', '.join(passes)}"
+    return f"{text}; {finding.diagnosis}" if finding.diagnosis else text
 
 
 def excerpt(finding: Finding) -> list[str]:

@@ -40,6 +40,11 @@ class PreparedJob:
     writers: Mapping[Buffer, Path]
     """The source of the last pass that may write each buffer."""
 
+    @property
+    def rewrites(self) -> tuple[str, ...]:
+        """Empty where the backend gets the sources untouched."""
+        return tuple(dict.fromkeys(name for each in self.artifacts for name in each.rewrites))
+
     def read(self, outcome: Outcome, buffer: Buffer) -> NDArray[Any]:
         if buffer.snapshot_of:
             return guards.contents_of(outcome.snapshots[self.snapshots.index(buffer)], buffer)

@@ -1,6 +1,7 @@
 """From a failing case to a finding: shrink it, and see which other backends fail it."""
 
 from collections import OrderedDict
+from collections.abc import Iterator
 from dataclasses import replace
 
 from shaderkit.backends.pool import Pool
@@ -18,6 +19,7 @@ from shaderkit.validate.check.failures import Failures, Signature
 from shaderkit.validate.check.limits import over_limit
 from shaderkit.validate.oracle.expected import Oracle
 from shaderkit.validate.oracle.mismatches import against
+from shaderkit.validate.search.blame import Evidence, diagnose
 from shaderkit.validate.search.results import BackendResults
 from shaderkit.validate.search.shrink import shrink_arguments
 
@@ -70,7 +72,7 @@ class Triage:
         finding = (self._verdict(results.runner, case) or {}).get(signature, first)
         if first.kind != "timeout" and shrink:
             finding = self._with_subgroup_sizes(finding, results, signature, case)
-            finding = self._with_other_backends(finding, results, case)
+            finding = self._with_other_backends(finding, results, signature, case)
         return case, finding
 
     def _shrink(self, runner: BackendRunner, signature: Signature, case: CaseId) -> CaseId:
@@ -119,24 +121,54 @@ class Triage:
         return replace(finding, message=f"{finding.message} (at {sizes})", subgroup_sizes=failing)
 
     def _with_other_backends(
-        self, finding: Finding, results: BackendResults, case: CaseId
+        self, finding: Finding, results: BackendResults, signature: Signature, case: CaseId
     ) -> Finding:
-        fails: list[str] = []
-        passes: list[str] = []
+        ours = results.runner
+        verdicts: dict[BackendRunner, Failures] = {}
         for other in self._backends:
             backend = other.runner.backend
             if other is results:
-                fails.append(backend.name)
+                verdicts[ours] = {signature: finding} | (self._verdict(ours, case) or {})
             elif other.is_active:
-                behaviour = Behaviour()
-                if backend.takes_behaviour:
-                    behaviour = probes.behaviour(results.runner.worker)
+                behaviour = (
+                    probes.behaviour(ours.worker) if backend.takes_behaviour else Behaviour()
+                )
                 verdict = self._verdict(other.runner, case.under(behaviour))
                 # A simulator that has faults to show does not vouch for the source.
                 vouches = not (backend.checks_accesses and other.smallest)
-                if verdict or (verdict is not None and vouches):
-                    (fails if verdict else passes).append(backend.name)
-        return replace(finding, fails_on=tuple(fails), passes_on=tuple(passes))
+                if verdict is not None and (verdict or vouches):
+                    verdicts[other.runner] = verdict
+        return replace(
+            finding,
+            fails_on=tuple(runner.name for runner, failed in verdicts.items() if failed),
+            passes_on=tuple(runner.name for runner, failed in verdicts.items() if not failed),
+            diagnosis=diagnose(finding, list(self._evidence(ours, case, verdicts))),
+        )
+
+    def _evidence(
+        self, ours: BackendRunner, case: CaseId, verdicts: dict[BackendRunner, Failures]
+    ) -> Iterator[Evidence]:
+        if len(verdicts) < 2 or not (oracle := self._oracle(case)):
+            return
+        uses_subgroups = ours.prepare(oracle.plan).uses_subgroups
+        for runner, failures in verdicts.items():
+            if any(kind == "compile" for kind, _ in failures):
+                continue  # it ran nothing
+            prepared = runner.prepare(oracle.plan)
+            same_subgroups = prepared.uses_subgroups == uses_subgroups
+            if uses_subgroups and same_subgroups and not failures:
+                same_subgroups = self._fails_with_subgroups_of(runner, ours, case)
+            yield Evidence(runner.name, failures, prepared.rewrites, same_subgroups)
+
+    def _fails_with_subgroups_of(
+        self, other: BackendRunner, ours: BackendRunner, case: CaseId
+    ) -> bool:
+        if other.backend.takes_behaviour:
+            return True  # it was given our device's
+        behaviour = probes.behaviour(other.worker)
+        if ours.backend.takes_behaviour:
+            return bool(self._verdict(ours, case.under(behaviour.filled_from(case.behaviour))))
+        return behaviour == probes.behaviour(ours.worker)
 
     def _shows(self, runner: BackendRunner, signature: Signature, case: CaseId) -> bool:
         return signature in (self._verdict(runner, case) or {})
