@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from shaderkit.cli import options
+from shaderkit.errors import UsageError
 from shaderkit.model.names import BACKENDS, DEFAULT_CASES, TARGETS
 
 if TYPE_CHECKING:
@@ -15,7 +16,7 @@ if TYPE_CHECKING:
 
 
 def _report_files(given: dict[str, Any]) -> dict[str, Path | None]:
-    return {name: given.pop(name, None) for name in ("json", "junit", "sarif", "html")}
+    return {name: given.pop(name, None) for name in ("json", "junit", "sarif", "html", "lcov")}
 
 
 @click.command()
@@ -42,7 +43,7 @@ def _report_files(given: dict[str, Any]) -> dict[str, Path | None]:
 @click.option("--strict", is_flag=True, help="Fail on a skip.")
 @click.option("--changed", metavar="GIT_REF", help="Only kernels touched since GIT_REF.")
 @click.option("--shard", metavar="I/N", callback=options.shard, help="The Ith of N parts.")
-@options.reports("json", "junit", "sarif", "html")
+@options.reports("json", "junit", "sarif", "html", "lcov")
 def validate(device: str | None, seed: int | None, backends: Sequence[str], **given: Any) -> None:
     """Check kernels against their references on every backend.
 
@@ -53,6 +54,7 @@ def validate(device: str | None, seed: int | None, backends: Sequence[str], **gi
       shaderkit validate shaders/softmax -b sim -b vulkan --cases 200
     """
     from shaderkit.backends.pool import Pool
+    from shaderkit.backends.registry import REGISTRY
     from shaderkit.cli import output
     from shaderkit.settings import load_settings
 
@@ -63,6 +65,8 @@ def validate(device: str | None, seed: int | None, backends: Sequence[str], **gi
     def command(terminal: "Terminal") -> "Report":
         settings = load_settings()
         requested = backends or settings.backends
+        if files["lcov"] and not any(REGISTRY[b].records_coverage for b in requested or BACKENDS):
+            raise UsageError("--lcov needs the simulator, which records coverage; add -b sim")
         with Pool(device) as pool:
             pool.start(requested or BACKENDS)  # they boot while the rest is imported
             from shaderkit.commands import validate
@@ -169,7 +173,7 @@ def bench(device: str | None, **given: Any) -> None:
     help="The most to try for each kernel; a sample where there are more. Default: 100.",
 )
 @options.seed
-@options.reports("json")
+@options.reports("json", "html")
 def mutate(seed: int | None, **given: Any) -> None:
     """Plant small faults, and list those that the spec misses.
 
@@ -189,7 +193,7 @@ def mutate(seed: int | None, **given: Any) -> None:
 
 @click.command()
 @click.argument("reports", nargs=-1, required=True, type=options.FILE, metavar="REPORT...")
-@options.reports("json", "junit", "sarif", "html")
+@options.reports("json", "junit", "sarif", "html", "lcov")
 def merge(reports: Sequence[Path], **files: Path | None) -> None:
     """Join the JSON reports of shards; exit as the whole run would.
 
@@ -203,6 +207,8 @@ def merge(reports: Sequence[Path], **files: Path | None) -> None:
     def command(terminal: "Terminal") -> "Report":
         report = merge.merge([json_format.load(path) for path in reports])
         terminal.replay(report)
+        if files["lcov"] and not any(result.coverage for result in report.results):
+            terminal.note("these reports hold no coverage, so the LCOV file is empty")
         return report
 
     output.run(command, files)

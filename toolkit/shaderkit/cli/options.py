@@ -55,7 +55,13 @@ include = click.option(
 
 
 def reports(*formats: str) -> Callable[[Command], Command]:
-    names = {"json": "a JSON", "junit": "a JUnit XML", "sarif": "a SARIF", "html": "an HTML"}
+    names = {
+        "json": "a JSON",
+        "junit": "a JUnit XML",
+        "sarif": "a SARIF",
+        "html": "an HTML",
+        "lcov": "an LCOV coverage",
+    }
 
     def decorate(command: Command) -> Command:
         for each in reversed(formats):

@@ -22,7 +22,13 @@ from shaderkit.model.result import Report
 from shaderkit.report.terminal import Terminal
 from shaderkit.report.wording import printable
 
-_FORMATS = {"json": "json_format", "junit": "junit", "sarif": "sarif", "html": "html"}
+_FORMATS = {
+    "json": "json_format",
+    "junit": "junit",
+    "sarif": "sarif",
+    "html": "html",
+    "lcov": "lcov",
+}
 _OBJECTS_BETWEEN_COLLECTIONS = 50_000
 """At Python's 700, a compile spends much of its time scanning modules that are still in use."""
 

@@ -40,8 +40,13 @@ def mutate(arguments: MutateArguments, settings: Settings, listener: Listener) -
         builder.gather(steps(pool))
     mutations = [result.mutation for result in builder.results if result.mutation]
     killed = sum(each.killed for each in mutations)
-    if total := killed + sum(len(each.survived) for each in mutations):
+    if total := sum(each.total for each in mutations):
         builder.notes.append(f"{killed} of {total} mutants were killed ({killed / total:.1%})")
+        if never_ran := sum(len(each.never_ran) for each in mutations):
+            unnoticed = total - killed - never_ran
+            builder.notes.append(
+                f"of the others, {never_ran} never ran, and {unnoticed} ran and went unnoticed"
+            )
     else:
         builder.problems.append("no mutant was tried")
     return builder.report(compiler.tool_versions(), arguments.seed)

@@ -95,6 +95,19 @@ class Timing:
     baseline_us: float | None = None
 
 
+@dataclass(frozen=True, order=True)
+class FileLine:
+    file: str
+    line: int
+
+
+@dataclass(frozen=True)
+class Coverage:
+    lines: int
+    """That hold code, less what defines and constants switch off."""
+    missed: tuple[FileLine, ...]
+
+
 @dataclass(frozen=True)
 class Mutant:
     file: str
@@ -102,12 +115,22 @@ class Mutant:
     operator: str
     change: str
     text: str
+    ran: bool | None = None
+    """Whether any case ran the code that it changes; `None` in a report that does not say."""
 
 
 @dataclass(frozen=True)
 class Mutation:
     killed: int
     survived: tuple[Mutant, ...]
+
+    @property
+    def total(self) -> int:
+        return self.killed + len(self.survived)
+
+    @property
+    def never_ran(self) -> list[Mutant]:
+        return [each for each in self.survived if each.ran is False]
 
 
 @dataclass(frozen=True)
@@ -134,6 +157,9 @@ class Result:
     """The reason that the settings give for expecting this failure."""
     timing: Timing | None = None
     mutation: Mutation | None = None
+    coverage: Coverage | None = None
+    covered_lines: Mapping[str, tuple[int, ...]] | None = None
+    """By file, the lines that ran: with `coverage.missed`, all that `coverage.lines` counts."""
 
     @property
     def title(self) -> str:

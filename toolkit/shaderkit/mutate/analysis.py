@@ -1,14 +1,15 @@
 """Running one kernel's spec against each of its mutants."""
 
 import random
-from collections.abc import Collection
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from shaderkit.backends.pool import Pool
 from shaderkit.errors import Discard, SpecError, UnsupportedError
 from shaderkit.files import read_text, shown
 from shaderkit.model.artifact import Artifact
+from shaderkit.model.behaviour import Behaviour
 from shaderkit.model.job import Launch
 from shaderkit.model.names import SIMULATOR
 from shaderkit.model.plan import Pass
@@ -19,6 +20,7 @@ from shaderkit.run.runner import BackendRunner
 from shaderkit.spec.kernel import Kernel, Variant
 from shaderkit.spirv import binary
 from shaderkit.spirv.editor import Editor
+from shaderkit.validate.check.coverage import CoverageCollector, is_authors
 from shaderkit.validate.check.execution import Execution, check_plan
 from shaderkit.validate.oracle.expected import Oracle
 from shaderkit.validate.oracle.mismatches import against
@@ -28,14 +30,23 @@ _SLOWDOWN = 10
 """A mutant that needs so many times the work has had a loop derailed, and counts as caught."""
 
 
-@dataclass
-class _PassingRuns:
-    """The cases that the unchanged variant passed, and the faults that it has room for."""
+@dataclass(frozen=True)
+class _PassingRun:
+    """A case that the unchanged variant passed."""
 
+    oracle: Oracle
+    behaviour: Behaviour
+    work: float
+    reached: set[Site]
+
+
+@dataclass
+class _PassingVariant:
     variant: Variant
-    runs: list[tuple[Execution, Oracle]]
     entries: set[str]
-    sites: set[Site]
+    runs: list[_PassingRun] = field(default_factory=list)
+    sites: set[Site] = field(default_factory=set)
+    """Less those in code that constants switch off in every case."""
 
 
 class _MutantRunner(BackendRunner):
@@ -45,8 +56,8 @@ class _MutantRunner(BackendRunner):
     def build(self, source: Source, step: Pass, entry: str) -> Artifact:
         artifact = super().build(source, step, entry)
         editor = Editor(binary.read(artifact.files[".spv"]))
-        if plant := sites(editor, self.entries).get(self.site):
-            plant()
+        if edit := sites(editor, self.entries).get(self.site):
+            edit.plant()
             files = {".spv": binary.write(editor.module, lines=True)}
             return replace(artifact, key=f"{artifact.key} {self.site}", files=files)
         return artifact
@@ -54,57 +65,75 @@ class _MutantRunner(BackendRunner):
 
 def mutation_test(kernel: Kernel, pool: Pool, options: SearchOptions, most: int) -> Result:
     """A mutant is killed when any variant's spec notices it."""
+    coverage = CoverageCollector()
     if not kernel.is_meant_for(SIMULATOR):
-        return Result(kernel.name, "skip", backend=SIMULATOR, reason="it is not meant for `sim`")
-    passing = []
+        reason = f"it is not meant for `{SIMULATOR}`"
+        return coverage.added_to(Result(kernel.name, "skip", backend=SIMULATOR, reason=reason))
+    variants = []
     for variant in kernel.variants():
-        runs: list[tuple[Execution, Oracle]] = []
+        simulated: list[tuple[Execution, Oracle]] = []
         (result,) = validate_variant(
-            variant, [SIMULATOR], pool, replace(options, on_simulated=runs.append)
+            variant, [SIMULATOR], pool, replace(options, on_simulated=simulated.append)
         )
         if result.status != "pass":
             return replace(result, reason=result.reason or "it fails with no fault planted")
-        passing.append(_passing_runs(variant, runs))
+        variants.append(_passing(variant, simulated))
+        for execution, _ in simulated:
+            coverage.add(execution.outcome)
+    result = coverage.added_to(replace(result, variant={}))
 
-    everywhere = sorted({site for each in passing for site in each.sites})
+    everywhere = sorted({site for each in variants for site in each.sites})
     if not everywhere:
-        return replace(result, variant={}, status="skip", reason="it has no source lines to mutate")
+        return replace(result, status="skip", reason="it has no source lines to mutate")
     chosen = sorted(random.Random(options.seed).sample(everywhere, min(most, len(everywhere))))
+    reached = {site for each in variants for run in each.runs for site in run.reached}
     survivors = []
     with kernel.scope.active():
         for number, site in enumerate(chosen, 1):
             options.on_progress(f"mutant {number} of {len(chosen)}")
-            if not any(_kills(each, site, pool, options) for each in passing if site in each.sites):
-                survivors.append(_described(site))
+            if not any(_kills(each, site, pool, options.timeout) for each in variants):
+                survivors.append(_described(site, ran=site in reached))
     sampled = f"these {len(chosen)} mutants are a sample of {len(everywhere)}; see --mutants"
     return replace(
         result,
-        variant={},
         mutation=Mutation(len(chosen) - len(survivors), tuple(survivors)),
         warnings=(*result.warnings, sampled) if len(chosen) < len(everywhere) else result.warnings,
     )
 
 
-def _passing_runs(variant: Variant, runs: list[tuple[Execution, Oracle]]) -> _PassingRuns:
-    finished = [run for run in runs if run[0].finished]
-    jobs = [each.prepared for each, _ in finished if each.prepared]
-    entries = {step.entry for run in jobs for step in run.job.steps if isinstance(step, Launch)}
-    codes = {artifact.files[".spv"] for run in jobs for artifact in run.artifacts}
-    found = {site for code in codes for site in sites(Editor(binary.read(code)), entries)}
-    finished.sort(key=lambda run: run[0].outcome.work if run[0].outcome else 0)
-    return _PassingRuns(variant, finished, entries, {s for s in found if Path(s.file).is_file()})
+def _passing(variant: Variant, simulated: list[tuple[Execution, Oracle]]) -> _PassingVariant:
+    jobs = [each.prepared for each, _ in simulated if each.prepared and each.finished]
+    entries = {step.entry for each in jobs for step in each.job.steps if isinstance(step, Launch)}
+    codes = {artifact.key: artifact.files[".spv"] for each in jobs for artifact in each.artifacts}
+    blocks = {
+        (key, site): edit.block
+        for key, code in codes.items()
+        for site, edit in sites(Editor(binary.read(code)), entries).items()
+        if is_authors(site.file)
+    }
+
+    def within(labels: Mapping[str, frozenset[int]]) -> set[Site]:
+        return {site for (key, site), label in blocks.items() if label in labels.get(key, ())}
+
+    passing = _PassingVariant(variant, entries)
+    for execution, oracle in simulated:
+        if (outcome := execution.outcome) and (executed := outcome.executed):
+            passing.sites |= within(executed.live_blocks)
+            reached = within(executed.blocks)
+            passing.runs.append(_PassingRun(oracle, execution.behaviour, outcome.work, reached))
+    passing.runs.sort(key=lambda run: run.work)
+    return passing
 
 
-def _kills(passing: _PassingRuns, site: Site, pool: Pool, options: SearchOptions) -> bool:
-    runner = _MutantRunner(passing.variant.sources, pool[SIMULATOR], options.timeout)
+def _kills(passing: _PassingVariant, site: Site, pool: Pool, timeout: float) -> bool:
+    runner = _MutantRunner(passing.variant.sources, pool[SIMULATOR], timeout)
     runner.site, runner.entries = site, passing.entries
-    for index, (original, oracle) in enumerate(passing.runs):
-        assert original.outcome
+    for index, run in enumerate(passing.runs):
+        if site not in run.reached:
+            continue  # the mutant would do just what the original did
         try:
-            limit = _SLOWDOWN * original.outcome.work + 0.1
-            mutant = check_plan(
-                runner, oracle.plan, pool, against(oracle), original.behaviour, limit
-            )
+            plan, limit = run.oracle.plan, _SLOWDOWN * run.work + 0.1
+            mutant = check_plan(runner, plan, pool, against(run.oracle), run.behaviour, limit)
         except (Discard, UnsupportedError):
             continue
         except SpecError:  # a reference that is fed by the device choked on its output
@@ -115,8 +144,8 @@ def _kills(passing: _PassingRuns, site: Site, pool: Pool, options: SearchOptions
     return False
 
 
-def _described(site: Site) -> Mutant:
+def _described(site: Site, ran: bool) -> Mutant:
     lines = read_text(Path(site.file)).split("\n")
     text = lines[site.line - 1].strip() if 0 < site.line <= len(lines) else ""
     change = site.change + (f" (number {site.occurrence} on the line)" * (site.occurrence > 1))
-    return Mutant(shown(site.file), site.line, site.operator, change, text)
+    return Mutant(shown(site.file), site.line, site.operator, change, text, ran)

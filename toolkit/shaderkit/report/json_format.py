@@ -37,6 +37,8 @@ def _flat(result: model.Result, command: str) -> dict[str, Any]:
     on_device = ("backend", "device", "driver", "software", "left_out", "known_failure")
     for key in on_device if command == "compile" else ("target", "files"):
         del record[key]
+    if command in ("compile", "bench"):
+        del record["coverage"], record["covered_lines"]
     if command == "bench":
         record |= timing or asdict(model.Timing("")) | {"label": None}
     if command == "mutate":
@@ -76,6 +78,8 @@ def _build(kind: type[Record], record: dict[str, Any], **parts: Any) -> Record:
 
 
 def _frozen(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _frozen(each) for key, each in value.items()}
     return tuple(map(_frozen, value)) if isinstance(value, list) else value
 
 
@@ -87,7 +91,13 @@ def _result(record: dict[str, Any]) -> model.Result:
         findings=tuple(map(_finding, record.get("findings", ()))),
         timing=_build(model.Timing, record) if record.get("label") is not None else None,
         mutation=model.Mutation(record["killed"], survived) if "killed" in record else None,
+        coverage=_coverage(record["coverage"]) if record.get("coverage") else None,
     )
+
+
+def _coverage(record: dict[str, Any]) -> model.Coverage:
+    missed = tuple(_build(model.FileLine, each) for each in record["missed"])
+    return model.Coverage(record["lines"], missed)
 
 
 def _finding(record: dict[str, Any]) -> model.Finding:

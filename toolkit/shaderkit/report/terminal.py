@@ -6,14 +6,15 @@ from typing import TYPE_CHECKING, TextIO
 
 import click
 
-from shaderkit.model.result import Report, Result, written
-from shaderkit.report import wording
+from shaderkit.model.result import FileLine, Report, Result, written
+from shaderkit.report import coverage, wording
 
 if TYPE_CHECKING:
     from rich.progress import Progress
 
 _COLOURS = {"pass": "green", "fail": "red", "error": "red", "skip": "yellow", "known": "yellow"}
 _SEVERITY = ("error", "fail", "known", "pass", "skip")
+_MOST_VARIANTS = 3
 _TIMING_WIDTHS = (11, 7, 7, 7, 8, 11, 8)
 
 
@@ -65,6 +66,8 @@ class Terminal:
     def finish(self, report: Report) -> None:
         self.close()
         self.line("")
+        for kernel in coverage.by_kernel(report.results):
+            self._missed_lines(kernel)
         for note in report.notes:
             if note not in self._noted:
                 self.line(self._style(f"note: {note}", dim=True))
@@ -122,8 +125,7 @@ class Terminal:
             outcome = wording.outcome(result)
             what = f"{result.cases} cases" if outcome == "pass" and result.cases else outcome
             if result.mutation:
-                total = result.mutation.killed + len(result.mutation.survived)
-                what = f"killed {result.mutation.killed} of {total} mutants"
+                what = wording.score(result.mutation)
             cells.append(self._style(f"{wording.column(result)}: {what}", fg=_COLOURS[outcome]))
         label = self._style(f"{worst.upper():5}", fg=_COLOURS[worst], bold=True)
         self.line(f"{label} {self._style(results[0].title.ljust(28))} {'  '.join(cells)}")
@@ -157,7 +159,7 @@ class Terminal:
     def _details(self, results: Sequence[Result]) -> None:
         for result in results:
             for mutant in result.mutation.survived if result.mutation else ():
-                survivor = f"survived {mutant.file}:{mutant.line}: {mutant.change}"
+                survivor = f"{wording.fate(mutant)} {mutant.file}:{mutant.line}: {mutant.change}"
                 self._indented(
                     self._style(survivor, fg="yellow") + self._style(f"  | {mutant.text}", dim=True)
                 )
@@ -170,6 +172,20 @@ class Terminal:
             self._finding(group)
         if any(result.findings for result in results):
             self.line("")
+
+    def _missed_lines(self, kernel: coverage.KernelCoverage) -> None:
+        if missed := kernel.missed:
+            head = f"{kernel.kernel}: {len(missed)} of {len(kernel.ran)} lines never ran:"
+            self.line(f"{self._style(head, fg='yellow')} {self._style(kernel.ranges(missed))}")
+        gaps: dict[str, list[FileLine]] = {}
+        for line, variants in kernel.missed_by.items():
+            gaps.setdefault(" ".join(coverage.abridged(variants, _MOST_VARIANTS)), []).append(line)
+        texts = [f"in {names}: {kernel.ranges(lines)}" for names, lines in gaps.items()]
+        if texts:
+            where = "; ".join(coverage.abridged(texts, _MOST_VARIANTS))
+            self.line(
+                self._style(f"{kernel.kernel}: ran in other variants, but not {where}", dim=True)
+            )
 
     def _finding(self, group: wording.FindingGroup) -> None:
         finding = group.finding

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from shaderkit.model.result import Finding, Report, Result, written
+from shaderkit.model.result import Finding, Mutant, Mutation, Report, Result, written
 
 _UNPRINTABLE = re.compile(
     "[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\ud800-\udfff\ufffe\uffff]"
@@ -93,6 +93,15 @@ def remarks(results: Sequence[Result]) -> dict[tuple[str, str, str], list[str]]:
             if text:
                 found.setdefault((result.title, kind, text), []).append(column(result))
     return found
+
+
+def score(mutation: Mutation) -> str:
+    idle = f" ({len(mutation.never_ran)} never ran)" if mutation.never_ran else ""
+    return f"killed {mutation.killed} of {mutation.total} mutants{idle}"
+
+
+def fate(survivor: Mutant) -> str:
+    return "never ran" if survivor.ran is False else "survived"
 
 
 def outcome(result: Result) -> str:

@@ -12,6 +12,7 @@ from shaderkit.run.runner import BackendRunner
 from shaderkit.spec.kernel import Variant
 from shaderkit.toolchain.timeout import CompilerTimeout
 from shaderkit.validate.cases.case_id import CaseId
+from shaderkit.validate.check.coverage import CoverageCollector
 from shaderkit.validate.check.execution import Execution
 from shaderkit.validate.check.failures import Failures, Signature
 from shaderkit.validate.oracle.expected import Oracle
@@ -44,6 +45,7 @@ class BackendResults:
     behaviours: dict[Signature, set[Behaviour]] = field(default_factory=dict)
     """Those under which each fault has shown."""
     warnings: dict[str, None] = field(default_factory=dict)
+    coverage: CoverageCollector = field(default_factory=CoverageCollector)
 
     @property
     def is_active(self) -> bool:
@@ -78,6 +80,7 @@ class BackendResults:
             # A saved failure is shrunk already; keeping to it keeps the file from growing.
             if seen is None or (size < seen.size and seen.case.origin != "saved"):
                 self.smallest[signature] = here
+        self.coverage.add(execution.outcome)
         finished = execution.finished
         self.cases += count and bool(execution.prepared) and (finished or bool(execution.failures))
         self.compared += finished and oracle.compares_anything
@@ -95,7 +98,7 @@ class BackendResults:
         if self.left_out and status in ("pass", "fail"):
             self.warnings[f"{self.left_out} cases were left out: {self.unsupported}"] = None
         variant, device = self.variant, self.runner.device
-        return Result(
+        result = Result(
             variant.kernel.name,
             status,
             variant.values,
@@ -109,6 +112,7 @@ class BackendResults:
             software=device.software,
             left_out=self.left_out,
         )
+        return self.coverage.added_to(result) if self.runner.backend.records_coverage else result
 
 
 def runners_for(
