@@ -1,0 +1,66 @@
+"""A finding blames the source, a translation or a driver only as far as the evidence goes."""
+
+import shaderkit as sk
+from shaderkit.compile.lower.manager import of_editor
+from shaderkit.compile.lower.pipelines import PIPELINES
+from shaderkit.report import wording
+from shaderkit.spirv import graph
+
+
+def divide_for_multiply(editor):
+    for inst in graph.body(editor.module):
+        inst.op = "FDiv" if inst.op == "FMul" else inst.op
+
+
+def said(spec, backends, **options):
+    """What each backend's findings say of the others."""
+    results = sk.validate_kernel(spec, backends=backends, **{"cases": 4, "seed": 1, **options})
+    return {r.backend: wording.agreement(r.findings[0]) for r in results if r.findings}
+
+
+def test_a_wrong_pass_is_named_and_the_source_is_not_blamed(project, monkeypatch):
+    for target in ("sim", "spirv", "glsl"):
+        planted = of_editor("planted", divide_for_multiply)
+        monkeypatch.setitem(PIPELINES, target, [planted, *PIPELINES[target]])
+    # The comment keeps the wrong code from other tests, which share the cache.
+    spec = project.kernel(body="y[i] = 2.0 * x[i]; // mistranslated")
+
+    texts = said(spec, ["sim", "vulkan", "opengl", "dawn"])
+    assert list(texts) == ["sim", "vulkan", "opengl"]
+    for text in texts.values():
+        assert "the untouched source passes on dawn, so the translation is suspect" in text
+        assert "for sim" in text and "naga-to-spirv" in text and "planted" in text
+        assert "source's fault" not in text
+
+    for text in said(spec, ["sim", "vulkan"]).values():
+        assert "none ran the source untouched" in text
+        assert "planted" in text and "the fault is in" not in text
+
+
+def test_a_source_that_fails_untouched_is_blamed(project):
+    texts = said(project.kernel(body="y[i] = 3.0 * x[i];"), ["sim", "dawn"])
+    verdict = "the untouched source fails on dawn, so the fault is in the source or its reference"
+    assert texts == dict.fromkeys(["sim", "dawn"], f"all fail (sim, dawn); {verdict}")
+
+
+def test_an_overrun_at_a_line_is_the_sources_even_where_it_passes_untouched(project):
+    spec = project.kernel(body="y[i] = 2.0 * x[i] + min(abs(x[n]), 0.0);")
+    (text,) = said(spec, ["sim", "dawn"]).values()
+    assert "sim finds `out-of-bounds` at line 9, so the source's fault happens not to show" in text
+
+
+def test_a_rewrite_that_passes_elsewhere_is_not_the_first_suspect(project):
+    # An undefined result is NaN on the simulator, and Mesa multiplies.
+    spec = project.kernel(body="y[i] = pow(x[i], 2.0);", expect="case.expect(y, np.square, x)")
+    text = said(spec, ["sim", "vulkan", "dawn"])["sim"]
+    assert "the same rewrites pass on vulkan, so suspect something that the language" in text
+    assert "source's fault" not in text
+
+
+def test_a_fault_at_other_subgroup_sizes_is_no_mistranslation(project):
+    body = "y[i] = 2.0 * x[i] + f32(size == 128u);"
+    spec = project.kernel(body=body)
+    shader = spec.with_name("double.wgsl")
+    builtin = "fn main(@builtin(subgroup_size) size: u32, "
+    shader.write_text("enable subgroups;\n" + shader.read_text().replace("fn main(", builtin))
+    assert "relies on the subgroup size" in said(spec, ["sim", "vulkan"])["sim"]
