@@ -51,7 +51,7 @@ def test_an_overrun_at_a_line_is_the_sources_even_where_it_passes_untouched(proj
 
 def test_a_rewrite_that_passes_elsewhere_is_not_the_first_suspect(project):
     # An undefined result is NaN on the simulator, and Mesa multiplies.
-    spec = project.kernel(body="y[i] = pow(x[i], 2.0);", expect="case.expect(y, np.square, x)")
+    spec = project.kernel(body="y[i] = pow(x[i], 4.0);", expect="case.expect(y, lambda x: x**4, x)")
     text = said(spec, ["sim", "vulkan", "dawn"])["sim"]
     assert "the same rewrites pass on vulkan, so suspect something that the language" in text
     assert "source's fault" not in text

@@ -184,6 +184,4 @@ def test_a_mutant_runs_only_on_the_cases_that_reach_it(project):
     assert not any(m["change"] == "`-` became `+`" for m in survivors)
     # Three survivors are in the block that only n=7 enters.
     everywhere = sum(m["ran"] for m in survivors) - 3
-    runs = log.read_text().split()
-    assert runs.count("7") >= 1 + everywhere + 3
-    assert runs.count("3") < cases.count("3") * (1 + everywhere + 1)
+    assert log.read_text().split().count("3") == cases.count("3") * (1 + everywhere) > 0
