@@ -2,7 +2,6 @@
 
 import shaderkit as sk
 from shaderkit.compile.lower.manager import of_editor
-from shaderkit.compile.lower.pipelines import PIPELINES
 from shaderkit.report import wording
 from shaderkit.spirv import graph
 
@@ -18,12 +17,10 @@ def said(spec, backends, **options):
     return {r.backend: wording.agreement(r.findings[0]) for r in results if r.findings}
 
 
-def test_a_wrong_pass_is_named_and_the_source_is_not_blamed(project, monkeypatch):
+def test_a_wrong_pass_is_named_and_the_source_is_not_blamed(project, plant_pass):
     for target in ("sim", "spirv", "glsl"):
-        planted = of_editor("planted", divide_for_multiply)
-        monkeypatch.setitem(PIPELINES, target, [planted, *PIPELINES[target]])
-    # The comment keeps the wrong code from other tests, which share the cache.
-    spec = project.kernel(body="y[i] = 2.0 * x[i]; // mistranslated")
+        plant_pass(target, of_editor("planted", divide_for_multiply))
+    spec = project.kernel()
 
     texts = said(spec, ["sim", "vulkan", "opengl", "dawn"])
     assert list(texts) == ["sim", "vulkan", "opengl"]
