@@ -50,7 +50,15 @@ SWITCHES = """
     }
     uint into_an_empty_case(uint i) {
         uint r = 0u;
-        switch (i) { case 1: return 7u; case 3: r = 5u; case 0: default: r++; case 4: break; }
+        switch (i) { case 3: case 1: r = 5u; r += y[i]; default: case 4: break; }
+        return r;
+    }
+    uint into_a_chain(uint i) {
+        uint r = 0u;
+        switch (i) {
+            case 1: if (y[i] != 11u) { return 9u; } else { r = 2u; }
+            case 2: r += 4u; case 0: r += 8u; default: r += 16u; case 3: break;
+        }
         return r;
     }
     uint ends_in_branches(uint i) {
@@ -90,14 +98,16 @@ SWITCHES = """
         y[15u + i] = ends_in_branches(i);
         y[20u + i] = nested(i);
         y[25u + i] = one_turn(i);
+        y[30u + i] = into_a_chain(i);
     }"""
 SWITCHED = [
     [10, 11, 12, 10, 10],
     [23, 24, 3, 23, 23],
-    [1, 7, 1, 6, 0],
+    [0, 16, 0, 15, 0],
     [0, 6, 1, 6, 1],
     [211, 211, 211, 100, 322],
     [20, 8, 8, 3, 8],
+    [24, 30, 28, 0, 16],
 ]
 
 
@@ -111,11 +121,12 @@ def test_every_form_of_switch(glsl, write, backend, language, monkeypatch):
     )
     if language == "slang":
         entry = "[numthreads(5, 1, 1)] void main(uint i: SV_GroupIndex) { all_of_them(i); }"
-        source = write("k.slang", f"RWStructuredBuffer<uint> y; {SWITCHES} {entry}")
+        inlined = SWITCHES.replace("uint into_a_chain", "[ForceInline] uint into_a_chain")
+        source = write("k.slang", f"RWStructuredBuffer<uint> y; {inlined} {entry}")
     elif language == "optimized":
         module = spirv_tools.optimized(binary.read(build(source, "spirv").files[".spv"]), "-O")
         source = write("k.spv", binary.write(module))
-    got = sk.run_kernel(source.path, groups=1, bind={"y": counts((6, 5))}, backend=backend)
+    got = sk.run_kernel(source.path, groups=1, bind={"y": counts((7, 5))}, backend=backend)
     assert got["y"].tolist() == SWITCHED
 
 

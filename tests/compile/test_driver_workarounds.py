@@ -1,6 +1,9 @@
 import numpy as np
+import pytest
 
 import shaderkit as sk
+from shaderkit.compile import build
+from shaderkit.spirv import binary, graph
 
 
 def test_glsl_pins_fixed_loads_of_shared_memory_and_fences_its_barriers(project):
@@ -30,3 +33,24 @@ def test_glsl_pins_fixed_loads_of_shared_memory_and_fences_its_barriers(project)
     assert b"    sk_barrier();" in code
     after = sk.run_kernel(shader, groups=1, bind={"y": np.zeros(4, "f4")}, backend="opengl")
     assert after["y"].tolist() == [1316, 1315, 1314, 1313]
+
+
+def test_slang_s_remainder_is_spelled_out_for_vulkan(write):
+    """NVIDIA gets `OpSRem` of a negative wrong, as Vulkan allows it to."""
+    text = "RWStructuredBuffer<int2> y; [numthreads(1, 1, 1)] void main() { y[0] %= y[1]; }"
+    source = write("k.slang", text)
+    module = binary.read(build(source, "spirv").files[".spv"])
+    assert not {"SRem", "SMod"} & {inst.op for inst in graph.body(module)}
+    bind = {"y": np.int32([-7, 7, 3, -4])}
+    got = sk.run_kernel(source.path, groups=1, bind=bind, backend="vulkan")
+    assert got["y"][:2].tolist() == [-1, 3]
+
+
+@pytest.mark.parametrize("name", ["a__b", "_group_0_binding_0_cs", "_immediates_binding_cs"])
+def test_glsl_has_no_double_underscore(glsl, write, name):
+    """NVIDIA's OpenGL refuses one, where glslang and Mesa only warn."""
+    body = f"void main() {{ uint {name} = y; y = {name} * {name}; }}"
+    source = glsl(f"layout(binding = 0) buffer Y {{ uint y; }}; {body}")
+    prebuilt = write("k.spv", build(source, "spirv").files[".spv"])
+    for each in (source, prebuilt):
+        assert b"__" not in build(each, "glsl").files[".main.glsl"]

@@ -19,7 +19,8 @@ def emit(context: LoweringContext) -> Artifact:
         attempt = LoweringContext(context.program.copy(), context.request)
         attempt.program.rewrites[:] = ["opengl-layouts"]
         needs = attempt.require(set(reflect.uses(attempt.editor)))
-        if objection(text := glsl_source.edit(attempt)) is None:
+        text = glsl_source.edit(attempt)
+        if "__" not in text and objection(text) is None:  # NVIDIA refuses such names
             return attempt.artifact({".main.glsl": text.encode()}, needs)
     return _translate(context)
 

@@ -55,7 +55,7 @@ def extended(code: Code, inst: Instruction) -> Value | None:
 
 
 def remainder(code: Code, inst: Instruction) -> Value | None:
-    """GLSL leaves `%` of negatives undefined, and naga takes `OpSMod` through floats."""
+    """Vulkan and GLSL leave `%` of negatives undefined, and naga takes `OpSMod` through floats."""
     if inst.op not in ("SRem", "SMod"):
         return None
     a, b = (code[operand].viewed("int") for operand in inst.args)

@@ -4,6 +4,9 @@ from shaderkit.compile.context import LoweringContext
 from shaderkit.compile.lower.uniformity import AGREED
 from shaderkit.spirv import reflect
 
+_NAGA_PREFIXES = ("_group", "_immediates")
+"""In GLSL naga puts `gen_` before these, and NVIDIA refuses the double underscore."""
+
 
 def tidy(context: LoweringContext) -> None:
     """glslang appends a function's signature to its name, and Slang leaves some things unnamed."""
@@ -17,6 +20,8 @@ def tidy(context: LoweringContext) -> None:
     for function in editor.module.functions:
         if "(" in (name := editor.name(function.id)):
             editor.set_name(name.partition("(")[0], function.id)
-    for inst in list(editor.module.names):
-        if inst.op == "Name" and AGREED in inst.args[1]:  # the back end finds its own by name
-            editor.set_name("agreed", inst.args[0])
+    for *target, name in [inst.args for inst in editor.module.names]:
+        if AGREED in name:  # the WGSL back end finds its own variable by this name
+            editor.set_name("agreed", *target)
+        elif name.startswith(_NAGA_PREFIXES):
+            editor.set_name(name.lstrip("_"), *target)

@@ -43,6 +43,11 @@ def _is_wgsl(context: LoweringContext) -> bool:
     return context.program.wgsl is not None
 
 
+def _defines_negative_remainders(context: LoweringContext) -> bool:
+    """Slang does, but writes `OpSRem`, which NVIDIA's driver takes as unsigned."""
+    return context.program.staged.language == "slang"
+
+
 def _will_run_or_translate(context: LoweringContext) -> bool:
     return context.request.target != "spirv" or context.request.device is not None
 
@@ -60,6 +65,7 @@ _SET_DEFAULTS = of_editor(
     "set-defaults", specialization.set_defaults, lambda context: context.request.as_defaults
 )
 _INTEGER_DOT = of_rules("integer-dot", arithmetic.integer_dot)
+_REMAINDER = of_rules("signed-remainder", arithmetic.remainder)
 _INLINE_BUFFER_POINTERS = LoweringPass("inline-buffer-pointers", calls.expose_buffers)
 _STORAGE_CLASS = of_editor("storage-class", bindings.use_storage_class)
 _SPLIT_ARRAYS = LoweringPass("split-buffer-arrays", buffer_arrays.split)
@@ -114,7 +120,7 @@ def _portable(*, overrides: bool = False, fences: bool = False) -> list[Lowering
         of_rules("subgroup-operations", *subgroups.RULES),
         _INTEGER_DOT,
         of_rules("extended-arithmetic", arithmetic.extended),
-        of_rules("signed-remainder", arithmetic.remainder),
+        _REMAINDER,
         of_rules("float-classification", arithmetic.classification),
         of_rules("float-parts", arithmetic.float_parts),
         of_rules("scalar-geometry", arithmetic.scalar_geometry),
@@ -165,6 +171,7 @@ PIPELINES: dict[Target, list[LoweringPass]] = {
     "spirv": [
         *_KEEP_CONSTANTS,
         *_only(_is_wgsl, _WRAP_SHIFTS, _ZERO, _WORKGROUP_LAYOUTS, _PRUNE_CODE),
+        *_only(_defines_negative_remainders, _REMAINDER),
         _housekeeping("find-lacking-features", features.find_lacking),
         *_only(_lacks(*features.LOWERED), _PRUNE),
         *_only(_lacks("integer-dot"), _INTEGER_DOT),

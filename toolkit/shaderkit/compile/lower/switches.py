@@ -140,7 +140,7 @@ def _split_shared_tails(editor: Editor) -> None:
             own = blocks_from(function, case, {*ends, *cases})
             if tail := [block for block in own if block in taken]:
                 _copy(editor, function, [block for block in own if block not in taken], tail)
-            taken.update(own)
+            taken.update(blocks_from(function, case, {*ends, *cases}))
     remove_fallthrough(editor)
 
 
