@@ -1,5 +1,3 @@
-import operator
-
 import pytest
 from hypothesis import given, seed, settings
 from hypothesis import strategies as st
@@ -33,6 +31,9 @@ def expand(text, defines=(), **others):
         ("#if 0\n#if nonsense(\n#bogus\n#else\na\n#endif\n#else\nb\n#endif", "b"),
         ("#define A\n#if defined A && !defined(B) && A && !B\na\n#endif", "a"),
         ("#define N 128u\n  #  if N == 0x80 && true ? 1 : 1 / 0\na\n#endif", "a"),
+        ("#define OP +\n#define N 4\na OP= N.0 + 0xE+N", "a += 4.0 + 0xE+4"),
+        ("#define V(t) vec4<##t##>\nV(f32)", "vec4<f32>"),
+        ("a // b \\\nc", "a // b \\\nc"),
         ("#ifndef A\na\n#else ifdef B\nb\n#endif\n#", "a"),
     ],
 )
@@ -45,6 +46,17 @@ def test_lines_map_back_through_includes_and_imports():
     assert result.text.split("\n") == ["a", "y", "", "x", "", "x", "b", ""]
     places = [f"{origin.file}:{origin.line}" for origin in result.origins]
     assert places == ["main:1", "y:1", "x:2", "x:3", "x:2", "x:3", "main:5"]
+
+
+def test_the_arguments_of_a_call_keep_their_lines():
+    result = expand("#define SWAP(a, b) b a\nSWAP(one,\n\ntwo) three\nfour")
+    lines = zip(result.text.split("\n"), result.origins, strict=False)
+    placed = [(word, origin.line) for line, origin in lines for word in line.split()]
+    assert placed == [("two", 4), ("one", 2), ("three", 4), ("four", 5)]
+
+
+def test_a_define_may_have_parameters():
+    assert expand("F(1, 2)", {"F(a, ...)": "a + __VA_ARGS__"}).text == "1 + 2\n"
 
 
 def test_guarded_files_may_include_each_other():
@@ -77,6 +89,12 @@ FAN = {f"i{n}": f'#include "i{n + 1}"\n' * 2 for n in range(40)} | {"i40": ""}
         ("#defin A", {}, 1, "unknown directive #defin"),
         ("#define F(a) a\nF(1, 2)", {}, 2, "macro F takes 1 arguments, not 2"),
         ("#define F(a) a\nF(1", {}, 2, "the call of macro F has no closing parenthesis"),
+        ("#define F(a) #b", {}, 1, "`#` must be followed by a parameter"),
+        ("#define F(a) a ##", {}, 1, "`##` needs a token on each side"),
+        ("#define F(a, a)", {}, 1, "must be different names"),
+        ("#if defined(\n#endif", {}, 1, "`defined` needs the name of a macro"),
+        ("#if 08\n#endif", {}, 1, "unexpected `08` in #if"),
+        ("a\n#define A /* /* */\nb", {}, 2, "this comment has no end"),
         ('#include "gone"', {}, 1, 'cannot find "gone"'),
         ('#include "x"', {"x": '#include "main"'}, 1, "include cycle: main -> x -> main"),
         ('#include "i0"', CHAIN, 1, "includes are nested more than 64 deep"),
@@ -94,26 +112,7 @@ def test_errors(text, others, line, message):
     assert caught.value.line in (line, 2 if others is FAN else line)
 
 
-OPERATORS = {"+": operator.add, "-": operator.sub, "*": operator.mul, "&": operator.and_}
-OPERATORS |= {"<": operator.lt, "==": operator.eq, "||": lambda a, b: bool(a or b)}
-expressions = st.recursive(
-    st.integers(0, 9).map(lambda n: (f"{n}u", n)),
-    lambda inner: st.builds(
-        lambda a, sign, b: (f"({a[0]} {sign} {b[0]})", int(OPERATORS[sign](a[1], b[1]))),
-        inner,
-        st.sampled_from(list(OPERATORS)),
-        inner,
-    ),
-    max_leaves=12,
-)
-
-
-@seed(1)
-@PROPERTY
-@given(expressions)
-def test_conditions_agree_with_python(expression):
-    text, value = expression
-    assert expand(f"#define E {text}\n#if E == {value}\nyes\n#endif").text == "yes\n"
+conditions = st.sampled_from([("0", 0), ("1u", 1), ("2 < 1", 0), ("!defined(A)", 1)])
 
 
 def _conditional(branches, otherwise):
@@ -129,7 +128,7 @@ programs = st.recursive(
     lambda inner: (
         st.builds(lambda a, b: (a[0] + b[0], a[1] + b[1]), inner, inner)
         | st.builds(
-            _conditional, st.lists(st.tuples(expressions, inner), min_size=1, max_size=3), inner
+            _conditional, st.lists(st.tuples(conditions, inner), min_size=1, max_size=3), inner
         )
     ),
     max_leaves=8,

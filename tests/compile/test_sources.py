@@ -140,6 +140,64 @@ def test_an_include_cycle(write, language):
     assert len(dependencies(source)) == 3
 
 
+INCLUDING = {
+    "wgsl": """@group(0) @binding(0) var<storage, read_write> y: array<u32>;
+        @compute @workgroup_size(1) fn main() { y[0] = FIRST + SECOND; }""",
+    "comp": "layout(binding = 0) buffer Y { uint y[]; }; void main() { y[0] = FIRST + SECOND; }",
+    "slang": """RWStructuredBuffer<uint> y;
+        [shader("compute")] [numthreads(1, 1, 1)] void main() { y[0] = FIRST + SECOND; }""",
+}
+
+
+def total(source, **options):
+    bind = {"y": np.zeros(1, np.uint32)}
+    return sk.run_kernel(source.path, groups=1, bind=bind, backend="sim", **options)["y"][0]
+
+
+@languages
+def test_dot_dot_leaves_the_folder_that_a_symlink_points_to(write, tmp_path, language):
+    write("vendor/lib/a.h", '#include "../first.h"')
+    real = write("vendor/first.h", "#define FIRST 1u")
+    write("vendor/second.h", "#define SECOND 10u")
+    write("own/first.h", "#define FIRST 2u")
+    write("own/second.h", "#define SECOND 20u")
+    (tmp_path / "own/lib").symlink_to("../vendor/lib")
+    head = '#include "lib/a.h"\n#include "lib/../second.h"\n'
+    source = write(f"own/k.{language}", head + INCLUDING[language])
+    assert total(source) == 11
+    assert dependencies(source) & {real.path, tmp_path / "own/first.h"} == {real.path}
+    write("vendor/first.h", "#define FIRST 3u")
+    assert total(source) == 13
+
+
+@pytest.mark.parametrize("language", ["wgsl", "comp"])
+@pytest.mark.parametrize("route", ["includers", "symlinks"])
+def test_one_header_finds_its_includes_by_the_way_it_was_reached(write, tmp_path, language, route):
+    write("common/generic.h", '#include "config.h"\n#include "once.h"')
+    write("common/once.h", "#pragma once\n#ifdef SEEN\n#error twice\n#endif\n#define SEEN")
+    write("a/config.h", "#define FIRST 1u")
+    write("b/config.h", "#define SECOND 20u")
+    for folder in "ab":
+        if route == "includers":
+            write(f"{folder}/k.h", '#include "../common/generic.h"')
+        else:
+            (tmp_path / folder / "k.h").symlink_to("../common/generic.h")
+            (tmp_path / folder / "once.h").symlink_to("../common/once.h")
+    source = write(f"k.{language}", '#include "a/k.h"\n#include "b/k.h"\n' + INCLUDING[language])
+    assert total(source) == 21
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "cp1252"])
+def test_a_short_file_keeps_its_one_accent(write, encoding):
+    text = "@compute @workgroup_size(1) fn é() {}"
+    (entry,) = build(write("k.wgsl", text.encode(encoding)), "spirv").entry_points
+    assert entry.name == "é"
+
+
+def test_glslang_gets_a_long_comment_that_is_not_ascii(glsl):
+    assert build(glsl(f"// {'矩' * 100_000}\nvoid main() {{}}"), "spirv").entry_points
+
+
 def test_glsl_guards_and_switched_off_includes(write):
     write("a.h", '#ifndef A\n#define A\n#include "b.h"\nconst int a = b;\n#endif')
     write("b.h", '#pragma once\n#include "a.h"\nconst int b = 1;')

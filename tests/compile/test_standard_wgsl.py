@@ -211,3 +211,40 @@ def test_uniform_matrices_of_two_rows_in_inner_structs(write, run):
     """
     bind = {"o": np.uint32([1, 0, 0]), "u": np.arange(25, dtype=np.float32)}
     assert run(write("kernel.wgsl", text), bind)["o"].tolist() == [7, 6, 21 + 15]
+
+
+def test_hexadecimal_halves(write, run):
+    text = """
+        @compute @workgroup_size(1) fn main() {
+            y[0] = bitcast<u32>(f32(0x1p-15h));
+            y[1] = bitcast<u32>(vec2(0X1.8P+1h, -0x.4p0h));
+            y[2] = bitcast<u32>(f32(0x1p-24h * 1024));
+        }"""
+    got = run(write("k.wgsl", f"enable f16;\n{OUTPUT}{text}"), words(3))
+    assert got["y"].tolist() == [0x38000000, 0xB4004200, 0x38800000]
+
+
+def test_the_left_of_a_signed_remainder_is_evaluated_once(write, run):
+    text = """
+        fn next() -> u32 { y[1] += 1; return 0; }
+        @compute @workgroup_size(1) fn main() {
+            var a = array(-7);
+            a[next()] %= 4;
+            y[0] = u32(-a[0]);
+        }"""
+    assert run(write("k.wgsl", OUTPUT + text), words(2))["y"].tolist() == [3, 1]
+
+
+def test_a_buffer_keeps_its_name_when_a_rewrite_needs_it(write, run):
+    text = """
+        const ID = 3;
+        @id(ID + 1) override k = 2u;
+        struct Padded { @size(16) n: u32 }
+        @group(0) @binding(0) var<storage, read_write> y: Padded;
+        fn add(p: ptr<private, u32>) { *p += k; }
+        struct Holder { n: u32 }
+        var<private> held: Holder;
+        @group(0) @binding(1) var<uniform> array: u32;
+        @compute @workgroup_size(1) fn main() { add(&held.n); y.n = held.n + array; }"""
+    got = run(write("k.wgsl", text), {**words(4), "array": 5}, constants={4: 10})
+    assert got["y"].tolist() == [15, 0, 0, 0]

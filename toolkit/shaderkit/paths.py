@@ -35,4 +35,14 @@ def absolute(path: Path) -> Path:
         raise UsageError(f"{shown(path)} does not exist") from None
     except OSError as error:
         raise UsageError(f"{shown(path)[:_LONGEST_SHOWN]}: {error.strerror}") from None
-    return Path(os.path.normpath(path.absolute()))
+    return normalized(path.absolute())
+
+
+def normalized(path: Path) -> Path:
+    """Without `..`. A symlink is followed only where that changes what `..` means."""
+    parts = path.parts
+    if ".." not in parts or "\0" in str(path):
+        return path
+    end = len(parts) - parts[::-1].index("..")
+    plain, real = os.path.normpath(Path(*parts[:end])), os.path.realpath(Path(*parts[:end]))
+    return Path(plain if os.path.realpath(plain) == real else real, *parts[end:])

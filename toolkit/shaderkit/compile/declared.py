@@ -20,10 +20,14 @@ def is_nagas(module: Module) -> bool:
     return _NAGA_GENERATOR in (module.generator, module.generator >> 16)
 
 
+def _is_slangs(module: Module) -> bool:
+    return module.generator >> 16 == _SLANG_GENERATOR
+
+
 def is_loose(editor: Editor, buffer: BufferVariable) -> bool:
-    return (
-        editor.name(buffer.block) == _GLSLANG_LOOSE or editor.name(buffer.variable) in _SLANG_LOOSE
-    )
+    if _is_slangs(editor.module):
+        return editor.name(buffer.variable) in _SLANG_LOOSE
+    return editor.name(buffer.block) == _GLSLANG_LOOSE and not is_nagas(editor.module)
 
 
 def resource_of(program: Program, aliases: list[BufferVariable]) -> Resource:
@@ -45,14 +49,10 @@ def resource_of(program: Program, aliases: list[BufferVariable]) -> Resource:
     )
 
 
-def _from_slang(program: Program) -> bool:
-    return program.editor.module.generator >> 16 == _SLANG_GENERATOR
-
-
 def _names(program: Program, buffer: BufferVariable) -> list[str]:
     editor = program.editor
     name = editor.name(buffer.variable)
-    if _from_slang(program):
+    if _is_slangs(editor.module):
         return [name.removeprefix("entryPointParams."), name]
     if is_nagas(editor.module):
         return [name]
@@ -63,14 +63,16 @@ def _names(program: Program, buffer: BufferVariable) -> list[str]:
 
 def _declared_layout(program: Program, buffer: BufferVariable) -> Layout:
     editor = program.editor
-    layout = _tidied(editor, buffer.block, layout_of(editor, buffer.block), _from_slang(program))
+    layout = _tidied(
+        editor, buffer.block, layout_of(editor, buffer.block), _is_slangs(editor.module)
+    )
     block_name = editor.name(buffer.block)
     if layout.kind != "struct" or len(layout.members) != 1:
         return layout
     if is_nagas(editor.module):
         is_wrapper = not block_name
     else:
-        is_wrapper = _from_slang(program) and (
+        is_wrapper = _is_slangs(editor.module) and (
             bool(_SLANG_BUFFERS.fullmatch(block_name)) or not editor.name(buffer.block, 0)
         )
     return layout.members[0].layout if is_wrapper else layout
@@ -93,7 +95,7 @@ def _tidied(editor: Editor, type: Id, layout: Layout, slang: bool) -> Layout:
     if slang and name.startswith("_MatrixStorage_"):
         stored = replace(members[0].layout, kind="matrix")
         return stored if "ColMajor" in name else transposed(stored)
-    if name.startswith("std140_"):
+    if name.startswith("std140_") and is_nagas(editor.module):
         members = _with_columns_joined(members)
         if name.startswith("std140_mat") and not members[0].name:
             return members[0].layout

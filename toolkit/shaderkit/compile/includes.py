@@ -10,6 +10,7 @@ from shaderkit.compile import limits
 from shaderkit.compile.edits import edited, keeping_lines
 from shaderkit.compile.preprocess.lexer import CodeTokens, directives
 from shaderkit.errors import CompileError
+from shaderkit.paths import normalized
 
 TOO_DEEP = f"includes are nested more than {limits.INCLUDE_DEPTH} deep"
 TOO_MANY = (
@@ -78,9 +79,9 @@ class IncludeResolver:
             if target is None or target != self._find(reference, (path.parent,)):
                 copy.references.add(reference)
             if target is None:
-                self.missing.update(map(_tidied, candidates))
+                self.missing.update(map(normalized, candidates))
             elif depth <= 2 * limits.INCLUDE_DEPTH:  # refused long before, if it is ever reached
-                included = self._copy(_tidied(target), outer, depth + 1)
+                included = self._copy(normalized(target), outer, depth + 1)
                 copy.references |= included.references
                 name = pattern.replace("\0", f'"{included.name}"', 1)
                 edits.append(keeping_lines(text, start, end, name))
@@ -118,14 +119,6 @@ class IncludeResolver:
 
     def _find(self, reference: str, folders: _Folders) -> Path | None:
         return next(filter(os.path.isfile, self._candidates(reference, folders)), None)
-
-
-def _tidied(path: Path) -> Path:
-    """Without `..`, and through symlinks only where that changes what `..` means."""
-    if ".." not in path.parts or "\0" in str(path):
-        return path
-    plain, folder = Path(os.path.normpath(path)), os.path.realpath(path.parent)
-    return plain if os.path.realpath(plain.parent) == folder else Path(folder, path.name)
 
 
 def _references(suffix: str, text: str) -> Iterator[tuple[int, int, str, str]]:

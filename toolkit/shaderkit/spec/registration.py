@@ -13,6 +13,7 @@ from hypothesis.strategies import SearchStrategy
 from shaderkit.errors import SpecError
 from shaderkit.model.names import BACKENDS, SPEC_SUFFIX
 from shaderkit.model.source import Scalar, Source
+from shaderkit.paths import normalized
 from shaderkit.spec import arguments, origin
 from shaderkit.spec.imports import ImportScope
 from shaderkit.spec.kernel import SUBGROUP_SIZES, Kernel, Shape
@@ -120,7 +121,7 @@ def _paths(name: str, given: Any) -> list[str]:
 
 
 def _beside(spec: Path, path: str) -> Path:
-    return Path(os.path.normpath(spec.parent / path))
+    return normalized(spec.parent / path)
 
 
 def _scalars(name: str, given: Any) -> Shape:

@@ -1,6 +1,7 @@
 """GLSL from GLSL: the author's preprocessed text with OpenGL's layouts, where that is enough."""
 
 from collections.abc import Iterator
+from functools import lru_cache
 from itertools import groupby
 
 from shaderkit.compile.back.glsl_repairs import unused_name
@@ -14,6 +15,7 @@ from shaderkit.spirv.layout import is_natural, layout_of
 
 _REPLACED = ("set", "binding", "push_constant", "std140", "std430", "scalar", "shared", "packed")
 """The layout qualifiers of a block that OpenGL gets anew. All others stay."""
+_code = lru_cache(maxsize=1)(CodeTokens)
 
 
 def is_candidate(context: LoweringContext) -> bool:
@@ -24,12 +26,18 @@ def is_candidate(context: LoweringContext) -> bool:
     # glslang gathers loose uniforms and atomic counters into blocks that the text does not have.
     if any(editor.name(buffer.block).startswith("gl_") for buffer in reflect.buffers(editor)):
         return False
-    return all(
+    is_declarable = all(
         len(aliases) == 1
         and is_natural(layout_of(editor, first.block), uniform=first.kind != "storage")
         for _, aliases in context.parts()
         for first in aliases[:1]
     )
+    if not is_declarable:
+        return False
+    # Mesa lets a default `row_major` beat a block's own layout, and refuses some uses of `align`.
+    code = _code(glsl.preprocessed(context.program.staged))
+    layouts = (code.words[at : code.closer(at + 1)] for at in code.find("layout", "("))
+    return not any(word.lower() in ("row_major", "align") for each in layouts for word in each)
 
 
 def edit(context: LoweringContext) -> str:
@@ -44,10 +52,10 @@ def edit(context: LoweringContext) -> str:
         if buffer.kind == "push":
             graph.move(editor, buffer.variable, "Uniform")
     bindings.assign_indices(context, apart=True)
-    text = edited(text, (Edit(line.start, line.end + 1, "") for line, _, _ in found))
-    code = CodeTokens(text)
-    text = edited(text, (Edit(*code.span(at, code.closer(at)), "") for at in code.find("[", "[")))
-    text = edited(text, _declarations(context, CodeTokens(text)))
+    code = _code(text)
+    hints = [Edit(*code.span(at, code.closer(at)), "") for at in code.find("[", "[")]
+    text = edited(text, [*hints, *(Edit(line.start, line.end + 1, "") for line, _, _ in found)])
+    text = edited(text, _declarations(context, _code(text)))
     rows = groupby(text.strip().split("\n"), key=lambda row: not row.strip())
     lines = [row for is_empty, group in rows for row in ([""] if is_empty else group)]
     sizes = zip("xyz", context.entry_points[0].workgroup_size, strict=True)

@@ -11,7 +11,7 @@ from shaderkit.compile.request import BuildRequest
 from shaderkit.compile.staging import StagedSources, not_compute
 from shaderkit.compile.tools import dawn
 from shaderkit.compile.tools.run import UnavailableError
-from shaderkit.compile.wgsl.rewrites import control_flow, dialects
+from shaderkit.compile.wgsl.rewrites import dialects
 from shaderkit.compile.wgsl.shader import Rewriter, Shader
 from shaderkit.compile.wgsl.tree import Declaration
 from shaderkit.errors import CompileError, LocatedError, UnsupportedError
@@ -63,7 +63,7 @@ def _load(staged: StagedSources, request: BuildRequest, written: Shader, shader:
         if constants:
             _use_buffers(rewriter)
         if request.target == "sim":
-            control_flow.mark_jumps(rewriter)
+            wgsl_lines.add_markers(rewriter)
 
     rewriter = shader.rewriter(instrument)
     instrumented = rewriter.result("probes")
@@ -75,8 +75,7 @@ def _load(staged: StagedSources, request: BuildRequest, written: Shader, shader:
         chosen = ", ".join(f"{c.name} = {c.value}" for c in constants if c.value is not None)
         remedy = "give others in `constants`, or with --constant"
         raise CompileError(f"{error.message}, with the overrides {chosen}; {remedy}") from None
-    if marker := rewriter.names.get("jump"):
-        wgsl_lines.move_to_jumps(module, marker)
+    wgsl_lines.remove_markers(module, rewriter.names)
     # From version 1.4 an entry point lists all that WGSL counts as used, not only its inputs.
     static_uses = {entry.args[2]: set(entry.args[3:]) for entry in module.entry_points}
     module.version = (1, 3)

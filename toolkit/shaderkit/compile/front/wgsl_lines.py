@@ -1,8 +1,19 @@
-"""Gives each instruction that naga wrote the line of the author's that it came from."""
+"""Gives each instruction that naga wrote the line of the author's that it came from.
+
+naga gives a jump no line, and a load through a pointer that of the pointer's declaration. For the
+simulator such statements follow a store to a marker variable, which has their line and is removed.
+"""
+
+from bisect import bisect_left
+from collections.abc import Mapping
 
 from shaderkit.compile.front.probes import FIRST_LINE
-from shaderkit.compile.wgsl.shader import Shader
+from shaderkit.compile.wgsl import tree
+from shaderkit.compile.wgsl.rewrites.control_flow import JUMPS
+from shaderkit.compile.wgsl.shader import Rewriter, Shader
 from shaderkit.spirv.module import Block, Id, Instruction, Module
+
+_JUMP, _LOAD = "jump", "load"
 
 
 def assign(module: Module, shader: Shader) -> None:
@@ -22,19 +33,43 @@ def _fill_gaps(block: Block) -> None:
         place = inst.location or place
 
 
-def move_to_jumps(module: Module, marker: str) -> None:
-    """naga gives jumps no line. Each takes that of the marker's store before it, which goes."""
-    variable = next((name.args[0] for name in module.names if name.args[-1] == marker), None)
-    for function in module.functions:
+def add_markers(rewriter: Rewriter) -> None:
+    unit, uses = rewriter.tree, [*_pointer_uses(rewriter.shader), len(rewriter.tree.text)]
+    for statement in (each for block in unit.find(tree.CompoundStmt) for each in block.statements):
+        is_jump = isinstance(statement, tree.KeywordStmt) and statement.keyword in JUMPS
+        has_pointer = uses[bisect_left(uses, statement.start)] < statement.end
+        if is_jump or (has_pointer and not isinstance(statement, tree.CompoundStmt)):
+            key = _JUMP if is_jump else _LOAD
+            if key not in rewriter.names:
+                rewriter.declare(f"var<private> {rewriter.fresh(key, key)} = false;")
+            rewriter.insert(statement.start, f"{rewriter.names[key]} = true; ")
+
+
+def _pointer_uses(shader: Shader) -> list[int]:
+    names = shader.tree.find(tree.NameExpr) if shader.tree.words & {"&", "ptr"} else []
+    return sorted(n.start for n in names if (type := shader.types[n]) and type.kind == "pointer")
+
+
+def remove_markers(module: Module, names: Mapping[str, str]) -> None:
+    """Takes the fresh names of the rewriter that added them."""
+    keys = {names[key]: key for key in (_JUMP, _LOAD) if key in names}
+    markers = {name.args[0]: keys[name.args[-1]] for name in module.names if name.args[-1] in keys}
+    for function in module.functions if markers else ():
         blocks = {block.label: block for block in function.blocks}
         for block in function.blocks:
-            for store in [
-                i for i in block.instructions if i.op == "Store" and i.args[0] == variable
-            ]:
-                block.instructions.remove(store)
-                _jump(block, blocks).location = store.location
+            kept, place = [], None
+            for inst in block.instructions:
+                if inst.op == "Store" and inst.args[0] in markers:
+                    place = inst.location
+                    if markers[inst.args[0]] == _JUMP:
+                        _jump(block, blocks).location = place
+                    continue
+                if place and inst.location and FIRST_LINE <= inst.location.line < place.line:
+                    inst.location = place
+                kept.append(inst)
+            block.instructions = kept
     for entry in module.entry_points:
-        entry.args[3:] = [used for used in entry.args[3:] if used != variable]
+        entry.args[3:] = [used for used in entry.args[3:] if used not in markers]
 
 
 def _jump(block: Block, blocks: dict[Id, Block]) -> Instruction:

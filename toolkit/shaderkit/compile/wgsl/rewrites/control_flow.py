@@ -5,7 +5,7 @@ from shaderkit.compile.wgsl.shader import Rewriter
 from shaderkit.compile.wgsl.tree import Declaration, SyntaxNode
 
 _NEXT = frozenset({"next"})
-_JUMPS = ("return", "break", "continue")
+JUMPS = ("return", "break", "continue")
 
 
 def final_returns(rewriter: Rewriter) -> None:
@@ -15,7 +15,8 @@ def final_returns(rewriter: Rewriter) -> None:
         if not (function.type and body and body.statements):
             continue
         has_loop = any(isinstance(node, tree.LoopStmt) for node in function.nodes)
-        ends_in_return = isinstance(body.statements[-1], tree.KeywordStmt)
+        last = body.statements[-1]
+        ends_in_return = isinstance(last, tree.KeywordStmt) and last.keyword == "return"
         if has_loop and not ends_in_return and "next" not in _behaviors(function)[body]:
             rewriter.insert(body.end - 1, f"return {rewriter.spelled(function.type)}(); ")
 
@@ -25,7 +26,7 @@ def _behaviors(function: Declaration) -> dict[SyntaxNode, frozenset[str]]:
     found: dict[SyntaxNode, frozenset[str]] = {}
     for node in function.nodes:
         match node:
-            case tree.KeywordStmt() if node.keyword in _JUMPS:
+            case tree.KeywordStmt() if node.keyword in JUMPS:
                 found[node] = frozenset({node.keyword})
             case tree.KeywordStmt(keyword="break if"):
                 found[node] = _NEXT | {"break"}
@@ -64,13 +65,3 @@ def loop_initializers(rewriter: Rewriter) -> None:
                 and not node.value
             ):
                 rewriter.insert(node.end, f" = {rewriter.spelled(node.type)}()")
-
-
-def mark_jumps(rewriter: Rewriter) -> None:
-    """Stores to a new variable, whose name has the key `jump`, before each jump."""
-    jumps = [node for node in rewriter.tree.find(tree.KeywordStmt) if node.keyword in _JUMPS]
-    if jumps:
-        marker = rewriter.fresh("jump", key="jump")
-        rewriter.declare(f"var<private> {marker} = false;")
-        for jump in jumps:
-            rewriter.insert(jump.start, f"{marker} = true; ")

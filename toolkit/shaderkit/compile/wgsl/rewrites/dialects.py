@@ -3,7 +3,13 @@
 from functools import partial
 
 from shaderkit.compile.wgsl import predeclared, tree
-from shaderkit.compile.wgsl.rewrites import control_flow, naga_gaps, pointers, uniform_matrices
+from shaderkit.compile.wgsl.rewrites import (
+    alignment,
+    control_flow,
+    naga_gaps,
+    pointers,
+    uniform_matrices,
+)
 from shaderkit.compile.wgsl.shader import Rewriter, Shader
 from shaderkit.compile.wgsl.tokens import tokenize
 from shaderkit.compile.wgsl.tree import TranslationUnit
@@ -36,6 +42,7 @@ def for_naga(shader: Shader) -> Shader:
         ("naga-dialect", _naga_dialect),
         ("pointer-arguments", pointers.specialize),
         ("uniform-matrices", uniform_matrices.load_structs_whole),
+        ("struct-alignment", alignment.align_nested_structs),
         ("hexadecimal-floats", naga_gaps.hexadecimal_floats),
         ("constant-bitcasts", naga_gaps.constant_bitcasts),
         ("half-bitcasts", naga_gaps.half_bitcasts),

@@ -1,12 +1,13 @@
 """Standard literals and built-ins that naga rejects."""
 
+import contextlib
 import math
 import struct
 
 from shaderkit.compile.wgsl import tree
 from shaderkit.compile.wgsl.inference import literal_scalar
 from shaderkit.compile.wgsl.shader import Rewriter
-from shaderkit.compile.wgsl.types import ABSTRACT_FLOAT, ABSTRACT_INT, WgslType
+from shaderkit.compile.wgsl.types import ABSTRACT_INT, WgslType
 
 _LANE_CALLS = (
     *("subgroupBroadcast", "quadBroadcast", "subgroupShuffle"),
@@ -25,11 +26,11 @@ _PACK = {
 
 
 def hexadecimal_floats(rewriter: Rewriter) -> None:
-    """naga reads none that is an `f16`, or that has more digits than its type holds."""
+    """naga reads none whose type is `f16`."""
     restated = {
         word: text
         for word in rewriter.tree.words
-        if word[:2] in ("0x", "0X") and (text := _restated(word))
+        if word[:2] in ("0x", "0X") and word[-1] == "h" and (text := _restated(word))
     }
     for literal in rewriter.tree.find(tree.LiteralExpr) if restated else ():
         if literal.text in restated:
@@ -37,20 +38,11 @@ def hexadecimal_floats(rewriter: Rewriter) -> None:
 
 
 def _restated(literal: str) -> str | None:
-    scalar = literal_scalar(literal)
-    if scalar not in ("f16", "f32", ABSTRACT_FLOAT):
-        return None
-    digits = literal if scalar == ABSTRACT_FLOAT else literal[:-1]
-    try:
-        value = float.fromhex(digits)
-        is_single = struct.unpack("f", struct.pack("f", value)) == (value,)
-    except (ValueError, OverflowError):
-        return None  # naga names the fault, or takes it as abstract
-    if scalar == "f16" or (scalar == "f32" and not is_single):
-        return f"{scalar}({value.hex()})"
-    mantissa = digits[2:].lower().partition("p")[0].replace(".", "").strip("0")
-    is_double = len(f"{int(mantissa or '0', 16):b}".strip("0")) <= 53
-    return None if is_double else value.hex() + literal[len(digits) :]
+    with contextlib.suppress(ValueError, OverflowError):  # naga names the fault
+        value = float.fromhex(literal[:-1])
+        if struct.unpack("e", struct.pack("e", value)) == (value,):
+            return f"f16({value.hex()})"
+    return None
 
 
 def constant_bitcasts(rewriter: Rewriter) -> None:
