@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Literal
 
 from shaderkit.compile import limits
-from shaderkit.compile.includes import IncludeResolver
+from shaderkit.compile.preprocess.includes import IncludeResolver
 from shaderkit.compile.preprocess.lexer import NAME, without_comments
 from shaderkit.errors import CompileError, ShaderkitError, SpecError
 from shaderkit.files import decode_text, shown

@@ -5,7 +5,7 @@ import re
 from shaderkit.compile.edits import edited, keeping_lines
 from shaderkit.compile.front import runaway
 from shaderkit.compile.front.common import program_of, staged_name, use_staged_names
-from shaderkit.compile.includes import file_identity, not_found
+from shaderkit.compile.preprocess.includes import file_identity, not_found
 from shaderkit.compile.program import Program, unsupported
 from shaderkit.compile.request import BuildRequest
 from shaderkit.compile.staging import StagedSources, not_compute

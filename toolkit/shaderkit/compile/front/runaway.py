@@ -4,8 +4,8 @@ import contextlib
 from collections.abc import Mapping
 
 from shaderkit.compile import limits
-from shaderkit.compile.includes import TOO_DEEP, TOO_MANY
 from shaderkit.compile.preprocess.definitions import DirectiveError, ExpansionLimitError, tokens_of
+from shaderkit.compile.preprocess.includes import TOO_DEEP, TOO_MANY
 from shaderkit.compile.preprocess.lexer import NAME, LogicalLine, directives, logical_lines
 from shaderkit.compile.preprocess.macros import MacroExpander
 from shaderkit.compile.staging import StagedSources

@@ -5,7 +5,7 @@ import re
 from shaderkit.compile.edits import edited, keeping_lines
 from shaderkit.compile.front import runaway, slang_repairs
 from shaderkit.compile.front.common import program_of, staged_name, use_staged_names
-from shaderkit.compile.includes import file_identity, module_names
+from shaderkit.compile.preprocess.includes import file_identity, module_names
 from shaderkit.compile.preprocess.lexer import NAME, CodeTokens, without_comments
 from shaderkit.compile.program import Program
 from shaderkit.compile.request import BuildRequest

@@ -6,9 +6,9 @@ from functools import lru_cache
 from itertools import chain, groupby
 
 from shaderkit.compile import limits
-from shaderkit.compile.includes import TOO_DEEP, TOO_MANY, file_identity, not_found
 from shaderkit.compile.preprocess.conditions import holds
 from shaderkit.compile.preprocess.definitions import BLANK, DirectiveError, PpToken, tokens_of
+from shaderkit.compile.preprocess.includes import TOO_DEEP, TOO_MANY, file_identity, not_found
 from shaderkit.compile.preprocess.lexer import NAME, TOKEN, LogicalLine, logical_lines
 from shaderkit.compile.preprocess.macros import MacroExpander
 from shaderkit.compile.wgsl.shader import Shader
