@@ -106,6 +106,14 @@ def test_passes_with_different_constants_share_a_file_and_are_each_listed(write,
     assert "two.json is stale" in result.reason
 
 
+def test_a_default_that_one_pass_runs_with_stays(write, tmp_path):
+    source, out = write("two.wgsl", TWO_ENTRIES), tmp_path / "out"
+    units = [Unit("two", source, {}, {"WG": size}, {}, ["first"]) for size in (64, 32)]
+    list(compile_units(units, ["wgsl"], out, check=False))
+    assert sections(out, "two")["wgsl"]["entry_points"][0]["workgroup_size"] == [32, 1, 1]
+    assert build(Source(out / "two.wgsl"), "wgsl").constants[0].default == 32
+
+
 NATIVE = """
     enable f16;
     struct Tail { count: atomic<u32>, rest: array<u32> }

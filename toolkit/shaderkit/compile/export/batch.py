@@ -104,9 +104,10 @@ def _as_tested(sharing: list[_Built], translators: Translators) -> _Outcome:
         for each, built in sharing
         if isinstance(built, Artifact)
     ]
-    if any(constant.key for constant in outcome.constants):
+    constants = specializations.defaults(uses)
+    if not specializations.is_as_declared(uses[0], constants):
         entries = {entry for use in uses for entry in use.entries}
-        unit = replace(unit, constants=specializations.defaults(uses), entries=entries)
+        unit = replace(unit, constants=constants, entries=entries)
         outcome = _attempt(unit, outcome.target, translators, as_defaults=True)
     if not isinstance(outcome, Artifact):
         return outcome

@@ -1,7 +1,7 @@
 """Ships a spec's constants: as the defaults of the code, and as a list of pipelines to make."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from shaderkit.model.artifact import Artifact, Constant, EntryPoint, Specialization
 from shaderkit.model.source import Constants, Number
@@ -27,17 +27,29 @@ class Use:
 
 
 def defaults(uses: Sequence[Use]) -> dict[str | int, Number]:
-    """For uses that share one code: the first value of each constant that all its users set.
+    """For uses that share one code, the constants with which it runs as tested with nothing set.
 
-    So the code runs as tested with nothing set, and keeps any default that a pass relies on.
+    Where passes differ, the source's own default stays if one of them runs with it.
     """
     chosen: dict[str | int, Number] = {}
     for index, constant in enumerate(uses[0].artifact.constants):
         users = [use for use in uses if any(index in e.constants for e in use.entry_points)]
         values = [use.value(constant) for use in (users if constant.key and users else uses[:1])]
-        if values[0] is not None and None not in values:
-            chosen[constant.name or "" if constant.id is None else constant.id] = values[0]
+        given = [value for value in values if value is not None]
+        if len(given) == len(values):
+            key = (constant.name or "") if constant.id is None else constant.id
+            chosen[key] = next((v for v in given if v == constant.default), given[0])
     return chosen
+
+
+def is_as_declared(use: Use, constants: Constants) -> bool:
+    """Whether the code and reflection of this use are also those for these constants."""
+    return all(
+        each.value(constant) in (None, constant.default)
+        for each in (use, replace(use, constants=constants))
+        for constant in use.artifact.constants
+        if constant.key
+    )
 
 
 def listed(uses: Sequence[Use]) -> tuple[Specialization, ...]:
