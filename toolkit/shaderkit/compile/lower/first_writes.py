@@ -129,6 +129,8 @@ class _Walk:
         self._constants = {x: v for x in wanted if (v := known(editor, x)) is not None}
         self._values: dict[Id, Any] = {}
         self._position: dict[str, Any] = {}
+        self._folded: dict[tuple[Any, ...], Any] = {}
+        """Invocations repeat much of each other's arithmetic."""
 
     def _relevant(self) -> set[Id]:
         """The values that the indices and the branches on the way are computed from."""
@@ -215,4 +217,7 @@ class _Walk:
         if inst.op == "Bitcast":
             scalar = editor.scalar(inst.type)
             return scalar.decode(operands[0]) if scalar and isinstance(operands[0], int) else None
-        return fold(editor, inst.op, inst.type, inst.args[0], operands)
+        key = (inst.id, *operands)
+        if key not in self._folded:
+            self._folded[key] = fold(editor, inst.op, inst.type, inst.args[0], operands)
+        return self._folded[key]
