@@ -24,7 +24,9 @@ def disguised(text, shader):
     lines = []
     for line in text.splitlines():
         rng = random.Random(f"{shader.seed} {line.strip()}")
-        if not line.startswith("#") and rng.random() < share:
+        if has_directives and " - -" in line:
+            line = _object_macro(rng, _TOKEN.findall(line), shader.language)
+        elif not line.startswith("#") and rng.random() < share:
             tricks = _COMMENTS + (_DIRECTIVES if has_directives else [])
             line = rng.choice(tricks)(rng, _TOKEN.findall(line), shader.language)
         lines.append(line)

@@ -61,8 +61,8 @@ class _Generator:
             words = words + BUILT_IN[self.language]
         wishes = [self.rng.choice(words), None]
         if visible:
-            functions = [callee.routine.name for callee in self.callees]
-            wishes += [self.rng.choice(visible), self.rng.choice([*visible, *functions])]
+            outer = [each.routine.name for each in self.callees] + [x.origin for x in self.roots]
+            wishes += [self.rng.choice(visible), self.rng.choice(outer), self.rng.choice(outer)]
         return n.Name(next(self.numbers), self.rng.choice(wishes), type, kind, space)
 
     def type(self, depth, is_uniform=False):
@@ -151,7 +151,9 @@ class _Generator:
         for _ in range(self.rng.randint(1, 3)):
             root = self.rng.choice([root for root in self.roots if root.is_writable])
             type = self.rng.choice(nested(root.term.type))
-            if root.origin in hidden or self.chance(0.4):
+            # Slang takes no matrix for `inout` whose stated order differs from the parameter's.
+            is_refused = self.language == "slang" and isinstance(type, Mat)
+            if root.origin in hidden or self.chance(0.4) or is_refused:
                 type = self.rng.choice([I32, U32, type])
                 parameters.append(self.name(type, "let" if self.is_wgsl else "var", origins))
                 continue
