@@ -43,7 +43,7 @@ def test_a_source_that_fails_untouched_is_blamed(project):
 def test_an_overrun_at_a_line_is_the_sources_even_where_it_passes_untouched(project):
     spec = project.kernel(body="y[i] = 2.0 * x[i] + min(abs(x[n]), 0.0);")
     (text,) = said(spec, ["sim", "dawn"]).values()
-    assert "sim finds `out-of-bounds` at line 9, so the source's fault happens not to show" in text
+    assert "sim finds `out-of-bounds` at double.wgsl:9, so the source's fault happens" in text
 
 
 def test_a_rewrite_that_passes_elsewhere_is_not_the_first_suspect(project):

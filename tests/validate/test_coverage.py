@@ -47,6 +47,20 @@ void main() {
     y[i] = v;
 }
 """
+SLANG = """\
+import rare;
+StructuredBuffer<float> x;
+RWStructuredBuffer<float> y;
+struct Push { uint n; };
+[[vk::push_constant]] ConstantBuffer<Push> push;
+[shader("compute")] [numthreads(64, 1, 1)]
+void main(uint3 id : SV_DispatchThreadID) {
+    if (id.x >= push.n) return;
+    y[id.x] = 2.0 * x[id.x];
+    if (push.n > LEAST)
+        y[id.x] = rare(x[id.x]);
+}
+"""
 SPEC = """\
 import shaderkit as sk
 
@@ -139,6 +153,16 @@ def test_a_preamble_is_not_the_authors_and_wgsl_macros_keep_their_lines(project)
     (result,) = project.run("validate", "-b", "sim", "--cases", 4).results
     assert missed(result) == [("double.wgsl", 12), ("double.wgsl", 13), ("other.wgsl", 3)]
     assert list(result["covered_lines"]) == ["shaders/double/double.wgsl"]
+
+
+def test_slang_lines_are_found_in_an_imported_module(project):
+    project.write("shaders/rare.slang", "float rare(float v) {\n    return sqrt(v) + 1.0;\n}\n")
+    project.write("shaders/small.slang", SLANG)
+    spec = SPEC.replace("NAME.comp", "small.slang").replace("NAME", "small").replace("TOP", "99")
+    project.write("shaders/small_spec.py", spec.replace("9, 5000", "5000"))
+    (result,) = project.run("validate", "-b", "sim", "--cases", 4).results
+    assert missed(result) == [("rare.slang", 2), ("small.slang", 11)]
+    assert list(result["covered_lines"]) == ["shaders/small.slang"]
 
 
 def test_a_kernel_that_never_ran_counts_no_lines_and_lcov_needs_the_simulator(project):

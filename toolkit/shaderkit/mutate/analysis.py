@@ -56,8 +56,8 @@ class _MutantRunner(BackendRunner):
     def build(self, source: Source, step: Pass, entry: str) -> Artifact:
         artifact = super().build(source, step, entry)
         editor = Editor(binary.read(artifact.files[".spv"]))
-        if edit := sites(editor, self.entries).get(self.site):
-            edit.plant()
+        if mutator := sites(editor, self.entries).get(self.site):
+            mutator.plant()
             files = {".spv": binary.write(editor.module, lines=True)}
             return replace(artifact, key=f"{artifact.key} {self.site}", files=files)
         return artifact
@@ -106,9 +106,9 @@ def _passing(variant: Variant, simulated: list[tuple[Execution, Oracle]]) -> _Pa
     entries = {step.entry for each in jobs for step in each.job.steps if isinstance(step, Launch)}
     codes = {artifact.key: artifact.files[".spv"] for each in jobs for artifact in each.artifacts}
     blocks = {
-        (key, site): edit.block
+        (key, site): mutator.block
         for key, code in codes.items()
-        for site, edit in sites(Editor(binary.read(code)), entries).items()
+        for site, mutator in sites(Editor(binary.read(code)), entries).items()
         if is_authors(site.file)
     }
 

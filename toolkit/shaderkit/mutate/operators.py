@@ -84,18 +84,18 @@ Plant = Callable[[], object]
 
 
 @dataclass(frozen=True)
-class Edit:
+class Mutator:
     block: int
     """The label of the block that it changes."""
     plant: Plant
 
 
-def sites(editor: Editor, entries: Collection[str]) -> dict[Site, Edit]:
+def sites(editor: Editor, entries: Collection[str]) -> dict[Site, Mutator]:
     """Those that the entry points can reach. Planting one changes the editor's module."""
     module = editor.module
     starts = [each.args[1] for each in module.entry_points if each.args[2] in entries]
     reached = {function.id for start in starts for function in graph.reachable(module, start)}
-    found: dict[Site, Edit] = {}
+    found: dict[Site, Mutator] = {}
     seen: Counter[object] = Counter()
     for function in module.functions:
         for block in function.blocks if function.id in reached else ():
@@ -104,7 +104,7 @@ def sites(editor: Editor, entries: Collection[str]) -> dict[Site, Edit]:
                     if inst.location:
                         place = (inst.location.file, inst.location.line, operator, change)
                         seen[place] += 1
-                        found[Site(*place, seen[place])] = Edit(block.label, plant)
+                        found[Site(*place, seen[place])] = Mutator(block.label, plant)
     return found
 
 

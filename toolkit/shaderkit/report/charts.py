@@ -36,7 +36,7 @@ def bars(results: Sequence[Result]) -> Iterator[tuple[str, list[Result], float]]
 
 
 @dataclass(frozen=True)
-class Axis:
+class LogAxis:
     """Logarithmic, in whole powers of ten."""
 
     low: int
@@ -45,8 +45,8 @@ class Axis:
     end: float
 
     @staticmethod
-    def around(values: Sequence[float], start: float, end: float) -> "Axis":
-        return Axis(floor(log10(min(values) / 1.5)), ceil(log10(max(values) * 1.5)), start, end)
+    def around(values: Sequence[float], start: float, end: float) -> "LogAxis":
+        return LogAxis(floor(log10(min(values) / 1.5)), ceil(log10(max(values) * 1.5)), start, end)
 
     def at(self, value: float) -> float:
         share = (log10(value) - self.low) / (self.high - self.low)
@@ -59,8 +59,8 @@ class Axis:
 
 @dataclass(frozen=True)
 class Roofline:
-    x: Axis
-    y: Axis
+    x: LogAxis
+    y: LogAxis
     roofs: dict[str, str]
     """By backend: the points of its ceiling."""
     dots: list[tuple[float, float, Result]]
@@ -77,10 +77,10 @@ def roofline(results: Sequence[Result]) -> Roofline | None:
     if not points:
         return None
     ridges = [peak / bandwidth for bandwidth, peak in ceilings.values()]
-    x = Axis.around([point[0] for point in points] + ridges, 60, WIDTH - 20)
+    x = LogAxis.around([point[0] for point in points] + ridges, 60, WIDTH - 20)
     left, right = 10.0**x.low, 10.0**x.high
     heights = [each for bandwidth, peak in ceilings.values() for each in (bandwidth * left, peak)]
-    y = Axis.around([point[1] for point in points] + heights, HEIGHT - 45, 15)
+    y = LogAxis.around([point[1] for point in points] + heights, HEIGHT - 45, 15)
     roofs = {
         backend: " ".join(
             f"{x.at(intensity)},{y.at(min(peak, bandwidth * intensity))}"

@@ -94,10 +94,10 @@ class BackendRunner:
         sources: Mapping[str, Source],
         worker: Worker,
         timeout: float,
-        patience: CompilerTimeout | None = None,
+        compiler_timeout: CompilerTimeout | None = None,
     ) -> None:
-        """A kernel's runners share their `patience`, so that a hung compiler is waited for once."""
-        self._patience = patience or CompilerTimeout(timeout)
+        """A kernel's runners share a `compiler_timeout`, so a hung compiler is waited for once."""
+        self._compiler_timeout = compiler_timeout or CompilerTimeout(timeout)
         self.sources = sources
         self.worker = worker
         self.timeout = timeout
@@ -198,7 +198,7 @@ class BackendRunner:
         if not source.path.is_file():
             raise SpecError(f"the source {shown(source.path)} does not exist")
         try:
-            with self._patience.applied():
+            with self._compiler_timeout.applied():
                 artifact = self.build(source, step, name)
         except CompileError as error:
             raise CompileError(error.message, error.file or str(source.path), error.line) from None

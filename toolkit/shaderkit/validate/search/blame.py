@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from shaderkit.model.result import Finding
 from shaderkit.validate.check.failures import Failures
@@ -45,7 +46,7 @@ def diagnose(finding: Finding, evidence: Sequence[Evidence]) -> str | None:
 
 
 def _located(witness: Evidence, fault: Finding, passing: Sequence[Evidence]) -> str:
-    found = f"{witness.backend} finds `{fault.kind}` at line {fault.line}"
+    found = f"{witness.backend} finds `{fault.kind}` at {Path(fault.file or '').name}:{fault.line}"
     if not passing:
         return f"{found}, so the fault is in the source"
     text = f"{found}, so the source's fault happens not to show elsewhere"

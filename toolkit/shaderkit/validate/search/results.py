@@ -119,8 +119,8 @@ def runners_for(
     variant: Variant, backends: Iterable[str], pool: Pool, timeout: float
 ) -> list[BackendRunner]:
     """For those of `backends` that the kernel is meant for."""
-    patience = CompilerTimeout(timeout)
+    compiler_timeout = CompilerTimeout(timeout)
     return [
-        BackendRunner(variant.sources, pool[name], timeout, patience)
+        BackendRunner(variant.sources, pool[name], timeout, compiler_timeout)
         for name in filter(variant.kernel.is_meant_for, backends)
     ]

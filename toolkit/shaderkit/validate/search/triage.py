@@ -2,10 +2,11 @@
 
 from collections import OrderedDict
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 
 from shaderkit.backends.pool import Pool
-from shaderkit.errors import Discard, SpecError, ToolError, UnsupportedError
+from shaderkit.errors import Discard, ShaderkitError, SpecError, ToolError, UnsupportedError
 from shaderkit.model.behaviour import Behaviour
 from shaderkit.model.result import Finding
 from shaderkit.run import probes
@@ -150,15 +151,15 @@ class Triage:
     ) -> Iterator[Evidence]:
         if len(verdicts) < 2 or not (oracle := self._oracle(case)):
             return
-        uses_subgroups = ours.prepare(oracle.plan).uses_subgroups
         for runner, failures in verdicts.items():
             if any(kind == "compile" for kind, _ in failures):
                 continue  # it ran nothing
-            prepared = runner.prepare(oracle.plan)
-            same_subgroups = prepared.uses_subgroups == uses_subgroups
-            if uses_subgroups and same_subgroups and not failures:
-                same_subgroups = self._fails_with_subgroups_of(runner, ours, case)
-            yield Evidence(runner.name, failures, prepared.rewrites, same_subgroups)
+            with suppress(ShaderkitError):  # a device that cannot be probed proves nothing
+                prepared = runner.prepare(oracle.plan)
+                alike = prepared.uses_subgroups == ours.prepare(oracle.plan).uses_subgroups
+                if prepared.uses_subgroups and alike and not failures:
+                    alike = self._fails_with_subgroups_of(runner, ours, case)
+                yield Evidence(runner.name, failures, prepared.rewrites, same_subgroups=alike)
 
     def _fails_with_subgroups_of(
         self, other: BackendRunner, ours: BackendRunner, case: CaseId
