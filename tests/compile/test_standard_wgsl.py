@@ -5,7 +5,7 @@ import pytest
 
 import shaderkit as sk
 from shaderkit.compile import build
-from shaderkit.errors import CompileError
+from shaderkit.errors import CompileError, UnsupportedError
 
 OUTPUT = "@group(0) @binding(0) var<storage, read_write> y: array<u32>;\n"
 
@@ -93,6 +93,17 @@ def test_pointers_into_variables_whose_type_is_inferred(write, run):
             y[3] = pairs[1].b; y[4] = u32(!tests[0].x); y[5] = sized[0][0];
         }"""
     assert run(write("k.wgsl", OUTPUT + text), words(6))["y"].tolist() == [4, 1, 1, 2, 1, 3]
+
+
+def test_a_pointer_into_a_variable_whose_type_has_no_name_is_refused_at_its_line(write):
+    text = """
+        fn clear(p: ptr<function, f32>) { *p = 0; }
+        @compute @workgroup_size(1) fn main() {
+            var parts = modf(1.5);
+            clear(&parts.whole);
+        }"""
+    with pytest.raises(UnsupportedError, match=r"k.wgsl:3: .* `parts`, whose type has no name"):
+        build(write("k.wgsl", text), "spirv")
 
 
 @pytest.mark.parametrize("argument", ["cells[0]", "&counts[0]", "&missing[0]"])

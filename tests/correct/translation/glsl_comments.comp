@@ -10,7 +10,9 @@ layout(std430, binding = 0) buffer O { uint o[]; };
 // \
 #include "missing.h"
 /* /* they do not nest */
+#line 100
 void main() {
+  o[4] = uint(__LINE__);
   int a = 5;
   o[0] = uint(a-NEG);
   LINE

@@ -14,6 +14,6 @@ fn‎main‏( @ builtin ( /* x */ local_invocation_index , ) i : u32 , ) {
 #error in a comment
   */ put ( & cells [ i ] /* [0] */ [ 1 ] , step , ) ;
   for(var k=0;k<2;k++){var/**/t/**/:/**/array<vec2<u32>,1>/* = */;t[0].x+=1;o[4]+=t[0].x;}
-  var v:vec2<u32>=vec2(8u);v>>=vec2(1u);let n=i32(i)--2;
+  var v:vec2<u32>=vec2(8u);v>>=vec2(1u);let n=i32(i)--3---1;
   o[5]=cells[0][1]+v.x+u32(n)+select(0u,1u,(i<v.x)&&(v.y>(i)));
 }

@@ -25,7 +25,7 @@ WORDS = {
     "nested_alignment.wgsl": [1, 0, 2, 0, 3, 0, 0, 0, 4, 0, 0, 0],
     "signed_remainder.wgsl": [7, 4, 2, 10],
     "macro_rules.wgsl": [10, 4, 6, 2],
-    "glsl_comments.comp": [6, 1, 1, 4],
+    "glsl_comments.comp": [6, 1, 1, 4, 101],
     "slang_comments.slang": [2, 1],
 }
 

@@ -76,13 +76,15 @@ def with_root(staged: StagedSources) -> dict[str, bytes]:
         f'#include "{staged.main}"',
     ]
     texts = {"root.comp": "\n".join(root)}
+    # `#line` would hide the lines that messages should name, so it stays only if the code can tell.
+    can_tell = any(b"__LINE__" in data for data in staged.files.values())
+    unwanted = ("version",) if can_tell else ("version", "line")
     for name in staged.files:
         text = staged.text(name)
-        # `#line` would hide the lines that messages should name.
         dropped = (
             keeping_lines(text, line.start, line.end)
             for line, keyword, rest in found[name]
-            if keyword in ("version", "line") or runaway.is_once(keyword, rest)
+            if keyword in unwanted or runaway.is_once(keyword, rest)
         )
         # The empty line ends a comment that a backslash would continue.
         texts[name] = _guarded(name, edited(text, dropped) + "\n", found)

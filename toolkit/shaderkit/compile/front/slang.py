@@ -94,7 +94,7 @@ def _as_module(name: str, text: str) -> str:
     if "module" not in text:
         return text
     code = CodeTokens(text)
-    names = [span for span in module_names(code, "module") if span[0] == 1]
+    names = module_names(code, "module")
     return edited(text, (keeping_lines(text, *code.span(*n), file_identity(name)) for n in names))
 
 

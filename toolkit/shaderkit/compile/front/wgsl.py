@@ -13,8 +13,9 @@ from shaderkit.compile.tools import dawn
 from shaderkit.compile.tools.run import UnavailableError
 from shaderkit.compile.wgsl.rewrites import dialects
 from shaderkit.compile.wgsl.shader import Rewriter, Shader
+from shaderkit.compile.wgsl.tokens import NOT_ALLOWED, TOO_DEEP
 from shaderkit.compile.wgsl.tree import Declaration
-from shaderkit.errors import CompileError, LocatedError, UnsupportedError
+from shaderkit.errors import CompileError, LocatedError, ToolError, UnsupportedError
 from shaderkit.spirv import graph, reflect
 from shaderkit.spirv.editor import Editor
 from shaderkit.spirv.layout import layout_of
@@ -24,12 +25,27 @@ from shaderkit.spirv.module import Id
 def load(staged: StagedSources, request: BuildRequest) -> Program:
     texts = {name: staged.text(name) for name in staged.files}
     written = preprocess(texts, [staged.preamble, staged.main], staged.defines)
+    _check_syntax(written)
     _refuse_experiments(written)
     shader = dialects.for_naga(written)
     try:
         return _load(staged, request, written, shader)
     except CompileError as error:
         raise _second_opinion(error, written, shader) from None
+
+
+def _check_syntax(written: Shader) -> None:
+    """Where naga stops at the same line, its words are used, as for all other faults."""
+    try:
+        _ = written.tree
+    except CompileError as ours:
+        try:
+            if not ours.message.endswith((TOO_DEEP, NOT_ALLOWED)):
+                to_spirv(written, {}, output="")
+        except (CompileError, ToolError) as nagas:
+            if isinstance(nagas, CompileError) and nagas.args[1:] == ours.args[1:]:
+                raise nagas from None
+        raise ours
 
 
 def _second_opinion(error: CompileError, written: Shader, shader: Shader) -> LocatedError:

@@ -10,10 +10,9 @@ from typing import NamedTuple
 from shaderkit.compile import limits
 from shaderkit.compile.preprocess.definitions import BLANK, DirectiveError, PpToken
 from shaderkit.compile.preprocess.lexer import NAME
+from shaderkit.compile.wgsl.expressions import PRECEDENCE
 
 _INTEGER = re.compile(r"(0x[0-9a-f]{1,64}|0b[01]{1,64}|0[0-7]{0,64}|[1-9][0-9]{0,19})([uil]{0,3})")
-_LEVELS = ("||", "&&", "|", "^", "&", "== !=", "< <= > >=", "<< >>", "+ -", "* / %")
-_PRECEDENCE = {sign: rank for rank, signs in enumerate(_LEVELS) for sign in signs.split()}
 
 
 def _divide(a: int, b: int) -> int:
@@ -132,10 +131,10 @@ class _ConditionReader:
 
     def _binary(self, least: int, live: bool, depth: int) -> _MaxInt:
         left = self._operand(live, depth)
-        while _PRECEDENCE.get(self._pending[-1], -1) >= least:
+        while PRECEDENCE.get(self._pending[-1], -1) >= least:
             sign = self._pending.pop()
             decided = sign == ("||" if left.value else "&&")
-            right = self._binary(_PRECEDENCE[sign] + 1, live and not decided, depth)
+            right = self._binary(PRECEDENCE[sign] + 1, live and not decided, depth)
             left = _applied(sign, left, right, live)
         return left
 

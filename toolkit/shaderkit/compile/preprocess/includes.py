@@ -144,7 +144,7 @@ def module_names(code: CodeTokens, *keywords: str) -> Iterator[tuple[int, int]]:
             last = index + 1
             while code.has(last + 1, "."):
                 last += 2
-            if code.has(last + 1, ";"):
+            if code.has(last + 1, ";") and not code.has(last, ";"):
                 yield index + 1, last
 
 

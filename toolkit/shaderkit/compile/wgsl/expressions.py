@@ -24,7 +24,7 @@ _KEYWORDS = word_set(
 )
 # WGSL wants parentheses between some of these. naga does not, and goes by C's precedence.
 _LEVELS = ("||", "&&", "|", "^", "&", "== !=", "< <= > >=", "<< >>", "+ -", "* / %")
-_PRECEDENCE = {sign: rank for rank, signs in enumerate(_LEVELS, 1) for sign in signs.split()}
+PRECEDENCE = {sign: rank for rank, signs in enumerate(_LEVELS, 1) for sign in signs.split()}
 _PREFIXES = frozenset("-!~*&")
 _WORD_ATTRIBUTES = ("builtin", "diagnostic", "interpolate")
 
@@ -134,7 +134,7 @@ class ExpressionParser:
         waiting: list[tuple[int, str, int, SyntaxNode]] = []
         while True:
             sign, at = self.words[self.at], self.starts[self.at]
-            rank = _PRECEDENCE.get("-" if sign == "--" else sign, 0)
+            rank = PRECEDENCE.get("-" if sign == "--" else sign, 0)
             while waiting and waiting[-1][0] >= rank:
                 _, operator, operator_start, left = waiting.pop()
                 right = tree.BinaryExpr(

@@ -11,6 +11,7 @@ BLANKSPACE = f" \t\u200e\u200f{LINE_BREAKS}"
 TEMPLATE_START, TEMPLATE_END = "< ", "> "
 """The brackets of a template list. The space tells them from the operators."""
 END = ""
+NOT_ALLOWED = "is not allowed here"
 TOO_DEEP = f"brackets are nested more than {limits.SYNTAX_DEPTH} deep"
 
 _TOKEN = re.compile(
@@ -100,7 +101,7 @@ def _check_identifier(word: str, start: int) -> None:
         allowed = (f"a{letter}" if index else letter).isidentifier()
         if not allowed and unicodedata.category(letter) != "Cn":
             name = f"U+{ord(letter):04X} {unicodedata.name(letter, '')}".strip()
-            raise WgslSyntaxError(f"the character {name} is not allowed here", start + index)
+            raise WgslSyntaxError(f"the character {name} {NOT_ALLOWED}", start + index)
 
 
 class _TemplateDiscovery:

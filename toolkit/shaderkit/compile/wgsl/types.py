@@ -14,6 +14,7 @@ class WgslType:
     kind: str
     """`scalar`, `vector`, `matrix`, `array`, `atomic`, `pointer` or `struct`."""
     text: str
+    """Empty for a pointer, and for the structs that built-in functions return."""
     scalar: str = ""
     """What it is made of, unless that is a struct."""
     element: "WgslType | None" = None
@@ -56,7 +57,7 @@ def array(element: WgslType, length: str) -> WgslType | None:
     if len(text) > LONGEST_SPELLING:
         return None
     scalar = element.scalar if element.scalar in _CONCRETE else ""
-    return WgslType("array", text, scalar, element)
+    return WgslType("array", element.text and text, scalar, element)
 
 
 def pointer(element: WgslType | None, space: str = "") -> WgslType:

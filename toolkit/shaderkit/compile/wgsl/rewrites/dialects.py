@@ -91,4 +91,4 @@ def _naga_dialect(rewriter: Rewriter) -> None:
                 rewriter.replace(last.end, variable.name_start, "> ")  # naga takes no such comma
     for difference in unit.find(tree.BinaryExpr) if "--" in unit.words else ():
         if unit.text.startswith("--", difference.operator_start):
-            rewriter.insert(difference.operator_start + 1, " ")
+            rewriter.replace(difference.operator_start, difference.operator_start + 2, "- - ")

@@ -5,12 +5,13 @@ pointer itself, and takes the indices on the way there.
 """
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 
 from shaderkit.compile.edits import Edit, edited, keeping_lines
 from shaderkit.compile.wgsl import tree
 from shaderkit.compile.wgsl.shader import Rewriter
 from shaderkit.compile.wgsl.tree import Declaration, SyntaxNode
+from shaderkit.errors import UnsupportedError
 
 _OWN_SPACES = ("function", "private")
 _MOST_VERSIONS = 1000
@@ -222,8 +223,12 @@ class _CallSites:
         if root.keyword == "parameter" and root.type:
             return _PointerPlace(_PlaceShape(self._rewriter.spelled(root.type), True), root.name)
         type = self._versions.types[root]
-        if type is None or not type.text:
+        if type is None:
             raise _UnknownPlaceError
+        if not type.text:
+            message = f"naga cannot pass a pointer into `{root.name}`, whose type has no name"
+            place = self._rewriter.shader.place(root.start)
+            raise UnsupportedError(message, *astuple(place) if place else ())
         return _PointerPlace(_PlaceShape(f"ptr<function, {type.text}>", True), f"&{root.name}")
 
     def _captured(self, pointer: Declaration) -> _PointerPlace:

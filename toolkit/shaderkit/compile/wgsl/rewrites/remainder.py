@@ -59,7 +59,7 @@ def _call_helpers(rewriter: Rewriter) -> None:
                 if (own := types[operand]) and own.kind != type.kind:
                     rewriter.wrap(operand, f"{type.text}(")
             name = type.text
-            result = f"select(a - b * (a / b), {name}(), b == {name}())"
+            result = f"(a - b * (a / b)) * {name}(b != {name}())"  # WGSL's `a % 0` is 0
             definition = f"(a: {name}, b: {name}) -> {name} {{ return {result}; }}"
             rewriter.replace(node.operator_start, node.operator_start + 1, ",")
             rewriter.wrap(node, rewriter.helper("remainder", definition) + "(")
