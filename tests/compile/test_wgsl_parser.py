@@ -8,7 +8,7 @@ from shaderkit.compile import build, limits
 from shaderkit.compile.preprocess.preprocessor import preprocess
 from shaderkit.compile.wgsl import tree
 from shaderkit.compile.wgsl.rewrites import dialects, remainder
-from shaderkit.compile.wgsl.shader import Shader
+from shaderkit.compile.wgsl.shader import WgslShader
 from shaderkit.compile.wgsl.tokens import TEMPLATE_END, TEMPLATE_START, tokenize
 from shaderkit.errors import CompileError
 from shaderkit.spirv import binary, graph
@@ -99,7 +99,7 @@ DEEP, LONG = limits.SYNTAX_DEPTH - 2, 3000
     ids=lambda body: body[:16],
 )
 def test_deep_and_long_code_is_rewritten(body):
-    shader = Shader(f"""fn g(p: ptr<function, i32>) {{}}
+    shader = WgslShader(f"""fn g(p: ptr<function, i32>) {{}}
         fn f() -> i32 {{ var x = 1; var a = array(x); {body} loop {{ return x % 2; }} }}""")
     result = remainder.restated(dialects.for_naga(shader))
     assert {"final-returns", "signed-remainder"} <= set(result.rewrites)

@@ -6,7 +6,7 @@ from numbers import Real
 from typing import TypeVar
 
 from shaderkit.compile.staging import StagedSources
-from shaderkit.compile.wgsl.shader import Shader
+from shaderkit.compile.wgsl.shader import WgslShader
 from shaderkit.errors import CompileError, SpecError, UnsupportedError
 from shaderkit.model.artifact import Constant
 from shaderkit.model.source import Constants, Number
@@ -33,7 +33,7 @@ class Program:
     editor: Editor
     constants: list[Constant]
     """Each as if fixed, to the value asked for or else its default."""
-    wgsl: Shader | None = None
+    wgsl: WgslShader | None = None
     """The preprocessed text of a WGSL source."""
     static_uses: dict[str, set[Id]] = field(default_factory=dict)
     """By entry point, variables that count as used though no instruction may touch them."""

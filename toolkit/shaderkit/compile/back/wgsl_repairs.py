@@ -6,7 +6,7 @@ from shaderkit.compile.edits import Edit
 from shaderkit.compile.lower import uniformity
 from shaderkit.compile.wgsl import tree
 from shaderkit.compile.wgsl.parser import parse
-from shaderkit.compile.wgsl.shader import Rewriter, Shader
+from shaderkit.compile.wgsl.shader import Rewriter, WgslShader
 from shaderkit.compile.wgsl.tree import Declaration
 
 _UNIFORM_BUILTINS = ("workgroup_id", "num_workgroups", "subgroup_size", "num_subgroups")
@@ -14,7 +14,7 @@ _LARGEST_FLOAT = ("34028235" + "0" * 31 + "f", "3.4028235e38f")
 
 
 def _applied(text: str, *repairs: Callable[[Rewriter], None]) -> str:
-    shader = Shader(text)
+    shader = WgslShader(text)
     for repair in repairs:
         shader = shader.rewritten("repairs", repair)
     return shader.text

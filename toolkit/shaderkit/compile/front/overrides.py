@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from shaderkit.compile.front.probes import add_probe, keep_only, to_spirv
 from shaderkit.compile.program import chosen_value
 from shaderkit.compile.request import BuildRequest
-from shaderkit.compile.wgsl.shader import Rewriter, Shader
+from shaderkit.compile.wgsl.shader import Rewriter, WgslShader
 from shaderkit.compile.wgsl.tree import Declaration, LiteralExpr, SyntaxNode
 from shaderkit.errors import SpecError
 from shaderkit.model.artifact import Constant
@@ -19,7 +19,7 @@ _PLACEHOLDER = 16
 """For an override with no value: fit for a size, and for dividing one."""
 
 
-def resolve(shader: Shader, request: BuildRequest) -> tuple[list[Constant], dict[str, Number]]:
+def resolve(shader: WgslShader, request: BuildRequest) -> tuple[list[Constant], dict[str, Number]]:
     """The declared overrides, and the values to compile with by naga's keys."""
     declared = shader.tree.all("override")
     if not declared:
@@ -55,7 +55,7 @@ def _id_expressions(declared: list[Declaration]) -> dict[str, SyntaxNode]:
     return {name: id.arguments[0] for name, id in attributes.items() if id and id.arguments}
 
 
-def _ids(shader: Shader, declared: list[Declaration]) -> dict[str, int]:
+def _ids(shader: WgslShader, declared: list[Declaration]) -> dict[str, int]:
     expressions = _id_expressions(declared)
     digits = {n: e.text.rstrip("iu") for n, e in expressions.items() if isinstance(e, LiteralExpr)}
     if len(digits) == len(expressions) and all(map(str.isdigit, digits.values())):
@@ -89,7 +89,7 @@ def _copy(rewriter: Rewriter, expressions: Mapping[str, str]) -> None:
 
 
 def _evaluated(
-    shader: Shader, copy: Callable[[Rewriter], None], values: Mapping[str, Number]
+    shader: WgslShader, copy: Callable[[Rewriter], None], values: Mapping[str, Number]
 ) -> dict[str, tuple[ScalarType, Number]]:
     """By override, from a module with nothing but one initialized variable for each."""
     rewriter = shader.rewriter(copy)
@@ -105,7 +105,7 @@ def _evaluated(
     return found
 
 
-def _check_missing(shader: Shader, missing: list[str], request: BuildRequest) -> None:
+def _check_missing(shader: WgslShader, missing: list[str], request: BuildRequest) -> None:
     if request.entries is None and request.target in ("wgsl", "wgsl-naga"):
         return  # the host sets them
     for entry in shader.tree.entry_points:

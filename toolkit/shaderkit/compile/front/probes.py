@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from shaderkit.compile.program import rejected
 from shaderkit.compile.tools import naga
-from shaderkit.compile.wgsl.shader import Rewriter, Shader
+from shaderkit.compile.wgsl.shader import Rewriter, WgslShader
 from shaderkit.compile.wgsl.tree import Declaration
 from shaderkit.errors import CompileError
 from shaderkit.model.source import Number
@@ -31,13 +31,13 @@ def keep_only(rewriter: Rewriter, wanted: Sequence[Declaration]) -> None:
 
 
 def to_spirv(
-    shader: Shader, values: Mapping[str, Number], *options: str, output: str = "out.spv"
+    shader: WgslShader, values: Mapping[str, Number], *options: str, output: str = "out.spv"
 ) -> Module:
     """With the author's names. With no `output` it only validates."""
     settings = [word for key, value in values.items() for word in ("--override", f"{key}={+value}")]
     arguments = ["-g", "--spirv-version", "1.4", *settings, *options]
 
-    def translated(shader: Shader) -> Module:
+    def translated(shader: WgslShader) -> Module:
         text = "\n" * (FIRST_LINE - 1) + shader.text
         try:
             data = naga.translate(text.encode(), ".wgsl", output, arguments)

@@ -12,7 +12,7 @@ from shaderkit.compile.staging import StagedSources, not_compute
 from shaderkit.compile.tools import dawn
 from shaderkit.compile.tools.run import UnavailableError
 from shaderkit.compile.wgsl.rewrites import dialects
-from shaderkit.compile.wgsl.shader import Rewriter, Shader
+from shaderkit.compile.wgsl.shader import Rewriter, WgslShader
 from shaderkit.compile.wgsl.tokens import NOT_ALLOWED, TOO_DEEP
 from shaderkit.compile.wgsl.tree import Declaration
 from shaderkit.errors import CompileError, LocatedError, ToolError, UnsupportedError
@@ -34,7 +34,7 @@ def load(staged: StagedSources, request: BuildRequest) -> Program:
         raise _second_opinion(error, written, shader) from None
 
 
-def _check_syntax(written: Shader) -> None:
+def _check_syntax(written: WgslShader) -> None:
     """Where naga stops at the same line, its words are used, as for all other faults."""
     try:
         _ = written.tree
@@ -48,7 +48,7 @@ def _check_syntax(written: Shader) -> None:
         raise ours
 
 
-def _second_opinion(error: CompileError, written: Shader, shader: Shader) -> LocatedError:
+def _second_opinion(error: CompileError, written: WgslShader, shader: WgslShader) -> LocatedError:
     """naga rejects some valid WGSL, and sees edited text. Dawn judges what the author wrote."""
     with contextlib.suppress(CompileError):
         to_spirv(shader, {}, output="")
@@ -66,7 +66,9 @@ def _second_opinion(error: CompileError, written: Shader, shader: Shader) -> Loc
     return error
 
 
-def _load(staged: StagedSources, request: BuildRequest, written: Shader, shader: Shader) -> Program:
+def _load(
+    staged: StagedSources, request: BuildRequest, written: WgslShader, shader: WgslShader
+) -> Program:
     places = {entry.name: shader.place(entry.keyword_start) for entry in shader.tree.entry_points}
     if not places:
         to_spirv(shader, {}, output="")
@@ -113,7 +115,7 @@ def _load(staged: StagedSources, request: BuildRequest, written: Shader, shader:
     )
 
 
-def _refuse_experiments(shader: Shader) -> None:
+def _refuse_experiments(shader: WgslShader) -> None:
     for name, directive in dialects.extensions(shader.tree).items():
         if name.startswith("chromium_"):
             message = f"`{name}` is an extension that only Dawn has"
@@ -127,7 +129,7 @@ def _use_buffers(rewriter: Rewriter) -> None:
             add_probe(rewriter, f"use of {variable.name}", f"_ = &{variable.name};")
 
 
-def _padded_sizes(shader: Shader, editor: Editor) -> dict[Id, int]:
+def _padded_sizes(shader: WgslShader, editor: Editor) -> dict[Id, int]:
     """`@size` and `@align` pad a struct's end, which shows only in the stride of an array of it."""
     members = (member for struct in shader.tree.all("struct") for member in struct.members)
     if not any(member.attribute("size") or member.attribute("align") for member in members):
@@ -135,7 +137,7 @@ def _padded_sizes(shader: Shader, editor: Editor) -> dict[Id, int]:
     # naga wraps every type but a struct that ends in a runtime-sized array.
     wrapped = [b.variable for b in reflect.buffers(editor) if not editor.name(b.block)]
 
-    def structs(shader: Shader) -> dict[Id, Declaration]:
+    def structs(shader: WgslShader) -> dict[Id, Declaration]:
         types = {v: shader.types[shader.declaration(editor.name(v))] for v in wrapped}
         return {v: shader.tree.named[t.text] for v, t in types.items() if t and t.kind == "struct"}
 

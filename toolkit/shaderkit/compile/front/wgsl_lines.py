@@ -10,13 +10,13 @@ from collections.abc import Mapping
 from shaderkit.compile.front.probes import FIRST_LINE
 from shaderkit.compile.wgsl import tree
 from shaderkit.compile.wgsl.rewrites.control_flow import JUMPS
-from shaderkit.compile.wgsl.shader import Rewriter, Shader
+from shaderkit.compile.wgsl.shader import Rewriter, WgslShader
 from shaderkit.spirv.module import Block, Id, Instruction, Module
 
 _JUMP, _LOAD = "jump", "load"
 
 
-def assign(module: Module, shader: Shader) -> None:
+def assign(module: Module, shader: WgslShader) -> None:
     for function in module.functions:
         for block in function.blocks:
             _fill_gaps(block)
@@ -45,7 +45,7 @@ def add_markers(rewriter: Rewriter) -> None:
             rewriter.insert(statement.start, f"{rewriter.names[key]} = true; ")
 
 
-def _pointer_uses(shader: Shader) -> list[int]:
+def _pointer_uses(shader: WgslShader) -> list[int]:
     names = shader.tree.find(tree.NameExpr) if shader.tree.words & {"&", "ptr"} else []
     return sorted(n.start for n in names if (type := shader.types[n]) and type.kind == "pointer")
 

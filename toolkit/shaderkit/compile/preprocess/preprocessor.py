@@ -11,7 +11,7 @@ from shaderkit.compile.preprocess.definitions import BLANK, DirectiveError, PpTo
 from shaderkit.compile.preprocess.includes import TOO_DEEP, TOO_MANY, file_identity, not_found
 from shaderkit.compile.preprocess.lexer import NAME, TOKEN, LogicalLine, logical_lines
 from shaderkit.compile.preprocess.macros import MacroExpander
-from shaderkit.compile.wgsl.shader import Shader
+from shaderkit.compile.wgsl.shader import WgslShader
 from shaderkit.errors import CompileError
 from shaderkit.spirv.module import Location
 
@@ -30,7 +30,7 @@ class _Conditional:
 
 def preprocess(
     files: Mapping[str, str], roots: Sequence[str], defines: Mapping[str, str]
-) -> Shader:
+) -> WgslShader:
     """Expands the roots one after the other. Includes are looked up in `files`.
 
     A define's name may have parameters.
@@ -41,7 +41,7 @@ def preprocess(
 @lru_cache(maxsize=4)  # most targets have the same defines
 def _preprocess(
     files: tuple[tuple[str, str], ...], roots: tuple[str, ...], defines: tuple[tuple[str, str], ...]
-) -> Shader:
+) -> WgslShader:
     run = _Preprocessor(dict(files), {name: text for name, text in defines if "\n" in text})
     tokens = []
     try:
@@ -57,7 +57,7 @@ def _preprocess(
     return _rendered(tokens)
 
 
-def _rendered(tokens: list[PpToken]) -> Shader:
+def _rendered(tokens: list[PpToken]) -> WgslShader:
     """Each token goes on a line that maps to its own, also from a call of several lines."""
     pieces: list[str] = []
     origins: list[Location] = []
@@ -72,7 +72,7 @@ def _rendered(tokens: list[PpToken]) -> Shader:
             pieces.append(" ")
         pieces.append(text)
         last = " " if role is BLANK and text != "\n" else text
-    return Shader("".join(pieces), tuple(origins))
+    return WgslShader("".join(pieces), tuple(origins))
 
 
 @lru_cache(maxsize=4096)

@@ -22,7 +22,7 @@ from shaderkit.spirv.module import Location
 
 
 @dataclass(frozen=True)
-class Shader:
+class WgslShader:
     text: str
     origins: tuple[Location | None, ...] = ()
     """Where each line came from."""
@@ -64,7 +64,7 @@ class Shader:
         new = (new for new, old in self.renamed.items() if old == name and new in named)
         return named[next(new, name)]
 
-    def rewritten(self, name: str, rewrite: Callable[["Rewriter"], None]) -> "Shader":
+    def rewritten(self, name: str, rewrite: Callable[["Rewriter"], None]) -> "WgslShader":
         return self.rewriter(rewrite).result(name)
 
     def rewriter(self, rewrite: Callable[["Rewriter"], None]) -> "Rewriter":
@@ -76,7 +76,7 @@ class Shader:
             rewrite(rewriter)
         return rewriter
 
-    def _with_fresh_names(self, declarations: list[Declaration]) -> "Shader":
+    def _with_fresh_names(self, declarations: list[Declaration]) -> "WgslShader":
         rewriter = Rewriter(self)
         fresh = {name: rewriter.fresh(name) for name in sorted({d.name for d in declarations})}
         chosen = set(declarations)
@@ -91,7 +91,7 @@ class Shader:
 class Rewriter:
     """Collects the edits of one rewrite."""
 
-    def __init__(self, shader: Shader) -> None:
+    def __init__(self, shader: WgslShader) -> None:
         self.shader = shader
         self.tree = shader.tree
         self.edits: deque[Edit] = deque()
@@ -157,7 +157,7 @@ class Rewriter:
             and (found.is_local or (found.name in PREDECLARED and not found.attribute("compute")))
         ]
 
-    def result(self, name: str) -> Shader:
+    def result(self, name: str) -> WgslShader:
         shader = self.shader
         if not (self.edits or self._added):
             return shader
@@ -168,4 +168,4 @@ class Rewriter:
             rows = range(text.count("\n") + 1)
             origins += [shader.origin(line + row) if line else None for row in rows]
         text = "\n".join([*pieces, ""])
-        return Shader(text, tuple(origins), (*shader.rewrites, name), shader.renamed)
+        return WgslShader(text, tuple(origins), (*shader.rewrites, name), shader.renamed)

@@ -10,7 +10,7 @@ from shaderkit.compile.wgsl.rewrites import (
     pointers,
     uniform_matrices,
 )
-from shaderkit.compile.wgsl.shader import Rewriter, Shader
+from shaderkit.compile.wgsl.shader import Rewriter, WgslShader
 from shaderkit.compile.wgsl.tokens import tokenize
 from shaderkit.compile.wgsl.tree import TranslationUnit
 
@@ -36,7 +36,7 @@ def _names_any(unit: TranslationUnit, names: set[str]) -> bool:
     )
 
 
-def for_naga(shader: Shader) -> Shader:
+def for_naga(shader: WgslShader) -> WgslShader:
     """Without what only informs a browser, and with what naga lacks."""
     for name, rewrite in (
         ("naga-dialect", _naga_dialect),
@@ -53,7 +53,7 @@ def for_naga(shader: Shader) -> Shader:
     return shader
 
 
-def for_browsers(shader: Shader, *, subgroups: bool) -> Shader:
+def for_browsers(shader: WgslShader, *, subgroups: bool) -> WgslShader:
     """Enables what the code uses and no more, since a device may lack the rest."""
     return shader.rewritten("extensions", partial(_enable_used, subgroups=subgroups))
 

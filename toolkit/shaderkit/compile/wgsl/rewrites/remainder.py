@@ -1,12 +1,12 @@
 """Signed `%` as a division: wgpu hands it to Vulkan, which leaves negative operands undefined."""
 
 from shaderkit.compile.wgsl import tree
-from shaderkit.compile.wgsl.shader import Rewriter, Shader
+from shaderkit.compile.wgsl.shader import Rewriter, WgslShader
 from shaderkit.compile.wgsl.tree import SyntaxNode
 from shaderkit.compile.wgsl.types import WgslType
 
 
-def can_restate(shader: Shader) -> bool:
+def can_restate(shader: WgslShader) -> bool:
     """Not where a type is unknown, or where the left of a `%=` may not be evaluated twice."""
     if shader.tree.words.isdisjoint(("%", "%=")):
         return True
@@ -32,7 +32,7 @@ def _may_have_effects(callee: tree.NameExpr) -> bool:
     return callee.declaration.keyword == "fn" if callee.declaration else "atomic" in callee.name
 
 
-def restated(shader: Shader) -> Shader:
+def restated(shader: WgslShader) -> WgslShader:
     name = "signed-remainder"
     return shader.rewritten(name, _expand_assignments).rewritten(name, _call_helpers)
 

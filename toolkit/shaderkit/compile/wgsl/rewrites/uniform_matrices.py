@@ -1,12 +1,12 @@
 """naga splits a uniform matrix of two rows into columns, and loses track in a nested struct."""
 
 from shaderkit.compile.wgsl import tree
-from shaderkit.compile.wgsl.shader import Rewriter, Shader
+from shaderkit.compile.wgsl.shader import Rewriter, WgslShader
 from shaderkit.compile.wgsl.tree import Declaration, SyntaxNode, TranslationUnit
 from shaderkit.compile.wgsl.types import WgslType
 
 
-def are_nested(shader: Shader) -> bool:
+def are_nested(shader: WgslShader) -> bool:
     """Whether a uniform has one in an inner struct. wgpu's own naga may then abort or misread."""
     pending = [(shader.types[variable], False) for variable in _uniforms_at_risk(shader.tree)]
     seen = set()
