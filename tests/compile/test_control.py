@@ -130,6 +130,31 @@ def test_every_form_of_switch(glsl, write, backend, language, monkeypatch):
     assert got["y"].tolist() == SWITCHED
 
 
+def test_barriers_and_exits_survive_the_repair_of_slang_s_control_flow(write, run):
+    source = write(
+        "repaired.slang",
+        """
+        RWStructuredBuffer<uint> y;
+        groupshared uint ring[4];
+        [numthreads(4, 1, 1)] void main(uint i: SV_GroupIndex) {
+            uint value = i;
+            for (uint turn = 0; turn < 9; turn++) {
+                if (turn == 1) continue;
+                if (turn == 3) break;
+                switch (i) { case 3: case 1: value += 10; value += y[i]; default: case 4: break; }
+                for (uint k = 0; k < i; k++) { if (k == 2) break; value += 100; }
+                ring[i] = value;
+                GroupMemoryBarrierWithGroupSync();
+                value = ring[(i + 1) % 4];
+                GroupMemoryBarrierWithGroupSync();
+            }
+            y[i] = value;
+        }""",
+    )
+    assert "restructure" in build(source, "spirv").rewrites
+    assert run(source, {"y": counts(4)})["y"].tolist() == [312, 413, 210, 111]
+
+
 def test_leaving_a_loop_from_slangs_switches(write, run):
     source = write(
         "exits.slang",

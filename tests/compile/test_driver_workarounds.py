@@ -37,7 +37,9 @@ def test_glsl_pins_fixed_loads_of_shared_memory_and_fences_its_barriers(project)
 
 def test_slang_s_remainder_is_spelled_out_for_vulkan(write):
     """NVIDIA gets `OpSRem` of a negative wrong, as Vulkan allows it to."""
-    text = "RWStructuredBuffer<int2> y; [numthreads(1, 1, 1)] void main() { y[0] %= y[1]; }"
+    text = """
+        RWStructuredBuffer<int2> y;
+        [numthreads(1, 1, 1)] void main() { let named = y[0] % y[1]; y[0] = named; }"""
     source = write("k.slang", text)
     module = binary.read(build(source, "spirv").files[".spv"])
     assert not {"SRem", "SMod"} & {inst.op for inst in graph.body(module)}

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 
-from shaderkit.compile.lower import switches
+from shaderkit.compile.lower import structurize
 from shaderkit.compile.tools import spirv_tools
 from shaderkit.errors import CompileError
 from shaderkit.spirv import binary, graph
@@ -43,7 +43,7 @@ def _integer_arithmetic(code: Code, inst: Instruction) -> Value | None:
 
 
 def _restructure(module: Module) -> Module:
-    switches.restructure(Editor(module))
+    structurize.restructure(Editor(module))
     return module
 
 
@@ -55,7 +55,7 @@ def _promote_pointers(module: Module) -> Module:
 
 # Slang leaves the last two to its optimizer, which is off so that lines and variables survive.
 _REPAIRS: dict[str, tuple[str, Callable[[Module], Module]]] = {
-    "restructure": ("Case construct|structured exit", _restructure),
+    "restructure": (r"\bconstruct\b|structured", _restructure),
     "inline-pointer-arguments": ("must be a memory object declaration", spirv_tools.inlined),
     "promote-buffer-variables": (
         "allocate a pointer|logical pointer",

@@ -171,7 +171,7 @@ PIPELINES: dict[Target, list[LoweringPass]] = {
     "spirv": [
         *_KEEP_CONSTANTS,
         *_only(_is_wgsl, _WRAP_SHIFTS, _ZERO, _WORKGROUP_LAYOUTS, _PRUNE_CODE),
-        *_only(_defines_negative_remainders, _REMAINDER),
+        *_only(_defines_negative_remainders, _REMAINDER, _PRUNE_CODE),
         _housekeeping("find-lacking-features", features.find_lacking),
         *_only(_lacks(*features.LOWERED), _PRUNE),
         *_only(_lacks("integer-dot"), _INTEGER_DOT),

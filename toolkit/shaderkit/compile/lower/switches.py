@@ -92,58 +92,6 @@ def remove_fallthrough(editor: Editor) -> None:
                 _copy(editor, function, own, blocks_from(function, min(others), ends))
 
 
-def restructure(editor: Editor) -> None:
-    """Repairs the two kinds of invalid control flow that Slang writes."""
-    variables.replace_phis(editor)
-    variables.localize_pointers(editor)
-    _split_shared_tails(editor)
-    for function in editor.module.functions:
-        for header, scope in scopes_of(function).items():
-            if _is_left_from_within(function, header, scope):
-                _wrap_in_switch(editor, function, header)
-
-
-def _is_if(block: Block) -> bool:
-    return bool(block.merge and block.merge.op == "SelectionMerge") and not _is_switch(block)
-
-
-def _is_left_from_within(function: Function, header: Block, scope: Nesting) -> bool:
-    """Whether an `if` nested in this one jumps straight to this one's end."""
-    if not _is_if(header):
-        return False
-    _, ends = _cases(header, scope)
-    ends.update([end_of(scope.switch)] if scope.switch else ())
-    return any(
-        end_of(header) in graph.successors(block)
-        for inner in blocks_from(function, header.label, ends)
-        if inner is not header and _is_if(inner)
-        for block in blocks_from(function, inner.label, {*ends, end_of(inner)})
-    )
-
-
-def _wrap_in_switch(editor: Editor, function: Function, header: Block) -> None:
-    """Makes each jump to the end of an `if` a `break`."""
-    merge, branch = header.instructions[-2:]
-    end = Block(editor.module.new_id(), [Instruction("Branch", [end_of(header)])])
-    inner = Block(editor.module.new_id(), [Instruction("SelectionMerge", [end.label, 0]), branch])
-    header.instructions[-2:] = [merge, Instruction("Switch", [editor.uint(0), inner.label])]
-    function.blocks += [inner, end]
-    sort_blocks(function)
-
-
-def _split_shared_tails(editor: Editor) -> None:
-    """Cases that fall into an empty one meet before the switch ends. Each gets its own copy."""
-    for function, header, scope in _innermost_first(editor):
-        cases, ends = _cases(header, scope)
-        taken: set[Block] = set()
-        for case in cases:
-            own = blocks_from(function, case, {*ends, *cases})
-            if tail := [block for block in own if block in taken]:
-                _copy(editor, function, [block for block in own if block not in taken], tail)
-            taken.update(blocks_from(function, case, {*ends, *cases}))
-    remove_fallthrough(editor)
-
-
 def close_cases(editor: Editor) -> None:
     """Has every case end with a plain jump, since naga takes any other for falling through."""
     for function in _switching(editor):
