@@ -168,6 +168,8 @@ def test_dot_dot_leaves_the_folder_that_a_symlink_points_to(write, tmp_path, lan
     assert dependencies(source) & {real.path, tmp_path / "own/first.h"} == {real.path}
     write("vendor/first.h", "#define FIRST 3u")
     assert total(source) == 13
+    elsewhere = write(f"k.{language}", head.replace("lib/../", "") + INCLUDING[language])
+    assert total(elsewhere, include=[tmp_path / "own/lib/.."]) == 13
 
 
 @pytest.mark.parametrize("language", ["wgsl", "comp"])
