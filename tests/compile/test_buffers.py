@@ -511,3 +511,13 @@ def test_8_bit_floats_are_compiled_but_not_sent_to_a_driver(write):
     assert b"SPV_EXT_float8" in build(source, "spirv").files[".spv"]
     with pytest.raises(UnsupportedError, match=r"k.slang:3: it uses 8-bit floats"):
         build(source, "spirv", features=frozenset({"storage8"}))
+
+
+def test_narrow_arrays_that_are_only_copied(glsl, run):
+    text = """
+        struct Block { uint8_t codes[2]; uint16_t scale; };
+        layout(std430, binding = 0) buffer Blocks { Block blocks[]; };
+        void main() { blocks[1] = blocks[0]; }
+    """
+    after = run(glsl(text, extensions=NARROW), {"blocks": np.uint32([0x12345678, 0])})
+    assert after["blocks"].tolist() == [0x12345678] * 2

@@ -13,8 +13,9 @@ from shaderkit.compile.tools import spirv_tools
 from shaderkit.compile.tools.run import ToolOutput, run
 from shaderkit.compile.tools.versions import version_of
 from shaderkit.errors import CompileError, LocatedError
-from shaderkit.spirv import binary
-from shaderkit.spirv.module import Location
+from shaderkit.spirv import binary, graph
+from shaderkit.spirv.editor import Editor
+from shaderkit.spirv.module import Instruction, Location
 
 _ERROR = re.compile(r"^ERROR: (?:(\S+):(\d+): )?(?:'(.*?)' : )?(.*(?:\n +.*)?)", re.MULTILINE)
 _OPENGL_STYLE = re.compile(r"outside a block|require layout\(binding|atomic_uint|atomic counter")
@@ -42,9 +43,25 @@ def load(staged: StagedSources, request: BuildRequest) -> Program:
     module = binary.read(answer.output)
     use_staged_names(module)
     program = program_of(staged, module, request)
+    _declare_narrow_copies(program.editor)
     if "ignoring initializer for uniform" in answer.log.lower():
         program.warnings.append("the initializers of loose uniforms are ignored")
     return program
+
+
+def _declare_narrow_copies(editor: Editor) -> None:
+    """Loading a whole array or struct of narrow types takes a capability that glslang forgets."""
+    module = editor.module
+    loaded = {inst.type for inst in graph.body(module) if inst.op == "Load"}
+    needed = {
+        f"{'Float' if scalar.kind == 'float' else 'Int'}{scalar.bits}"
+        for type in loaded
+        if editor[type].op in ("TypeArray", "TypeStruct")
+        for scalar in editor.scalars_within(type)
+        if scalar.bits < 32
+    }
+    missing = sorted(needed - {inst.args[0] for inst in module.capabilities})
+    module.capabilities += [Instruction("Capability", [name]) for name in missing]
 
 
 def preprocessed(staged: StagedSources) -> str:
