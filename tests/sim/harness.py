@@ -59,8 +59,8 @@ def glsl(body, declarations="", *, size=64, extensions=()):
         "#version 460",
         *(f"#extension GL_{name} : require" for name in (*_EXTENSIONS, *extensions)),
         f"layout(local_size_x = {size}) in;",
-        "layout(binding = 0) buffer X { uint x[]; };",
-        "layout(binding = 1) buffer Y { uint y[]; };",
+        "layout(binding = 0) coherent buffer X { uint x[]; };",
+        "layout(binding = 1) coherent buffer Y { uint y[]; };",
         declarations,
         "void main() {",
         "uint t = gl_LocalInvocationIndex, i = gl_GlobalInvocationID.x;",
@@ -110,7 +110,16 @@ def _summary(fault):
     return f"{fault.kind}: " + " ".join(text[n - 1].rpartition("//")[2].strip() for n in numbers)
 
 
-def simulate(*paths, groups=1, subgroup_size=None, work_limit=None, constants=None, **bind):
+def simulate(
+    *paths,
+    groups=1,
+    subgroup_size=None,
+    freedoms=(),
+    assumes=(),
+    work_limit=None,
+    constants=None,
+    **bind,
+):
     """One launch for each path. A plain array is an input; a list is an array of buffers."""
     lists = {name: value if isinstance(value, list) else [value] for name, value in bind.items()}
     named = {id(value): (name, value) for name, values in lists.items() for value in values}
@@ -122,7 +131,13 @@ def simulate(*paths, groups=1, subgroup_size=None, work_limit=None, constants=No
     }
     groups = (groups, 1, 1) if isinstance(groups, int) else groups
     launches = [_launch(path, groups, views, constants or {}) for path in paths]
-    job = Job(tuple(memories), tuple(launches), Behaviour(subgroup_size), work_limit)
+    job = Job(
+        tuple(memories),
+        tuple(launches),
+        Behaviour(subgroup_size, frozenset(freedoms)),
+        work_limit,
+        frozenset(assumes),
+    )
     outcome = SIMULATOR.run(job)
     arrays = {
         name: data[GUARD:-GUARD].view(getattr(value, "array", value).dtype)

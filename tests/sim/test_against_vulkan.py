@@ -44,6 +44,7 @@ def table(expressions, dtype, prelude="", extensions=()):
         f"""
         #define T {dtype}_t
         #define V {dtype[0]}{np.dtype(dtype).itemsize * 8}vec4
+        #define MOST T({np.iinfo(dtype).max if dtype in INTEGERS else 0}ul)
         #define BITS {np.dtype(dtype).itemsize * 8}
         layout(binding = 2) buffer Given {{ T given[]; }};
         layout(binding = 3) buffer Rows {{ T rows[]; }};
@@ -97,7 +98,8 @@ def split(text):
 
 
 INTEGER = split("""
-    a + b; a - b; a * b; -a; a / d; a % d; ~a; a & b; a | b; a ^ b; a << n; a >> n; a >> 3; a < b
+    a + b; a - b; a * b; -a; a / d; (a & MOST) % (d & MOST | T(1))
+    ~a; a & b; a | b; a ^ b; a << n; a >> n; a >> 3; a < b
     a <= b; a > b; a >= b; a == b; a != b; min(a, b); max(a, b); clamp(a, min(b, c), max(b, c))
     mix(a, b, c < a); a < b && b < c; a < b || b < c; a < b ^^ b < c; !(a < b); (a < b) == (b < c)
     any(lessThan(V(a, b, c, a), V(b))); all(notEqual(V(a, b, c, a), V(0))); int8_t(a); uint8_t(a)

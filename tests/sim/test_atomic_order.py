@@ -14,7 +14,7 @@ def test_atomics_do_not_race_with_each_other_but_with_plain_accesses():
     assert simulate(mixed, x=state([0]), y=output(64)).faults == ["race: atomic plain"]
 
 
-TALLY = """
+COUNTER = """
 atomicStore(&bins[t], 0u); // clear
 {}
 atomicAdd(&bins[x[t]], 1u); // add
@@ -29,8 +29,8 @@ BINS = "var<workgroup> bins: array<atomic<u32>, 64>;"
     ("barriers", "faults"),
     [((1, 1), []), ((0, 1), ["race: clear add"]), ((1, 0), ["race: add read"])],
 )
-def test_the_phases_of_a_tally_need_barriers(barriers, faults):
-    shader = wgsl(TALLY.format(*("workgroupBarrier();" * n for n in barriers)), BINS)
+def test_the_phases_of_a_counter_need_barriers(barriers, faults):
+    shader = wgsl(COUNTER.format(*("workgroupBarrier();" * n for n in barriers)), BINS)
     assert simulate(shader, x=uints(*range(64)) // 3, y=output(64)).faults == faults
 
 
@@ -55,7 +55,7 @@ def last_one_sums(fence, test="ticket == gl_NumWorkGroups.x - 1"):
         x[1 + i] = i; // write
         {fence}
         barrier();
-        if (t == 0) ticket = atomicAdd(x[0], 1);
+        if (t == 0) {{ ticket = atomicAdd(x[0], 1); memoryBarrierBuffer(); }}
         barrier();
         if ({test}) {{
             uint sum = 0;
@@ -84,15 +84,14 @@ def test_a_counter_orders_nothing_without_its_fence_or_too_early(arguments):
     assert "race: write read" in run.faults
 
 
-def test_the_last_workgroup_may_read_off_and_clear_a_wgsl_tally():
+def test_the_last_workgroup_may_read_and_clear_a_wgsl_counter():
     shader = wgsl(
         """
         atomicAdd(&counts[1], i);
-        x[i] = 1;
         storageBarrier();
         if t == 0 { ticket = atomicAdd(&counts[0], 1u); }
         if workgroupUniformLoad(&ticket) == 3 && t == 5 {
-            y[0] = atomicLoad(&counts[1]) + x[0];
+            y[0] = atomicLoad(&counts[1]) + 1;
             atomicStore(&counts[1], 0u);
         }
         """,
@@ -101,7 +100,7 @@ def test_the_last_workgroup_may_read_off_and_clear_a_wgsl_tally():
         var<workgroup> ticket: u32;
         """,
     )
-    run = simulate(shader, groups=4, counts=state([0, 0]), x=scratch(256), y=output(1))
+    run = simulate(shader, groups=4, counts=state([0, 0]), y=output(1))
     assert run.faults == []
     assert run["y"][0] == sum(range(256)) + 1
 
@@ -113,6 +112,7 @@ def test_a_workgroup_may_wait_for_an_earlier_one():
         if (t != 0) return;
         if (g > 0) {
             while (atomicAdd(x[g - 1], 0) == 0) {}
+            memoryBarrierBuffer();
             before = y[g - 1];
         }
         y[g] = before + g;
@@ -227,7 +227,7 @@ def test_any_update_needs_barriers_after_its_reset_and_before_its_result(update,
 
 
 @pytest.mark.parametrize("use", ["s[t] = {}; y[t] = s[t];", "y[t] = subgroupAdd({});"])
-def test_a_tally_may_be_read_off_on_the_way_to_a_scan(use):
+def test_a_counter_may_be_read_on_the_way_to_a_scan(use):
     body = f"atomicAdd(&bins[t / 3], 1u); // add\n{use.format('atomicLoad(&bins[t])')} // read"
     shader = wgsl(body, BINS + "var<workgroup> s: array<u32, 64>;")
     assert simulate(shader, y=output(64)).faults == ["race: add read"]
@@ -243,6 +243,7 @@ def relay(fence):
         f"""
         uint g = gl_WorkGroupID.x, sum = 1;
         if (t == 0 && g > 0) while (atomicCompSwap(x[g - 1], 0, 0) == 0) {{}}
+        if (t == 0) memoryBarrierBuffer();
         barrier();
         for (uint k = 0; k < g; k++) sum += y[64 * k + (t ^ 1)]; // read
         y[i] = sum; // write
@@ -272,6 +273,7 @@ def test_one_missing_fence_among_many_is_found(monkeypatch, bits, forgetful, fau
         x[1 + i] = i; // write
         if (i != {forgetful}) memoryBarrierBuffer();
         if (atomicAdd(x[0], 1) < 319) return;
+        memoryBarrierBuffer();
         y[0] = 0;
         for (uint k = 0; k < 320; k++) y[0] += x[1 + k]; // read
         """
@@ -290,7 +292,7 @@ def test_one_ticket_serves_a_subgroup_between_its_barriers(before, after, faults
         x[1 + i] = i; // write
         memoryBarrierBuffer(); {"subgroupBarrier();" * before}
         uint ticket = 0;
-        if (subgroupElect()) ticket = atomicAdd(x[0], 1);
+        if (subgroupElect()) {{ ticket = atomicAdd(x[0], 1); memoryBarrierBuffer(); }}
         {"subgroupBarrier();" * after}
         if (subgroupBroadcastFirst(ticket) == 3) y[t % 32] = x[1 + 3 * (t % 32)]; // read
         """
@@ -322,6 +324,7 @@ def test_a_lock_orders_what_it_guards(fence, faults):
     shader = glsl(
         f"""
         for (bool done = false; !done;) if (atomicCompSwap(x[0], 0, 1) == 0) {{
+            memoryBarrierBuffer();
             y[0] += i; // add
             {fence}
             atomicExchange(x[0], 0);

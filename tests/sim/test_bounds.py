@@ -112,3 +112,42 @@ def test_a_fault_keeps_its_identity_across_shapes():
 )
 def test_an_input_must_come_back_unchanged(body, faults):
     assert simulate(glsl(body), x=np.arange(64, dtype=np.uint32)).faults == faults
+
+
+ROBUST = ["robust-access"]
+SHARED = "var<workgroup> s: array<u32, 64>;"
+
+
+@pytest.mark.parametrize("array", ["x", "s"])
+def test_a_dropped_read_names_the_assumption_that_allows_it(array):
+    shader = wgsl(f"y[t] = select(0u, {array}[t - 1], t > 0); // read", SHARED)
+    bind = {"x": uints(*range(64)), "y": output(64)}
+    run = simulate(shader, **bind)
+    assert run.faults == ["out-of-bounds: read"]
+    assert run.outcome.faults[0].access == "read"
+    assert "the value is dropped" in run.message
+    assert 'assumes=["robust-access"]' in run.message
+    assert simulate(shader, assumes=ROBUST, **bind).faults == []
+
+
+@pytest.mark.parametrize(
+    ("shader", "access"),
+    [
+        (wgsl("y[t] = x[t + 1]; // here"), "read"),
+        (wgsl("y[t] = 1; if x[t + 1] > 99 { y[t] = 2; } // here"), "read"),
+        (wgsl("y[t] = x[x[t + 1]]; // here"), "read"),
+        (wgsl("y[t + 1] += 1; // here"), "write"),
+        (glsl("uint own[2] = {1, 2}; y[t] = mix(own[t], 0, t > 1); // here"), "read"),
+    ],
+)
+def test_robust_access_excuses_no_value_that_matters_and_no_write(shader, access):
+    for assumes in ([], ROBUST):
+        run = simulate(shader, assumes=assumes, x=uints(*range(64)), y=state([0] * 64))
+        assert run.faults == ["out-of-bounds: here"]
+        assert run.outcome.faults[0].access == access
+        assert "dropped" not in run.message
+
+
+def test_with_robust_access_an_arbitrary_index_may_be_dropped_too():
+    shader = wgsl("y[t] = select(0u, x[x[t + 1]], t < 63);")
+    assert simulate(shader, assumes=ROBUST, x=uints(*range(64)), y=output(64)).faults == []

@@ -47,8 +47,10 @@ def test_an_overrun_at_a_line_is_the_sources_even_where_it_passes_untouched(proj
 
 
 def test_a_rewrite_that_passes_elsewhere_is_not_the_first_suspect(project):
-    # An undefined result is NaN on the simulator, and Mesa multiplies.
-    spec = project.kernel(body="y[i] = pow(x[i], 4.0);", expect="case.expect(y, lambda x: x**4, x)")
+    # This overflows on the simulator, and Mesa drops the conversions.
+    spec = project.kernel(body="y[i] = 2e-9 * f32(f16(1e9 * x[i]));")
+    shader = spec.with_name("double.wgsl")
+    shader.write_text("enable f16;\n" + shader.read_text())
     text = said(spec, ["sim", "vulkan", "dawn"])["sim"]
     assert "the same rewrites pass on vulkan, so suspect something that the language" in text
     assert "source's fault" not in text

@@ -8,6 +8,11 @@ import shaderkit as sk
 from support import ALL_BACKENDS, FAULTS
 
 PAIRS = sorted(path.name for path in FAULTS.iterdir() if path.is_dir())
+SKIPS = {
+    **dict.fromkeys(("subgroup_32", "absent_lane", "wide_shift"), ("opengl",)),  # Mesa's has none
+    **dict.fromkeys(("half_off", "half_subnormal"), ("opengl",)),  # arithmetic in float16
+    "missing_coherent": ("wgpu", "dawn"),  # WGSL has no fence between workgroups
+}
 
 
 @pytest.mark.parametrize("pair", PAIRS)
@@ -22,7 +27,9 @@ def test_the_fault_is_found_and_shrunk(pair):
         assert result.findings
         for finding in result.findings:
             assert finding.kind in expected["kinds"]
-            assert all(finding.shape[name] <= most for name, most in expected["max_shape"].items())
+            assert all(
+                finding.shape[name] <= most for name, most in expected.get("max_shape", {}).items()
+            )
             assert "faulty." in finding.file
             if result.backend == "sim" and expected["lines"]:
                 assert {finding.line, finding.other_line} - {None} <= set(expected["lines"])
@@ -33,8 +40,8 @@ def test_the_fault_is_found_and_shrunk(pair):
 def test_the_clean_twin_passes_everywhere(pair):
     results = sk.validate_kernel(FAULTS / pair, name=f"{pair}_clean", backends=ALL_BACKENDS, seed=1)
     for result in results:
-        lacks_subgroups = (pair, result.backend) == ("subgroup_32", "opengl") and result.software
-        assert result.status == ("skip" if lacks_subgroups else "pass"), result
+        may_skip = result.backend in SKIPS.get(pair, ())
+        assert result.status == "pass" or (may_skip and result.status == "skip"), result
 
 
 def test_a_subgroup_fault_names_the_sizes_that_fail():

@@ -138,9 +138,7 @@ def test_a_write_that_reaches_the_guard_band_is_out_of_bounds(project, backend):
 
 
 def test_a_nan_that_the_device_feeds_the_reference_is_no_excuse(project):
-    spec = project.kernel(
-        body="y[i] = sqrt(-1.0 - abs(x[i]));", expect="case.expect(y, np.copy, y)"
-    )
+    spec = project.kernel(body="y[i] = 0.0 / (x[i] - x[i]);", expect="case.expect(y, np.copy, y)")
     assert kinds(validate(spec, "sim", cases=2)) == ["mismatch"]
 
 
@@ -171,7 +169,8 @@ def test_the_length_of_an_empty_array_is_never_held_against_a_kernel(project, ba
 
 def test_a_power_of_a_negative_number_is_undefined_on_the_simulator(project):
     spec = project.kernel(body="y[i] = pow(x[i], 3.0);", expect="case.expect(y, lambda x: x**3, x)")
-    assert "got nan" in validate(spec, "sim", cases=4).findings[0].message
+    (finding,) = validate(spec, "sim", cases=4).findings
+    assert (finding.kind, finding.line, finding.condition) == ("undefined", 9, None)
 
 
 def test_a_right_answer_that_equals_the_poison_is_not_unwritten(project):

@@ -9,6 +9,7 @@ import pytest
 
 from shaderkit.errors import Discard
 from shaderkit.spec.case import Case, recorded
+from shaderkit.spec.values import nth_seed
 from shaderkit.validate.oracle.compare import difference
 from shaderkit.validate.oracle.expected import Oracle
 from support import ALL_BACKENDS, kinds, validate
@@ -55,7 +56,8 @@ def wrong_elements(reference, inputs, got, case=None, adds_in_f16=True, **option
     case = case or Case(0, {})
     case.expect(case.output(got.shape, got.dtype), reference, *inputs, **options)
     (answer,) = Oracle(recorded(case)).fixed.values()
-    found = difference(got, answer.reference.expected[0], answer.tolerance.bounds(0, adds_in_f16))
+    bounds = answer.tolerance.bounds(0, adds_in_f16)
+    found, _ = difference(got, answer.reference.expected[0], bounds)
     return found.wrong if found else np.zeros(got.shape, bool)
 
 
@@ -63,7 +65,7 @@ def wrong_elements(reference, inputs, got, case=None, adds_in_f16=True, **option
 @pytest.mark.parametrize("n", [1, 2, 37, 1000, 20_000])
 def test_honest_float32_passes_in_every_value_class(name, n):
     function, shapes = KERNELS[name]
-    for seed in range(12 if n > 1000 else 48):
+    for seed in map(nth_seed, range(12 if n > 1000 else 48)):
         case = Case(seed, {})
         inputs = [case.random(shape) for shape in shapes(n)]
         with np.errstate(all="ignore"):

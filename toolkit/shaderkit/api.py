@@ -29,7 +29,8 @@ from shaderkit.spec.case import Case, recorded
 from shaderkit.spec.discovery import collect
 from shaderkit.spec.registration import PathText
 from shaderkit.validate.check.limits import over_limit
-from shaderkit.validate.search.variant import SearchOptions, run_seed, validate_variant
+from shaderkit.validate.search.siblings import validate_siblings
+from shaderkit.validate.search.variant import SearchOptions, run_seed
 
 _ONE_AT_A_TIME = threading.RLock()
 
@@ -146,6 +147,8 @@ def validate_kernel(
         return [
             result
             for kernel in kernels
-            for variant in kernel.variants()
-            for result in validate_variant(variant, chosen, pool, options)
+            for results in validate_siblings(
+                [(v, options) for v in kernel.variants()], chosen, pool
+            )
+            for result in results
         ]

@@ -1,5 +1,6 @@
 """`shaderkit validate`."""
 
+import itertools
 import json
 import zlib
 from collections.abc import Iterator, Sequence
@@ -21,7 +22,8 @@ from shaderkit.spec.kernel import Kernel, Variant
 from shaderkit.validate.cases import replay
 from shaderkit.validate.cases.saved import SavedFailures
 from shaderkit.validate.cases.shapes import Shapes
-from shaderkit.validate.search.variant import SearchOptions, validate_variant
+from shaderkit.validate.search.siblings import validate_siblings
+from shaderkit.validate.search.variant import SearchOptions
 
 
 @dataclass(frozen=True)
@@ -57,10 +59,10 @@ def validate(
 
     def steps() -> Iterator[list[Result]]:
         yield from selection.broken_specs(found)
-        for variant, options in work:
-            show = status_of(variant.title, listener)
-            results = validate_variant(variant, backends, pool, replace(options, on_progress=show))
-            yield [verdict.with_known_failures(each, settings.known_failures) for each in results]
+        for _, group in itertools.groupby(work, key=lambda each: each[0].kernel):
+            siblings = [(v, replace(o, on_progress=status_of(v.title, listener))) for v, o in group]
+            for results in validate_siblings(siblings, backends, pool):
+                yield [verdict.with_known_failures(r, settings.known_failures) for r in results]
 
     builder.gather(steps())
     builder.problems += verdict.never_ran(builder.results)

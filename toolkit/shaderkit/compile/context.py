@@ -104,6 +104,7 @@ class LoweringContext:
             ),
             line=place.line if place and place.file == self.program.staged.main else None,
             adds_in_f16=reflect.adds_in_f16(editor, entry.args[1]),
+            rounds_to_f16=reflect.rounds_to_f16(editor, entry.args[1]),
             constants=self._constants_of(entry),
         )
 
@@ -183,7 +184,17 @@ class LoweringContext:
         constants = tuple(map(self._constant, self.program.constants))
         key, warnings = cache.digest(target, files), tuple(dict.fromkeys(self.program.warnings))
         resources, rewrites = self._resources(), tuple(dict.fromkeys(self.program.rewrites))
-        return Artifact(key, target, files, entry_points, resources, constants, warnings, rewrites)
+        return Artifact(
+            key,
+            target,
+            files,
+            entry_points,
+            resources,
+            constants,
+            warnings,
+            rewrites,
+            language=self.program.staged.language,
+        )
 
     def _constant(self, fixed: Constant) -> Constant:
         if self.kept.isdisjoint((fixed.name, fixed.id)):

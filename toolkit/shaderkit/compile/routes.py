@@ -12,10 +12,11 @@ from shaderkit.compile.lower import manager
 from shaderkit.compile.lower.pipelines import PREPARATION
 from shaderkit.compile.program import Program
 from shaderkit.compile.request import BuildRequest
-from shaderkit.compile.staging import Language, StagedSources
+from shaderkit.compile.staging import StagedSources
 from shaderkit.errors import CompileError, ShaderkitError, ToolError
 from shaderkit.files import shown
 from shaderkit.model.artifact import Artifact, Target
+from shaderkit.model.source import Language
 
 FRONT_ENDS: dict[Language, Callable[[StagedSources, BuildRequest], Program]] = {
     "wgsl": from_wgsl.load,

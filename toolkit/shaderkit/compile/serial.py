@@ -35,6 +35,7 @@ def from_json(fields: dict[str, Any], files: dict[str, bytes]) -> Artifact:
         tuple(fields["rewrites"]),
         tuple(fields["compiler_options"]),
         fields["buffer_sizes"] and BufferSizes(**_frozen(fields["buffer_sizes"])),
+        language=fields["language"],
     )
 
 

@@ -10,16 +10,14 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
 
 from shaderkit.compile import limits
 from shaderkit.compile.preprocess.includes import IncludeResolver
 from shaderkit.compile.preprocess.lexer import NAME, without_comments
 from shaderkit.errors import CompileError, ShaderkitError, SpecError
 from shaderkit.files import decode_text, shown
-from shaderkit.model.source import Scalar, Source
+from shaderkit.model.source import Language, Scalar, Source
 
-Language = Literal["wgsl", "glsl", "slang", "spirv"]
 LANGUAGES: dict[str, Language] = {
     ".wgsl": "wgsl",
     ".comp": "glsl",

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
 
-from shaderkit.model.source import Number
+from shaderkit.model.source import Language, Number
 
 Target = Literal["wgsl", "wgsl-naga", "spirv", "glsl", "msl", "hlsl", "sim"]
 """`sim` is no output: it is the source's own SPIR-V, with lines of the author's files."""
@@ -120,6 +120,7 @@ class EntryPoint:
     needs: frozenset[Feature] = frozenset()
     line: int | None = None
     adds_in_f16: bool = False
+    rounds_to_f16: bool = False
     constants: tuple[int, ...] = ()
     """Indices into `Artifact.constants` of those that it depends on."""
 
@@ -169,3 +170,5 @@ class Artifact:
     buffer_sizes: BufferSizes | None = None
     specializations: tuple[Specialization, ...] = ()
     """Set on export, where a spec gives constants."""
+    language: Language = "spirv"
+    """Of the source, whose rules say what is undefined."""

@@ -1,6 +1,40 @@
-"""The choices that the languages leave to a device."""
+"""The choices that the languages leave to a device, and what a host may promise about them."""
 
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass
+from typing import Literal
+
+Assumption = Literal["robust-access", "full-subgroups", "forward-progress"]
+
+Freedom = Literal[
+    "reciprocal-division",
+    "reciprocal-sqrt",
+    "from-exponentials",
+    "flushed-subnormals",
+    "fused-products",
+    "unfused-fma",
+    "nan-operand",
+    "median-clamp",
+    "widened-float16",
+    "reversed-atomics",
+    "shuffled-atomics",
+    "reversed-workgroups",
+    "shuffled-workgroups",
+    "late-workgroup",
+    "partial-subgroups",
+    "column-lanes",
+    "starvation",
+]
+"""A legal departure from exact arithmetic and the plain order. Replay tokens number these, so a
+new one goes at the end."""
+
+HABITS: frozenset[Freedom] = frozenset({"partial-subgroups", "column-lanes", "starvation"})
+"""Those that only a profile turns on."""
+
+RULED_OUT_BY: dict[Assumption, frozenset[Freedom]] = {
+    "robust-access": frozenset(),
+    "full-subgroups": frozenset({"partial-subgroups", "column-lanes"}),
+    "forward-progress": frozenset({"starvation"}),
+}
 
 
 @dataclass(frozen=True)
@@ -9,8 +43,13 @@ class Behaviour:
 
     subgroup_size: int | None = None
     """`None` where the code has no subgroup operations, so that any will do."""
+    freedoms: frozenset[Freedom] | None = None
+    """`None` leaves the choice open; the simulator then takes none."""
 
     def filled_from(self, other: "Behaviour") -> "Behaviour":
-        """With `other`'s choices where this one leaves them open, as `None`."""
-        made = {name: choice for name, choice in asdict(self).items() if choice is not None}
-        return replace(other, **made)
+        """With `other`'s choices where this one leaves them open."""
+        freedoms = other.freedoms if self.freedoms is None else self.freedoms
+        return Behaviour(self.subgroup_size or other.subgroup_size, freedoms)
+
+    def takes(self, freedom: Freedom) -> bool:
+        return freedom in (self.freedoms or ())

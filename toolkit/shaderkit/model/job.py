@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shaderkit.model.artifact import Feature, Slot
-from shaderkit.model.behaviour import Behaviour
-from shaderkit.model.result import FindingKind
+from shaderkit.model.behaviour import Assumption, Behaviour, Freedom
+from shaderkit.model.result import AccessKind, FindingKind
 from shaderkit.model.source import Number
 
 Bytes = NDArray[np.uint8]
@@ -17,6 +17,9 @@ Role = Literal["input", "output", "state", "scratch"]
 
 GUARD = 256
 """Bytes before a buffer's contents, and at least as many after. Meets every offset alignment."""
+
+DROPPED = " dropped"
+"""Ends the `Fault.identity` of a read out of bounds whose value came to nothing."""
 
 UNTOUCHED: Bytes = np.empty(0, np.uint8)
 """A driver's answer for a memory that no launch could write; it is not worth reading back."""
@@ -78,6 +81,7 @@ class Job:
     behaviour: Behaviour = field(default_factory=Behaviour)
     work_limit: float | None = None
     """For the simulator: give up, with `Outcome.finished` false, past this much `Outcome.work`."""
+    assumes: frozenset[Assumption] = frozenset()
 
 
 @dataclass(frozen=True)
@@ -93,6 +97,7 @@ class Fault:
     other_file: str | None = None
     identity: str = ""
     """Equal, within a kind, for the same fault at any shape and subgroup size."""
+    access: AccessKind | None = None
 
 
 @dataclass(frozen=True)
@@ -123,6 +128,10 @@ class Outcome:
     """From the simulator: no subgroup of any launch went round loops more often, in all."""
     executed: Executed | None = None
     """From the simulator, unless it stopped early."""
+    sensitive_to: frozenset[Freedom] = frozenset()
+    """From the simulator: the freedoms that could make a difference to this code."""
+    float16_roundings: int = 0
+    """From the simulator, with float16 widened: how many values were rounded to it all the same."""
 
 
 @dataclass(frozen=True)

@@ -9,8 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shaderkit.files import shown
+from shaderkit.model.behaviour import Assumption
 from shaderkit.model.job import Role
 from shaderkit.model.source import BindKey, Constants
+
+SPECIAL = "special values"
+"""Among a plan's value classes, when `random` has put some in."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -98,6 +102,7 @@ class Plan:
     reads_variant: bool = False
     subgroup_sizes: tuple[int, ...] | None = None
     """Those that the kernel is meant for; `None` for any."""
+    assumes: frozenset[Assumption] = frozenset()
 
     @property
     def passes(self) -> list[Pass]:

@@ -7,6 +7,7 @@ from typing import Literal
 from shaderkit.model.source import Scalar
 
 Status = Literal["pass", "fail", "skip", "error"]
+AccessKind = Literal["read", "write"]
 FindingKind = Literal[
     "compile",
     "mismatch",
@@ -15,6 +16,7 @@ FindingKind = Literal[
     "input-modified",
     "race",
     "uninitialized",
+    "undefined",
     "divergent-barrier",
     "limit",
     "timeout",
@@ -72,6 +74,9 @@ class Finding:
     """The backends that pass this very case."""
     diagnosis: str | None = None
     """What those two lists say of where the fault lies: the source, a translation or a driver."""
+    condition: str | None = None
+    """The simulator's freedom without which it does not fail."""
+    access: AccessKind | None = None
 
 
 @dataclass(frozen=True)
@@ -160,6 +165,8 @@ class Result:
     coverage: Coverage | None = None
     covered_lines: Mapping[str, tuple[int, ...]] | None = None
     """By file, the lines that ran: with `coverage.missed`, all that `coverage.lines` counts."""
+    worst_error: float | None = None
+    """The largest finite error of a float, as a share of its bound."""
 
     @property
     def title(self) -> str:

@@ -3,8 +3,9 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
+Language = Literal["wgsl", "glsl", "slang", "spirv"]
 Scalar = bool | int | float | str | None
 Number = bool | int | float
 BindKey = str | tuple[int, int]

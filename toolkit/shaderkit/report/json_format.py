@@ -38,7 +38,7 @@ def _flat(result: model.Result, command: str) -> dict[str, Any]:
     for key in on_device if command == "compile" else ("target", "files"):
         del record[key]
     if command in ("compile", "bench"):
-        del record["coverage"], record["covered_lines"]
+        del record["coverage"], record["covered_lines"], record["worst_error"]
     if command == "bench":
         record |= timing or asdict(model.Timing("")) | {"label": None}
     if command == "mutate":

@@ -19,6 +19,7 @@ RULES = {
     "input-modified": "An input came back changed",
     "race": "Two invocations touch one place with no ordering, and one writes",
     "uninitialized": "A result depends on memory that nothing wrote",
+    "undefined": "A result depends on an operation that the language leaves undefined",
     "divergent-barrier": "Only part of a workgroup reaches a barrier",
     "limit": "An allowed shape needs more than 65,535 groups along one axis",
     "timeout": "A case did not finish",

@@ -34,6 +34,7 @@ class PreparedJob:
     artifacts: tuple[Artifact, ...]
     uses_subgroups: bool
     adds_in_f16: bool
+    rounds_to_f16: bool
     memory_of: Mapping[Buffer, int]
     ends: tuple[int, ...]
     snapshots: tuple[Buffer, ...]
@@ -137,13 +138,14 @@ class BackendRunner:
         for index, buffer in enumerate(plan.buffers):
             if buffer.role != "input":
                 builder.place(buffer, f"{buffer.role} {index + 1} (bound to nothing in use)")
-        job = builder.job()
+        job = replace(builder.job(), assumes=plan.assumes)
         fit.check_sizes(self.device, job)
         return PreparedJob(
             job,
             tuple(artifacts),
             any("subgroups" in entry.needs for entry in entries),
             any(entry.adds_in_f16 for entry in entries),
+            any(entry.rounds_to_f16 for entry in entries),
             builder.memory_of,
             builder.ends,
             tuple(builder.snapshots),

@@ -8,7 +8,7 @@ from typing import get_args
 import numpy as np
 
 from shaderkit.errors import ToolError, UnsupportedError
-from shaderkit.model.artifact import Artifact, Feature
+from shaderkit.model.artifact import Artifact, EntryPoint, Feature
 from shaderkit.model.job import GUARD, Device, Job, Launch, Limits, Outcome, Snapshot
 from shaderkit.sim.decode.entry_point import decode
 from shaderkit.sim.exec.compiled_shader import CompiledShader
@@ -61,9 +61,10 @@ class Simulator:
             self._artifacts.popitem(last=False)
 
     def run(self, job: Job) -> Outcome:
+        widened = job.behaviour.takes("widened-float16")
         with np.errstate(all="ignore"):
             steps = [
-                step if isinstance(step, Snapshot) else (step, self._compiled(step))
+                step if isinstance(step, Snapshot) else (step, self._compiled(step, widened))
                 for step in job.steps
             ]
             seen = Observations()
@@ -103,30 +104,45 @@ class Simulator:
         for observer in observers:
             observer.job_ended(finished)
         self.instructions += seen.instructions
-        faults = seen.faults.all()
+        shaders = (step[1] for step in steps if isinstance(step, tuple))
         return Outcome(
-            data, tuple(snapshots), faults, finished, seen.work, seen.loop_trips, seen.executed
+            data,
+            tuple(snapshots),
+            seen.faults.all(),
+            finished,
+            seen.work,
+            seen.loop_trips,
+            seen.executed,
+            frozenset().union(*(shader.sensitive_to for shader in shaders)),
+            seen.float16_roundings,
         )
 
-    def _compiled(self, launch: Launch) -> CompiledShader:
+    def _compiled(self, launch: Launch, widened: bool) -> CompiledShader:
         if (artifact := self._artifacts.get(launch.artifact)) is None:
             raise ToolError(f"the simulator holds no code for `{launch.entry}`: load it first")
         self._artifacts.move_to_end(launch.artifact)
-        key = (launch.artifact, launch.entry, repr(sorted(launch.constants.items())))
+        entry = next(entry for entry in artifact.entry_points if entry.name == launch.entry)
+        widened &= entry.adds_in_f16 or entry.rounds_to_f16
+        key = (launch.artifact, launch.entry, repr(sorted(launch.constants.items())), widened)
         if key not in self._shaders:
-            self._shaders[key] = _prepare(artifact, launch)
+            self._shaders[key] = _prepare(artifact, entry, launch, widened)
             if len(self._shaders) > _SHADERS_KEPT:
                 self._shaders.popitem(last=False)
         self._shaders.move_to_end(key)
         return self._shaders[key]
 
 
-def _prepare(artifact: Artifact, launch: Launch) -> CompiledShader:
-    entry = next(entry for entry in artifact.entry_points if entry.name == launch.entry)
+def _prepare(
+    artifact: Artifact, entry: EntryPoint, launch: Launch, widened: bool
+) -> CompiledShader:
+    module = binary.read(artifact.files[entry.file])
     try:
-        shader = decode(binary.read(artifact.files[entry.file]), entry.symbol, launch.constants)
+        shader = decode(module, entry.symbol, launch.constants, artifact.language, widened)
         for run_pass in PASSES:
             run_pass(shader)
-        return CompiledShader(shader)
+        compiled = CompiledShader(shader)
     except RecursionError:
         raise UnsupportedError("its control flow nests too deep for the simulator") from None
+    if widened:
+        compiled.sensitive_to |= {"widened-float16"}
+    return compiled

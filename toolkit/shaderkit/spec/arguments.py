@@ -64,3 +64,15 @@ def element_type(value: Any) -> np.dtype[Any]:
     if dtype.kind not in "biufcV" or dtype.hasobject or not dtype.itemsize:
         reject("dtype", value, "a numeric type")
     return dtype if dtype.isnative else dtype.newbyteorder("=")
+
+
+def specials(given: Any, dtype: np.dtype[Any]) -> list[Any]:
+    found = list(listed("special", () if given is None else given))
+    for value in found:
+        if not isinstance(value, int | float | np.integer | np.floating):
+            reject("special", given, "a list of numbers, such as [-np.inf, np.nan]")
+        if dtype.kind in "iu" and not (
+            np.iinfo(dtype).min <= value <= np.iinfo(dtype).max and value % 1 == 0
+        ):
+            reject("special", given, f"a list of {dtype} values")
+    return found

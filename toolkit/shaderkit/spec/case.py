@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from shaderkit.errors import Discard, SpecError, TooLarge
 from shaderkit.model.job import Role
-from shaderkit.model.plan import Buffer, Check, Expectation, Pass, Plan
+from shaderkit.model.plan import SPECIAL, Buffer, Check, Expectation, Pass, Plan
 from shaderkit.model.source import BindKey, Constants, Number, Scalar
 from shaderkit.spec import arguments, origin, values
 
@@ -66,18 +66,28 @@ class Case:
         *,
         low: float | None = None,
         high: float | None = None,
+        special: Sequence[float] | None = None,
     ) -> NDArray[Any]:
-        """Floats of this case's value class, clipped to the bounds; integers in [low, high)."""
+        """Floats of this case's value class, clipped to the bounds; integers in [low, high).
+
+        In some cases, the `special` values replace a few elements, runs or whole rows.
+        """
         sizes, element = arguments.array_shape(shape), arguments.element_type(dtype)
+        specials = arguments.specials(special, element)
         self._drawn_bytes += prod(sizes) * element.itemsize
         self._stay_within_memory(self._drawn_bytes)
         self._draws += 1
-        if element.kind == "f" and not values.is_ordinary(self._seed):
-            self._value_classes.append(values.value_class(self._seed, self._draws))
+        value_class = values.value_class(self._seed, self._draws)
+        if element.kind == "f" and value_class != "normal":
+            self._value_classes.append(value_class)
         count = min(prod(sizes), _DRY_RUN_VALUES) if self._dry_run else prod(sizes)
         drawn = values.draw(self._seed, self._draws, count, element, low, high)
         if count == prod(sizes):
-            return drawn.reshape(sizes)
+            drawn = drawn.reshape(sizes)
+            if specials and count and values.has_specials(self._seed):
+                values.add_specials(self._seed, self._draws, drawn, specials)
+                self._value_classes.append(SPECIAL)
+            return drawn
         overlapping = [element.itemsize] * len(sizes)
         return as_strided(np.resize(drawn, sum(sizes)), sizes, overlapping)
 

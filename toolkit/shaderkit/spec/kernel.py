@@ -11,6 +11,7 @@ from hypothesis.errors import UnsatisfiedAssumption
 from hypothesis.strategies import SearchStrategy
 
 from shaderkit.errors import Discard, SpecError, TooLarge
+from shaderkit.model.behaviour import Assumption
 from shaderkit.model.plan import Place, Plan
 from shaderkit.model.result import titled, written
 from shaderkit.model.source import Scalar, Source
@@ -38,6 +39,7 @@ class Kernel:
     choices: Mapping[str, tuple[Scalar, ...]]
     subgroup_sizes: tuple[int, ...]
     backends: tuple[str, ...] | None
+    assumes: frozenset[Assumption]
 
     def variants(self) -> Iterator["Variant"]:
         for combination in itertools.product(*self.choices.values()):
@@ -84,4 +86,8 @@ class Variant:
             problem = "has no `expect` or `check`, so nothing would be compared"
             raise SpecError(origin.at(self.kernel.place, f"the spec {problem}"))
         claimed = self.kernel.subgroup_sizes
-        return replace(plan, subgroup_sizes=None if claimed == SUBGROUP_SIZES else claimed)
+        return replace(
+            plan,
+            subgroup_sizes=None if claimed == SUBGROUP_SIZES else claimed,
+            assumes=self.kernel.assumes,
+        )

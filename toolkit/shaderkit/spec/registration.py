@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 from hypothesis.strategies import SearchStrategy
 
 from shaderkit.errors import SpecError
+from shaderkit.model.behaviour import RULED_OUT_BY
 from shaderkit.model.names import BACKENDS, SPEC_SUFFIX
 from shaderkit.model.source import Scalar, Source
 from shaderkit.paths import normalized
@@ -48,12 +49,14 @@ def kernel(
     preprocess: Callable[[str, dict[str, Any]], str] | None = None,
     subgroup_sizes: Iterable[int] | None = None,
     backends: Iterable[str] | None = None,
+    assumes: Iterable[str] | None = None,
 ) -> Callable[[Spec], Spec]:
     """Registers a function as the spec of a shader, and returns the function.
 
     Paths are relative to the spec file. `shapes` gives a Hypothesis strategy for each argument
     after `case`; `examples` always run, first; `bench` names the shapes to time. Each combination
-    of `variants` is compiled and checked on top of `defines`.
+    of `variants` is compiled and checked on top of `defines`. `assumes` lists what the host
+    guarantees.
     """
     place = origin.caller()
     paths = _paths("source", source)
@@ -78,6 +81,7 @@ def kernel(
     folders = _paths("include", include or ())
     sizes = _subset("subgroup_sizes", subgroup_sizes, SUBGROUP_SIZES) or SUBGROUP_SIZES
     meant_for = _subset("backends", backends, BACKENDS)
+    assumed = frozenset(_subset("assumes", assumes or None, tuple(RULED_OUT_BY)) or ())
 
     def register(function: Spec) -> Spec:
         for what, shape in [("shapes", strategies), *(("examples", e) for e in fixed)]:
@@ -106,6 +110,7 @@ def kernel(
             choices,
             sizes,
             meant_for,
+            assumed,
         )
         loading.kernels.append(made)
         return function

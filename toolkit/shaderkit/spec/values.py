@@ -1,7 +1,7 @@
 """The numbers that `Case.random` gives."""
 
 import random
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import lru_cache
 from numbers import Real
@@ -45,15 +45,29 @@ _HARD: dict[str, Callable[[Floats, Generator], Floats]] = {
 
 ROUND = 2 * len(_HARD)
 """So many seeds in a row, from a multiple of it, give each `random` call every class."""
+_CLASSES = _HARD | {"far negative": lambda normal, _: -110 - 300 * np.abs(normal)}
+"""Below -104, `exp` is 0 in float32."""
+
+
+FAR_NEGATIVE = 10**10
+"""Seeds from here on give that class. Those below keep the values that they have always had."""
+
+
+def nth_seed(number: int) -> int:
+    """One of each round's ordinary seeds gives way to a far negative one."""
+    return number + FAR_NEGATIVE * (number % ROUND == 6)
 
 
 def is_ordinary(seed: int) -> bool:
-    return seed % 2 == 0
+    return seed % 2 == 0 and seed < FAR_NEGATIVE
 
 
 def value_class(seed: int, position: int) -> str:
     if is_ordinary(seed):
         return "normal"
+    if seed >= FAR_NEGATIVE:
+        # Every other round, only the first array: the product of two would be positive.
+        return "far negative" if position == 1 or seed // ROUND % 2 else "normal"
     round_number, turn = divmod(seed, ROUND)
     return _order(round_number, position)[turn // 2]
 
@@ -92,7 +106,7 @@ def draw(
         raise SpecError(f"low={low} is above high={high}")
     values: Floats = rng.standard_normal(count, np.float64 if dtype.itemsize > 4 else np.float32)
     if count and (name := value_class(seed, position)) != "normal":
-        values = _HARD[name](values, rng)
+        values = _CLASSES[name](values, rng)
     values = values.astype(dtype, copy=False)
     tiny = np.finfo(dtype).tiny
     subnormal = (np.abs(values) < tiny) & (values != 0)
@@ -100,6 +114,27 @@ def draw(
     if low is not None or high is not None:
         np.clip(values, _inside(low, dtype, 1), _inside(high, dtype, -1), out=values)
     return values
+
+
+def has_specials(seed: int) -> bool:
+    """A third of the cases, ordinary and hard alike."""
+    return seed % 3 == 2
+
+
+def add_specials(seed: int, position: int, array: Floats, specials: Sequence[float]) -> None:
+    """Replaces a few elements, a run in each of some rows, or whole rows."""
+    rng = np.random.default_rng([seed, position, 3])
+    rows = array.reshape(-1, array.shape[-1] if array.ndim else 1)
+    turn, (count, length) = seed // 3 % 4, rows.shape
+    for special in specials if turn else [specials[seed // ROUND % len(specials)]]:
+        chosen = rng.integers(0, count, 1 + count // 4)
+        if turn < 2:
+            rows[chosen[:, None], rng.integers(0, length, (len(chosen), 1 + 2 * turn))] = special
+        elif turn == 2:
+            for row, cut in zip(chosen, rng.integers(1, max(2, length), len(chosen)), strict=True):
+                rows[row, slice(cut) if rng.random() < 0.5 else slice(cut, None)] = special
+        else:
+            rows[chosen] = special
 
 
 def _inside(bound: float | None, dtype: np.dtype[Any], inward: int) -> Any:

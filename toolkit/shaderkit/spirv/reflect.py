@@ -1,12 +1,13 @@
 """What a module declares: buffers, workgroup sizes and memory, and the features that it needs."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from shaderkit.model.artifact import Feature, ResourceKind
 from shaderkit.spirv import graph
 from shaderkit.spirv.constants import count, evaluate, known
-from shaderkit.spirv.editor import Editor
+from shaderkit.spirv.editor import F16, Editor
 from shaderkit.spirv.layout import ARRAYS, footprint, layout_of, round_up
 from shaderkit.spirv.module import Id, Instruction, Location
 
@@ -46,6 +47,7 @@ _OP_FEATURES: dict[Feature, tuple[str, ...]] = {
 _ADDING = re.compile(
     r"FAdd|FSub|^Dot|Matrix(TimesVector|TimesMatrix|MulAdd|Reduce)|VectorTimesMatrix"
 )
+_ROUNDING = re.compile("Convert|FMul|FDiv|TimesScalar|ExtInst")
 _ADDING_FUNCTIONS = (46, 50)
 """FMix and Fma, in GLSL.std.450."""
 
@@ -125,16 +127,37 @@ def workgroup_bytes(editor: Editor, used: set[Id]) -> int:
 
 def adds_in_f16(editor: Editor, function: Id) -> bool:
     """Whether a sum may be kept in 16-bit floats, as opposed to only stored or scaled in them."""
-    for callee in graph.reachable(editor.module, function):
+    return any(
+        _ADDING.search(inst.op) or (inst.op == "ExtInst" and inst.args[1] in _ADDING_FUNCTIONS)
+        for inst in _f16_results(editor, function)
+    )
+
+
+def rounds_to_f16(editor: Editor, function: Id) -> bool:
+    """Whether it rounds a value to 16 bits and goes on to use it, not just to store it."""
+    rounded = {inst.id for inst in _f16_results(editor, function) if _ROUNDING.search(inst.op)}
+    for callee in graph.reachable(editor.module, function) if rounded else ():
         for inst in callee.instructions():
-            is_fma = inst.op == "ExtInst" and inst.args[1] in _ADDING_FUNCTIONS
-            if is_fma or _ADDING.search(inst.op):
-                result = editor[inst.type]
-                is_cooperative = result.op.startswith("TypeCooperative")
-                scalar = editor.scalar(result.args[0] if is_cooperative else inst.type)
-                if scalar and scalar.dtype == "float16":
-                    return True
+            if rounded.isdisjoint(inst.used_ids()) or inst.op == "Bitcast":
+                continue
+            if inst.op == "CompositeConstruct":
+                rounded.add(inst.id)
+            elif not inst.op.endswith(("Store", "StoreKHR")) or _is_own(editor, inst.args[0]):
+                return True
     return False
+
+
+def _is_own(editor: Editor, pointer: Id) -> bool:
+    return editor[editor[pointer].type].args[0] in ("Function", "Private", "Workgroup")
+
+
+def _f16_results(editor: Editor, function: Id) -> Iterator[Instruction]:
+    for callee in graph.reachable(editor.module, function):
+        for inst in (inst for inst in callee.instructions() if inst.type):
+            result = editor[inst.type]
+            is_cooperative = result.op.startswith("TypeCooperative")
+            if editor.scalar(result.args[0] if is_cooperative else inst.type) == F16:
+                yield inst
 
 
 def feature_of(capability: object) -> Feature | None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from shaderkit.sim.decode.barriers import release
+from shaderkit.sim.decode.barriers import fenced
 from shaderkit.sim.decode.builder import Builder, Decoder
 from shaderkit.sim.decode.pointers import Pointer
 from shaderkit.sim.ir.dtypes import signed
@@ -13,8 +13,11 @@ from shaderkit.sim.ir.types import Type
 
 def _emit(b: Builder, atomic: Atomic, pointer: Pointer, *values: Operand) -> Operand | None:
     dtype = atomic.access.dtype
-    operands = [*pointer.indices, *(b.view(value, dtype) for value in values)]
+    cast = b.convert if dtype.kind == "f" else b.view  # float16 may be held in 32 bits
+    operands = [*pointer.indices, *(cast(value, dtype) for value in values)]
     results = b.perform(atomic, [dtype] * atomic.reads, *operands)
+    if results and values and dtype.kind == "f":
+        return b.convert(results[0], values[0].dtype)
     return results[0] if results else None
 
 
@@ -26,20 +29,22 @@ def _access(b: Builder, pointer: Pointer) -> MemoryPath:
 
 def _read_modify_write(operator: str, operand: Callable[..., Operand] | None = None) -> Decoder:
     def decode(b: Builder, result: Type | None, pointer: Pointer, *rest: Operand) -> Operand | None:
-        release(b, *rest[:2])
         value = operand(b, pointer.type.dtype, *rest[2:]) if operand else rest[2]
-        return _emit(b, Atomic(_access(b, pointer), operator, reads=bool(result)), pointer, value)
+        with fenced(b, *rest[:2]):
+            return _emit(b, Atomic(_access(b, pointer), operator, bool(result)), pointer, value)
 
     return decode
 
 
 def _load(b: Builder, result: Type, pointer: Pointer, *ordering: Operand) -> Operand | None:
-    return _emit(b, Atomic(_access(b, pointer), "Exchange", writes=False), pointer)
+    with fenced(b, *ordering):
+        found = _emit(b, Atomic(_access(b, pointer), "Exchange", writes=False), pointer)
+        return found and b.convert(found, result.dtype)
 
 
 def _compare_exchange(b: Builder, result: Type, pointer: Pointer, *rest: Operand) -> Operand | None:
-    release(b, *rest[:2])
-    return _emit(b, Atomic(_access(b, pointer), "CompareExchange"), pointer, *rest[3:])
+    with fenced(b, *rest[:2]):
+        return _emit(b, Atomic(_access(b, pointer), "CompareExchange"), pointer, *rest[3:])
 
 
 def _step(amount: int) -> Callable[..., Operand]:

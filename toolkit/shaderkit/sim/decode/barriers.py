@@ -1,5 +1,8 @@
 """Control and memory barriers."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 from shaderkit.sim.decode.builder import Builder, Decoder
 from shaderkit.sim.ir.nodes import Operand
 from shaderkit.sim.ir.operations import Barrier, Scope
@@ -8,7 +11,8 @@ from shaderkit.spirv.reflect import BUFFER_MEMORY, SUBGROUP_SCOPE, WORKGROUP_MEM
 
 _INVOCATION_SCOPE = 4
 _SCOPES = {WORKGROUP_SCOPE: Scope.WORKGROUP, SUBGROUP_SCOPE: Scope.SUBGROUP}
-_RELEASES = 0x4 | 0x8 | 0x10
+_ACQUIRE, _RELEASE, _BOTH = 0x2, 0x4, 0x8 | 0x10
+_ACQUIRES, _RELEASES = _ACQUIRE | _BOTH, _RELEASE | _BOTH
 # naga's subgroup barrier names only "subgroup memory", and means all that a subgroup shares.
 _SUBGROUP_MEMORY = 0x80
 _SPACE_BITS: dict[Space, int] = {
@@ -17,16 +21,27 @@ _SPACE_BITS: dict[Space, int] = {
 }
 
 
-def _barrier(scope: Operand, semantics: Operand, execution: Scope | None = None) -> Barrier:
-    spaces = tuple(space for space, bit in _SPACE_BITS.items() if semantics.value & bit)
+def _barrier(b: Builder, scope: Operand, semantics: int, execution: Scope | None = None) -> None:
+    spaces = tuple(space for space, bit in _SPACE_BITS.items() if semantics & bit)
     reach = _SCOPES.get(int(scope.value), Scope.DEVICE)
-    return Barrier(spaces if scope.value != _INVOCATION_SCOPE else (), reach, execution)
+    if b.shader.language == "wgsl":  # naga gives its storage barrier more than WGSL promises
+        reach = min(reach, Scope.WORKGROUP)
+    ordering = semantics & (_RELEASES | _ACQUIRES) or _BOTH  # old compilers name none
+    releases, acquires = bool(ordering & _RELEASES), bool(ordering & _ACQUIRES)
+    spaces = spaces if scope.value != _INVOCATION_SCOPE else ()
+    b.perform(Barrier(spaces, reach, execution, releases, acquires), ())
 
 
-def release(b: Builder, scope: Operand, semantics: Operand) -> None:
-    """The fence that comes with an atomic instruction which releases."""
-    if semantics.value & _RELEASES:
-        b.perform(_barrier(scope, semantics), ())
+@contextmanager
+def fenced(b: Builder, scope: Operand, semantics: Operand) -> Iterator[None]:
+    """The fences that come with an atomic instruction which releases or acquires."""
+    bits = int(semantics.value)
+    memory = bits & ~(_RELEASES | _ACQUIRES)
+    if bits & _RELEASES:
+        _barrier(b, scope, memory | _RELEASE)
+    yield
+    if bits & _ACQUIRES:
+        _barrier(b, scope, memory | _ACQUIRE)
 
 
 def _control_barrier(
@@ -34,10 +49,10 @@ def _control_barrier(
 ) -> None:
     if int(execution.value) not in _SCOPES:
         raise b.unsupported(f"OpControlBarrier with execution scope {execution.value}")
-    b.perform(_barrier(scope, semantics, _SCOPES[int(execution.value)]), ())
+    _barrier(b, scope, int(semantics.value), _SCOPES[int(execution.value)])
 
 
 DECODERS: dict[str, Decoder] = {
     "ControlBarrier": _control_barrier,
-    "MemoryBarrier": lambda b, result, *memory: b.perform(_barrier(*memory), ()),
+    "MemoryBarrier": lambda b, result, scope, semantics: _barrier(b, scope, int(semantics.value)),
 }

@@ -5,12 +5,14 @@ from contextlib import contextmanager
 from functools import reduce
 from typing import Any
 
+import numpy as np
+
 from shaderkit.errors import UnsupportedError
 from shaderkit.sim.exec.alu import folded
 from shaderkit.sim.ir.dtypes import BOOL, Dtype, unsigned
 from shaderkit.sim.ir.lines import Line
 from shaderkit.sim.ir.nodes import COPY, BasicBlock, Node, Operand, Shader, Step, constant
-from shaderkit.sim.ir.operations import Operation
+from shaderkit.sim.ir.operations import Operation, UndefinedIf
 from shaderkit.sim.ir.types import Type
 
 Tree = Any
@@ -45,6 +47,7 @@ class Builder:
         self.shader = Shader()
         self.body = self.shader.body
         self.line: Line | None = None
+        self.precise = False
 
     def unsupported(self, what: str) -> UnsupportedError:
         place = (self.line.file, self.line.line) if self.line else ()
@@ -76,8 +79,13 @@ class Builder:
         self, op: str | Operation, dtypes: Sequence[Dtype], *operands: Operand
     ) -> list[Operand]:
         results = [self.shader.register(dtype) for dtype in dtypes]
-        self.block().steps.append(Step(results, op, operands, self.line))
+        self.block().steps.append(Step(results, op, operands, self.line, self.precise))
         return results
+
+    def undefined_if(self, x: Tree, condition: Operand, why: UndefinedIf, *shown: Operand) -> Tree:
+        if condition.value is np.False_:
+            return x
+        return each(lambda part: self.perform(why, [part.dtype], part, condition, *shown)[0], x)
 
     def view(self, x: Operand, dtype: Dtype) -> Operand:
         return x if x.dtype == dtype else self.apply("Reinterpret", dtype, x)

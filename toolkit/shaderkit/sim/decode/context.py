@@ -10,6 +10,7 @@ from shaderkit.sim.decode import (
     extended,
     pointers,
     subgroups,
+    undefined,
 )
 from shaderkit.sim.decode.builder import Builder, Decoder, Tree, shaped
 from shaderkit.sim.decode.declarations import Declarations
@@ -22,16 +23,18 @@ from shaderkit.spirv.module import Id, Instruction
 
 _FAMILIES = arithmetic, extended, composites, pointers, atomics, barriers, subgroups
 _DECODERS: dict[str, Decoder] = {
-    name: decoder for family in _FAMILIES for name, decoder in family.DECODERS.items()
+    name: undefined.guarded(name, decoder)
+    for family in _FAMILIES
+    for name, decoder in family.DECODERS.items()
 }
 """No opcode has the name of an instruction of GLSL.std.450, so one table holds both."""
 
 
 class DecodingContext:
-    def __init__(self, editor: Editor) -> None:
+    def __init__(self, editor: Editor, widened: bool) -> None:
         self.editor = editor
         self.builder = Builder()
-        self.declarations = Declarations(editor, self.builder)
+        self.declarations = Declarations(editor, self.builder, widened)
         self.functions = {function.id: function for function in editor.module.functions}
         self.prologue: list[Node] = []
         """Sets up the module-scope variables that the code uses."""

@@ -7,7 +7,7 @@ import numpy as np
 
 from shaderkit.sim.decode import arithmetic, composites
 from shaderkit.sim.decode.builder import Builder, Tree, shaped
-from shaderkit.sim.ir.dtypes import BOOL, Dtype, stored_as, unsigned
+from shaderkit.sim.ir.dtypes import BOOL, F16, F32, Dtype, stored_as, unsigned
 from shaderkit.sim.ir.nodes import Operand, constant
 from shaderkit.sim.ir.types import Field, Space, Type, Variable
 from shaderkit.spirv.editor import Editor
@@ -28,10 +28,12 @@ _MOST_SCALARS = 1 << 20
 
 
 class Declarations:
-    def __init__(self, editor: Editor, builder: Builder) -> None:
+    def __init__(self, editor: Editor, builder: Builder, widened: bool) -> None:
+        """With `widened`, float16 is held in 32 bits, except in buffers."""
+        self.widened = widened
         self.editor = editor
         self._builder = builder
-        self._types: dict[Id, Type] = {}
+        self._types: dict[tuple[Id, bool], Type] = {}
         self._constants: dict[Id, Tree] = {}
 
     def is_void(self, id_: Id) -> bool:
@@ -40,29 +42,38 @@ class Declarations:
     def is_pointer(self, id_: Id) -> bool:
         return self.editor[id_].op == "TypePointer"
 
-    def type(self, id_: Id) -> Type:
-        if id_ not in self._types:
-            self._types[id_] = self._make_type(self.editor[id_])
-        return self._types[id_]
+    def type(self, id_: Id, *, stored: bool = False) -> Type:
+        """Of a value, or as it is `stored` where the layout is given."""
+        key = id_, self.widened and not stored
+        if key not in self._types:
+            self._types[key] = self._make_type(self.editor[id_], stored)
+        return self._types[key]
 
-    def _make_type(self, inst: Instruction) -> Type:
+    def _make_type(self, inst: Instruction, stored: bool) -> Type:
         if inst.op in ("TypeBool", "TypeInt", "TypeFloat"):
             dtype = self._dtype(inst)
+            dtype = F32 if dtype == F16 and self.widened and not stored else dtype
             return Type("scalar", stored_as(dtype).itemsize, dtype)
         if inst.op == "TypeStruct":
-            return self._struct(inst)
+            return self._struct(inst, stored)
         if inst.op in ("TypeVector", "TypeMatrix"):
-            element, count = self.type(inst.args[0]), inst.args[1]
+            element, count = self.type(inst.args[0], stored=stored), inst.args[1]
             kind: Any = inst.op.removeprefix("Type").lower()
             return Type(kind, count * element.size, element.dtype, element, count, element.size)
         if inst.op in ("TypeArray", "TypeRuntimeArray"):
-            element = self.type(inst.args[0])
+            element = self.type(inst.args[0], stored=stored)
             count = max(0, int(self.constant(inst.args[1]).value)) if inst.args[1:] else None
-            stride = self.editor.decoration("ArrayStride", inst.id) or element.size
+            stride = self._layout("ArrayStride", stored, inst.id) or element.size
             return Type("array", (count or 0) * stride, element.dtype, element, count, stride)
         if inst.op == "TypePointer":
             raise self._builder.unsupported(f"a {inst.args[0]} pointer (OpTypePointer) as a value")
         raise self._builder.unsupported(f"Op{inst.op}")
+
+    def _layout(self, kind: str, stored: bool, *subject: int) -> Any:
+        return self.editor.decoration(kind, *subject) if stored or not self.widened else None
+
+    def _is_coherent(self, *subject: int) -> bool:
+        return not self.editor.decorations(*subject).keys().isdisjoint(("Coherent", "Volatile"))
 
     def _dtype(self, inst: Instruction) -> Dtype:
         if inst.op == "TypeBool":
@@ -73,22 +84,24 @@ class Declarations:
             raise self._builder.unsupported("OpTypeFloat with an encoding (bfloat16, float8)")
         return np.dtype(f"f{inst.args[0] // 8}")
 
-    def _struct(self, inst: Instruction) -> Type:
+    def _struct(self, inst: Instruction, stored: bool) -> Type:
         fields: list[Field] = []
         end = 0
         for index, member in enumerate(inst.args):
-            subject, type_ = (inst.id, index), self.type(member)
-            if stride := self.editor.decoration("MatrixStride", *subject):
+            subject, type_ = (inst.id, index), self.type(member, stored=stored)
+            if stride := self._layout("MatrixStride", stored, *subject):
                 type_ = type_.with_matrix_layout(
                     stride, "RowMajor" in self.editor.decorations(*subject)
                 )
-            offset = self.editor.decoration("Offset", *subject)
+            offset = self._layout("Offset", stored, *subject)
             offset = round_up(end, type_.alignment) if offset is None else offset
             name = self.editor.name(*subject) or (
                 "" if len(inst.args) == 1 else f"(member {index})"
             )
             wrapper = len(inst.args) == 1 and name.startswith("_")
-            fields.append(Field("" if wrapper else name, offset, type_))
+            fields.append(
+                Field("" if wrapper else name, offset, type_, self._is_coherent(*subject))
+            )
             end = max(end, offset + type_.size)
         struct = Type("struct", end, fields=tuple(fields))
         return replace(struct, size=round_up(end, struct.alignment))
@@ -107,8 +120,8 @@ class Declarations:
             return constant(BOOL, op == "ConstantTrue")
         if op == "Constant":
             bits = sum(word << 32 * i for i, word in enumerate(inst.args))
-            raw = np.uint64(bits).astype(unsigned(type_.dtype))
-            return Operand(type_.dtype, value=raw.view(type_.dtype))
+            dtype = self.type(inst.type, stored=True).dtype
+            return constant(type_.dtype, np.uint64(bits).astype(unsigned(dtype)).view(dtype))
         if op in ("ConstantNull", "Undef"):
             return self._filled(type_, defined=op != "Undef")
         op, *operands = inst.args if op == "ConstantOp" else (op, *inst.args)
@@ -125,14 +138,15 @@ class Declarations:
 
     def variable(self, inst: Instruction) -> Variable:
         pointee: Id = self.editor[inst.type].args[1]
-        type_, space = self.type(pointee), _SPACES.get(inst.args[0])
+        space, overlaid = _SPACES.get(inst.args[0]), "Block" in self.editor.decorations(pointee)
+        stored = space != "private" and (space != "workgroup" or overlaid)
+        type_ = self.type(pointee, stored=stored)
         if space is None:
             raise self._builder.unsupported(f"OpVariable in {inst.args[0]} storage")
         name = self.editor.name(inst.id)
         if inst.args[0] == "Function" and name in ("param", "tempArg"):  # glslang's copies
             name = "(argument)"
         if space == "workgroup":
-            overlaid = "Block" in self.editor.decorations(pointee)
             return Variable(name, space, type_, overlaid=overlaid, zeroed=len(inst.args) > 1)
         if space not in ("buffer", "uniform"):
             return Variable(name, space, type_)
@@ -144,4 +158,5 @@ class Declarations:
         group, binding = (
             self.editor.decoration(n, inst.id) or 0 for n in ("DescriptorSet", "Binding")
         )
-        return Variable(name, space, self.type(pointee), (group, binding), arrayed)
+        type_, coherent = self.type(pointee, stored=True), self._is_coherent(inst.id)
+        return Variable(name, space, type_, (group, binding), arrayed, coherent=coherent)

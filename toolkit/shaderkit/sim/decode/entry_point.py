@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from shaderkit.model.source import Number
+from shaderkit.model.source import Language, Number
 from shaderkit.sim.decode.context import DecodingContext
 from shaderkit.sim.decode.functions import InlinedCall
 from shaderkit.sim.ir.nodes import Shader
@@ -11,15 +11,20 @@ from shaderkit.spirv.editor import Editor
 from shaderkit.spirv.module import Module
 
 
-def decode(module: Module, symbol: str, constants: Mapping[str, Number]) -> Shader:
-    """`constants` are by their SpecId."""
+def decode(
+    module: Module, symbol: str, constants: Mapping[str, Number], language: Language, widened: bool
+) -> Shader:
+    """`constants` are by their SpecId. With `widened`, float16 is held in 32 bits."""
     editor = Editor(module, {int(key): value for key, value in constants.items()})
-    context = DecodingContext(editor)
+    context = DecodingContext(editor, widened)
     entries = (i.args[1] for i in module.entry_points if i.args[0:3:2] == ["GLCompute", symbol])
     if (entry := next(entries, None)) is None:
         raise context.builder.unsupported(f"`{symbol}`, which is no compute entry point")
     shader = context.builder.shader
     shader.workgroup_size = reflect.workgroup_size(editor, entry)
+    shader.language = language
+    modes = (mode.args[:2] for mode in module.execution_modes)
+    shader.preserves_subnormals = [entry, "DenormPreserve"] in modes
     InlinedCall(context, context.functions[entry], (), None).decode()
     shader.body[:0] = context.prologue
     return shader

@@ -5,13 +5,18 @@ import numpy as np
 from shaderkit.sim.decode.arithmetic import bitcast
 from shaderkit.sim.decode.builder import Builder, Decoder, Tree, each
 from shaderkit.sim.decode.pointers import Pointer, store
-from shaderkit.sim.ir.dtypes import F16, F32, I32, Dtype
+from shaderkit.sim.ir.dtypes import F16, F32, I32, Dtype, signed
 from shaderkit.sim.ir.nodes import Operand, constant
 from shaderkit.sim.ir.types import Type
 
 
 def _ldexp(b: Builder, result: Type, value: Tree, exponent: Tree) -> Tree:
-    return each(lambda x, e: b.binary("Ldexp", x, b.convert(e, I32)), value, exponent)
+    def one(x: Operand, e: Operand) -> Operand:
+        if e.dtype.itemsize > 4:
+            e = b.binary("SMin", b.binary("SMax", b.view(e, signed(e.dtype)), -4096), 4096)
+        return b.binary("Ldexp", x, b.convert(e, I32))
+
+    return each(one, value, exponent)
 
 
 def _split_whole(b: Builder, result: Type, value: Tree) -> Tree:

@@ -235,12 +235,23 @@ class InlinedCall:
             return each(self._read_undefined, self.declarations.evaluate(inst))
         if inst.op == "FunctionCall":
             return self._call(inst)
+        if inst.op == "Bitcast" and self.declarations.widened:
+            return self._bitcast_of_widened(inst)
         decoder, operands = self.context.decoder(inst)
+        self.b.precise = "NoContraction" in self.context.editor.decorations(inst.id)
         typed = not self.declarations.is_void(inst.type)
         if typed and inst.op.endswith(("AccessChain", "CopyObject")):
             typed = not self.declarations.is_pointer(inst.type)
         result = self.declarations.type(inst.type) if typed else None
         return decoder(self.b, result, *map(self._operand, operands))
+
+    def _bitcast_of_widened(self, inst: Instruction) -> Tree:
+        """The bits of a float16 are those of the rounded value."""
+        b, type_of, value = self.b, self.declarations.type, self._operand(inst.args[0])
+        source = type_of(self.context.editor[inst.args[0]].type, stored=True)
+        narrow = each(lambda x: b.convert(x, source.dtype), value)
+        cast = self.context.decoder(inst)[0](b, type_of(inst.type, stored=True), narrow)
+        return each(lambda x: b.convert(x, type_of(inst.type).dtype), cast)
 
     def _copied(self, value: Tree, type_: Id) -> Tree:
         registers = self._registers(type_)

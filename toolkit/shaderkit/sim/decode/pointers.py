@@ -1,6 +1,7 @@
 """Pointers exist only while decoding: each is a variable and a chain of indices."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -9,6 +10,9 @@ from shaderkit.sim.ir.dtypes import U32, Dtype, stored_as, unsigned
 from shaderkit.sim.ir.nodes import Operand
 from shaderkit.sim.ir.operations import ArrayLength, Axis, Declare, Load, MemoryPath, Store
 from shaderkit.sim.ir.types import Type, Variable
+from shaderkit.spirv.reflect import SUBGROUP_SCOPE, WORKGROUP_SCOPE
+
+_NON_PRIVATE = 0x20
 
 
 @dataclass(frozen=True)
@@ -21,6 +25,7 @@ class Pointer:
     """Unsigned, one for each axis."""
     path: str = ""
     """As the source spells it, with `{}` for each index."""
+    coherent: bool = False
 
     def part(self, b: Builder, index: Operand) -> "Pointer":
         type_, variable = self.type, self.variable
@@ -31,11 +36,12 @@ class Pointer:
             name = field.name.replace("{", "{{").replace("}", "}}")
             path = f"{self.path}.{name}" if name else self.path
             offset = self.offset + field.offset
-            return Pointer(variable, field.type, offset, self.axes, self.indices, path)
+            coherent = self.coherent or field.coherent
+            return Pointer(variable, field.type, offset, self.axes, self.indices, path, coherent)
         if isinstance(index.value, np.integer) and 0 <= int(index.value) < (type_.count or 0):
             offset = self.offset + int(index.value) * type_.stride
             path = f"{self.path}[{index.value}]"
-            return Pointer(variable, type_.element, offset, self.axes, self.indices, path)
+            return replace(self, type=type_.element, offset=offset, path=path)
         return self._along(b, index, type_.element, type_.stride, type_.count)
 
     def _along(
@@ -58,21 +64,23 @@ class Pointer:
         numbers: dict[Dtype, list[int]] = {}
         for number, (_, dtype) in enumerate(leaves):
             numbers.setdefault(stored_as(dtype), []).append(number)
-        found = []
+        found, coherent = [], self.coherent or self.variable.coherent
         for dtype, group in numbers.items():
             offsets = tuple(self.offset + leaves[number][0] for number in group)
-            found.append((MemoryPath(self.variable, dtype, offsets, self.axes, self.path), group))
+            found.append(
+                (MemoryPath(self.variable, dtype, offsets, self.axes, self.path, coherent), group)
+            )
         return found
 
 
-def load(b: Builder, pointer: Pointer) -> Tree:
-    leaves = pointer.type.leaves
+def load(b: Builder, pointer: Pointer, result: Type | None = None) -> Tree:
+    """The `result` may hold in 32 bits what memory holds in 16."""
     scalars: dict[int, Operand] = {}
     for access, numbers in pointer.accesses():
         loaded = b.perform(Load(access), [access.dtype] * len(numbers), *pointer.indices)
         scalars.update(zip(numbers, loaded, strict=True))
-    converted = (b.convert(scalars[number], dtype) for number, (_, dtype) in enumerate(leaves))
-    return shaped(pointer.type, converted)
+    result = result or pointer.type
+    return shaped(result, (b.convert(scalars[n], t) for n, (_, t) in enumerate(result.leaves)))
 
 
 def store(b: Builder, pointer: Pointer, value: Tree) -> None:
@@ -92,6 +100,22 @@ def declare(b: Builder, variable: Variable, initial: Tree | None) -> Pointer:
     return pointer
 
 
+def with_memory_operands(pointer: Pointer, mask: int = 0, *operands: Operand | int) -> Pointer:
+    """Under Vulkan's memory model, each access says for itself whether it is coherent."""
+    scopes = [int(x.value) for x in operands if isinstance(x, Operand)]
+    if mask & _NON_PRIVATE and not {WORKGROUP_SCOPE, SUBGROUP_SCOPE}.intersection(scopes):
+        return replace(pointer, coherent=True)
+    return pointer
+
+
+def _load(b: Builder, result: Type, pointer: Pointer, *operands: Any) -> Tree:
+    return load(b, with_memory_operands(pointer, *operands), result)
+
+
+def _store(b: Builder, result: None, pointer: Pointer, value: Tree, *operands: Any) -> None:
+    store(b, with_memory_operands(pointer, *operands), value)
+
+
 def _chain(b: Builder, result: None, pointer: Pointer, *indices: Operand) -> Pointer:
     for index in indices:
         pointer = pointer.part(b, index)
@@ -107,8 +131,8 @@ def _array_length(b: Builder, result: Type, pointer: Pointer, member: int) -> Op
 DECODERS: dict[str, Decoder] = {
     "AccessChain": _chain,
     "InBoundsAccessChain": _chain,
-    "Load": lambda b, result, pointer, *hints: load(b, pointer),
-    "Store": lambda b, result, pointer, value, *hints: store(b, pointer, value),
+    "Load": _load,
+    "Store": _store,
     "CopyMemory": lambda b, result, target, source, *hints: store(b, target, load(b, source)),
     "ArrayLength": _array_length,
 }

@@ -4,10 +4,25 @@ from shaderkit.sim.decode.builder import Builder, Decoder, Tree, each, flatten
 from shaderkit.sim.exec.subgroups import SUBGROUP_OPERATIONS
 from shaderkit.sim.ir.dtypes import BOOL, U32, Dtype, Signedness, all_bits, signed, unsigned
 from shaderkit.sim.ir.nodes import Operand, constant
-from shaderkit.sim.ir.operations import SubgroupOperation
+from shaderkit.sim.ir.operations import SubgroupOperation, UndefinedIf
 from shaderkit.sim.ir.types import Type
 
 _QUAD = constant(U32, 4)
+_ABSENT = UndefinedIf(
+    "reads from a lane that is inactive or outside its subgroup",
+    "keep that lane active, or drop what comes from it",
+)
+_VARIES = UndefinedIf(
+    "gives a subgroup operation a lane, distance or ballot that differs within the subgroup",
+    "use a plain shuffle, which takes any lane",
+)
+_NO_BIT = UndefinedIf("looks for a bit in an empty ballot", "test the ballot first")
+_PAST_THE_LANES = UndefinedIf("asks a ballot for lane {}", "keep it under the subgroup's size")
+_WIDE_CLUSTER = UndefinedIf(
+    "uses clusters of {} in a subgroup of {}", "claim only larger sizes in `subgroup_sizes`"
+)
+_UNIFORM_OPERAND = "Broadcast", "QuadBroadcast", "RotateKHR"
+_UNIFORM_IN_WGSL = "ShuffleXor", "ShuffleUp", "ShuffleDown"
 
 
 def _emit(
@@ -20,6 +35,13 @@ def _emit(
 ) -> Operand:
     op = SubgroupOperation(name, operator, int(cluster.value) if cluster else None)
     return b.perform(op, [dtype], *operands)[0]
+
+
+def _within_subgroup(b: Builder, result: Tree, cluster: Operand | None) -> Tree:
+    if cluster is None or cluster.value <= _QUAD.value:
+        return result
+    too_wide = b.compare("ULessThan", size := _emit(b, "ReportedSize", U32), cluster.value)
+    return b.undefined_if(result, too_wide, _WIDE_CLUSTER, cluster, size)
 
 
 def _arithmetic(operator: str, signedness: Signedness | None = None) -> Decoder:
@@ -35,7 +57,7 @@ def _arithmetic(operator: str, signedness: Signedness | None = None) -> Decoder:
             x = _emit(b, how, dtype, b.view(x, dtype), *ballot, operator=operator, cluster=cluster)
             return b.view(x, result.dtype)
 
-        return each(one, value)
+        return _within_subgroup(b, each(one, value), cluster)
 
     return decode
 
@@ -69,7 +91,13 @@ def _shuffle(name: str, quad: bool = False) -> Decoder:
         b: Builder, result: Type, scope: Operand, value: Tree, by: Operand, *size: Operand
     ) -> Tree:
         cluster = _QUAD if quad else size[0] if size else None
-        return each(lambda x: _emit(b, name, x.dtype, x, by, cluster=cluster), value)
+        found = each(lambda x: _emit(b, name, x.dtype, x, by, cluster=cluster), value)
+        in_wgsl = name in _UNIFORM_IN_WGSL and b.shader.language == "wgsl"
+        if by.key and (name in _UNIFORM_OPERAND or in_wgsl):
+            varies = _emit(b, "Varies", BOOL, by, cluster=_QUAD if quad else None)
+            found = b.undefined_if(found, varies, _VARIES)
+        absent = _emit(b, f"{name}Absent", BOOL, by, cluster=cluster)
+        return _within_subgroup(b, b.undefined_if(found, absent, _ABSENT), cluster)
 
     return decode
 
@@ -101,7 +129,12 @@ def _ballot_bit(
     b: Builder, result: Type, scope: Operand, ballot: Tree, index: Operand | None = None
 ) -> Tree:
     words = _masked(b, ballot, "BitInWord", index or _lane(b))
-    return b.compare("INotEqual", b.reduce("IAdd", words), 0)
+    bit = b.compare("INotEqual", b.reduce("IAdd", words), 0)
+    if index is None:
+        varies = b.reduce("LogicalOr", each(lambda x: _emit(b, "Varies", BOOL, x), ballot))
+        return b.undefined_if(bit, varies, _VARIES)
+    past = b.apply("UGreaterThanEqual", BOOL, b.convert(index, U32), _emit(b, "ReportedSize", U32))
+    return b.undefined_if(bit, past, _PAST_THE_LANES, index)
 
 
 def _ballot_count(b: Builder, result: Type, scope: Operand, how: str, ballot: Tree) -> Tree:
@@ -111,9 +144,12 @@ def _ballot_count(b: Builder, result: Type, scope: Operand, how: str, ballot: Tr
 
 
 def _ballot_find(name: str) -> Decoder:
-    return lambda b, result, scope, ballot: b.convert(
-        b.apply(name, U32, *_masked(b, ballot, "BitsBelow", _size(b))), result.dtype
-    )
+    def decode(b: Builder, result: Type, scope: Operand, ballot: Tree) -> Tree:
+        found = b.apply(name, U32, *_masked(b, ballot, "BitsBelow", _size(b)))
+        found = b.undefined_if(found, b.compare("IEqual", found, all_bits(U32)), _NO_BIT)
+        return b.convert(found, result.dtype)
+
+    return decode
 
 
 _SHUFFLES = "Broadcast", "Shuffle", "ShuffleXor", "ShuffleUp", "ShuffleDown", "RotateKHR"

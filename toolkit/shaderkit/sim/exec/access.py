@@ -57,6 +57,8 @@ class AtomicResult(NamedTuple):
     found: Value
     """What each invocation found in memory; `None` for a store."""
     wrote: Value
+    arrival: Indices
+    """The order in which they took their turns."""
 
 
 class BoundAccess:
@@ -69,7 +71,7 @@ class BoundAccess:
         batch: Batch,
         bound: BoundRange,
         buffer: int | None,
-        on_bad_index: Sequence[Callable[[BadIndex], None]],
+        on_bad_index: Sequence[Callable[[BadIndex], Value | None]],
     ) -> None:
         self.op, self.line, self.batch, self.buffer = op, line, batch, buffer
         self.access = access = op.access
@@ -187,9 +189,8 @@ class BoundAccess:
         indices = [spread(index, active.count) for index in operands[: len(self.axes)]]
         good, overruns = self._sorted_out(active.count, indices)
         buffer = [] if self.buffer is None else [np.full(active.count, self.buffer)]
-        for notify in self._on_bad_index:
-            notify(BadIndex(self.op, self.line, active, buffer + indices, overruns))
-        results = zeros(self.op)
+        bad = BadIndex(self.op, self.line, active, buffer + indices, overruns)
+        results = refuse(bad, self._on_bad_index)
         if not good.any():
             return results
         part = active.subset(good.nonzero()[0])
@@ -229,5 +230,10 @@ class BoundAccess:
         return variable.spell(path if self.buffer is None else f"[{self.buffer}]{path}")
 
 
-def zeros(op: MemoryOperation) -> list[Value]:
-    return [op.access.dtype.type(0)] * (len(op.access.offsets) if op.reads else 0)
+def refuse(bad: BadIndex, subscribers: Sequence[Callable[[BadIndex], Value | None]]) -> list[Value]:
+    """What the invocations with a bad index read."""
+    zero = bad.op.access.dtype.type(0)
+    for notify in subscribers:
+        if (origins := notify(bad)) is not None:
+            zero = tainted(zero, origins)
+    return [zero] * (len(bad.op.access.offsets) if bad.op.reads else 0)

@@ -1,7 +1,8 @@
-"""Atomic operations. Invocations that meet at one address take turns in order."""
+"""Atomic operations. Invocations that meet at one address take turns."""
 
 import operator
 from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 
@@ -20,6 +21,8 @@ from shaderkit.sim.ir.dtypes import Signedness, signed, unsigned
 from shaderkit.sim.ir.operations import Atomic
 
 Combine = Callable[[Value, Value], Value]
+Arrangement = Callable[[int], Indices]
+"""The order in which so many active invocations arrive."""
 
 
 def _as(signedness: Signedness, function: Combine) -> Combine:
@@ -45,30 +48,33 @@ OPERATORS: dict[str, Combine] = {
 }
 
 
-def perform(bound: BoundAccess, active: ActiveLanes, *operands: Value) -> Sequence[Value]:
+def perform(
+    arrange: Arrangement, bound: BoundAccess, active: ActiveLanes, *operands: Value
+) -> Sequence[Value]:
     op, at = bound.op, bound.locate(active, operands)
     assert isinstance(op, Atomic)
     if at is None:
-        return bound.within_bounds(perform, active, operands)
+        return bound.within_bounds(partial(perform, arrange), active, operands)
     at = np.arange(at.start, at.stop) if type(at) is slice else spread(at, active.count)
     values = [spread(x, active.count) for x in operands[len(bound.axes) :]]
     found, wrote = bound.read(active, at)[0] if op.reads else None, np.bool_(op.writes)
+    arrival = arrange(active.count)
     if op.writes:
-        turns = _Turns(at)
+        turns = _Turns(at, arrival)
         found, last = turns.take(op.operator, values[0] if found is None else found, values)
         bound.write(active, at, [last])
         if op.operator == "CompareExchange":
             wrote = identical(found, values[1])
     for notify in bound.on_atomic:
-        notify(bound, active, AtomicResult(at, values, found if op.reads else None, wrote))
+        notify(bound, active, AtomicResult(at, values, found if op.reads else None, wrote, arrival))
     return (found,) if op.reads else ()
 
 
 class _Turns:
     """Invocations sorted by address."""
 
-    def __init__(self, at: Indices) -> None:
-        self.order = at.argsort(kind="stable")
+    def __init__(self, at: Indices, arrival: Indices) -> None:
+        self.order = arrival[at[arrival].argsort(kind="stable")]
         at = at[self.order]
         self.starts = np.concatenate(([True], at[1:] != at[:-1]))
         self.position = np.arange(len(at))

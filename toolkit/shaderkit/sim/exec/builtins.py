@@ -10,40 +10,42 @@ from shaderkit.sim.exec.values import Value
 from shaderkit.sim.ir.dtypes import Dtype
 
 Formula = Callable[[Geometry, Value, Value, int], Value]
-"""Of the geometry, a column of workgroup numbers, a row of local indices, and the component."""
+"""Of the geometry, a column of workgroup numbers, a row of places in one, and the component."""
 
 
-def _global_id(geometry: Geometry, group: Value, local: Value, axis: int) -> Value:
+def _global_id(geometry: Geometry, group: Value, place: Value, axis: int) -> Value:
     start = coordinate(group, geometry.groups, axis) * geometry.workgroup[axis]
-    return start + coordinate(local, geometry.workgroup, axis)
+    return start + coordinate(geometry.local_index(place), geometry.workgroup, axis)
 
 
 def _mask(test: np.ufunc) -> Formula:
-    def formula(geometry: Geometry, group: Value, local: Value, axis: int) -> Value:
+    def formula(geometry: Geometry, group: Value, place: Value, axis: int) -> Value:
         size, bit = geometry.subgroup_size, np.arange(32)
         other = bit + 32 * axis
-        return (test(other, local[:, None] % size) & (other < size)) @ (1 << bit)
+        return (test(other, place[:, None] % size) & (other < size)) @ (1 << bit)
 
     return formula
 
 
 BUILTINS: dict[str, Formula] = {
-    "NumWorkgroups": lambda g, group, local, axis: g.groups[axis],
-    "WorkgroupSize": lambda g, group, local, axis: g.workgroup[axis],
-    "WorkgroupId": lambda g, group, local, axis: coordinate(group, g.groups, axis),
-    "LocalInvocationId": lambda g, group, local, axis: coordinate(local, g.workgroup, axis),
+    "NumWorkgroups": lambda g, group, place, axis: g.groups[axis],
+    "WorkgroupSize": lambda g, group, place, axis: g.workgroup[axis],
+    "WorkgroupId": lambda g, group, place, axis: coordinate(group, g.groups, axis),
+    "LocalInvocationId": lambda g, group, place, axis: coordinate(
+        g.local_index(place), g.workgroup, axis
+    ),
     "GlobalInvocationId": _global_id,
-    "LocalInvocationIndex": lambda g, group, local, axis: local,
-    "SubgroupSize": lambda g, group, local, axis: g.subgroup_size,
-    "NumSubgroups": lambda g, group, local, axis: g.subgroups_per_group,
-    "SubgroupId": lambda g, group, local, axis: local // g.subgroup_size,
-    "SubgroupLocalInvocationId": lambda g, group, local, axis: local % g.subgroup_size,
+    "LocalInvocationIndex": lambda g, group, place, axis: g.local_index(place),
+    "SubgroupSize": lambda g, group, place, axis: g.reported_size,
+    "NumSubgroups": lambda g, group, place, axis: g.subgroups_per_group,
+    "SubgroupId": lambda g, group, place, axis: place // g.subgroup_size,
+    "SubgroupLocalInvocationId": lambda g, group, place, axis: place % g.subgroup_size,
     "SubgroupEqMask": _mask(np.equal),
     "SubgroupGeMask": _mask(np.greater_equal),
     "SubgroupGtMask": _mask(np.greater),
     "SubgroupLeMask": _mask(np.less_equal),
     "SubgroupLtMask": _mask(np.less),
-    "DeviceIndex": lambda g, group, local, axis: 0,
+    "DeviceIndex": lambda g, group, place, axis: 0,
 }
 
 

@@ -1,10 +1,12 @@
 """Turns a basic block into one Python function, with registers as its locals."""
 
 from collections.abc import Callable, Hashable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from types import CodeType, FunctionType
 from typing import Any
 
-from shaderkit.sim.exec.alu import function_of
+from shaderkit.model.behaviour import Freedom
+from shaderkit.sim.exec.alu.rough import Use, function_for, use_of
 from shaderkit.sim.exec.lanes import ActiveLanes
 from shaderkit.sim.exec.values import Value, unwritten
 from shaderkit.sim.ir.nodes import COPY, BasicBlock, Operand, Step
@@ -13,14 +15,44 @@ Handler = Callable[..., Any]
 """Takes the active lanes and a step's operands, and gives a sequence of its results."""
 
 
-@dataclass(frozen=True, eq=False)
-class CompiledBlock:
-    block: BasicBlock
-    function: Callable[[Mapping[Step, Handler], ActiveLanes], None]
-    steps: list[Step]
-    """Those that are left once copies and repeats are gone."""
-    memo: dict[str, Any] = field(default_factory=dict)
-    """What observers have derived from it."""
+BlockFunction = Callable[[Mapping[Step, Handler], ActiveLanes], None]
+
+
+class CompiledBlock(dict[frozenset[Freedom], BlockFunction]):
+    """The block's function for each set of freedoms. They share their code, not their globals."""
+
+    def __init__(self, block: BasicBlock) -> None:
+        writer = _Writer()
+        for step in block.steps:
+            writer.add(step)
+        for key in sorted(writer.assigned & block.live):
+            writer.lines.append(_Statement([], f"active[{key}] = {{}}", [writer.holder[key]]))
+        self.block = block
+        self.steps = writer.steps
+        """Those that are left once copies and repeats are gone."""
+        self.memo: dict[str, Any] = {}
+        """What observers have derived from it."""
+        self._globals, self._arithmetic, self._code = writer.globals, writer.arithmetic, _NOTHING
+        if writer.lines:
+            self._code = _compiled("\n    ".join([_HEADER, *writer.render()]))
+
+    def __missing__(self, freedoms: frozenset[Freedom]) -> BlockFunction:
+        functions = {name: function_for(use, freedoms) for name, use in self._arithmetic.items()}
+        function = self[freedoms] = FunctionType(self._code, self._globals | functions)
+        return function
+
+
+def _compiled(source: str) -> CodeType:
+    module = compile(source, "<shader>", "exec")
+    return next(each for each in module.co_consts if isinstance(each, CodeType))
+
+
+_HEADER = "def run(handlers, active):"
+_NOTHING = _compiled(f"{_HEADER} pass")
+
+
+def constant_value(x: Operand) -> Value:
+    return unwritten(x.dtype) if x.value is None else x.value
 
 
 @dataclass(frozen=True)
@@ -31,27 +63,11 @@ class _Statement:
     """A number stands for a local, text for a global."""
 
 
-def constant_value(x: Operand) -> Value:
-    return unwritten(x.dtype) if x.value is None else x.value
-
-
-def compile_block(block: BasicBlock) -> CompiledBlock:
-    if not block.steps:
-        return CompiledBlock(block, lambda handlers, active: None, [])
-    writer = _Writer()
-    for step in block.steps:
-        writer.add(step)
-    for key in sorted(writer.assigned & block.live):
-        writer.lines.append(_Statement([], f"active[{key}] = {{}}", [writer.holder[key]]))
-    source = "\n    ".join(["def run(handlers, active):", *writer.render(), "pass"])
-    exec(compile(source, "<shader>", "exec"), writer.globals)
-    return CompiledBlock(block, writer.globals.pop("run"), writer.steps)
-
-
 class _Writer:
     def __init__(self) -> None:
         self.lines: list[_Statement] = []
         self.globals: dict[str, Any] = {}
+        self.arithmetic: dict[str, Use] = {}
         self.steps: list[Step] = []
         self.holder: dict[int, int | str] = {}
         """Where each register's present value is."""
@@ -89,8 +105,8 @@ class _Writer:
     def _call(self, step: Step, operands: list[int | str]) -> list[int]:
         arguments = "{}, " * len(operands)
         if isinstance(step.op, str):
-            function = function_of(step.op, step.operands, step.results[0].dtype)
-            name = self._global(function, function)
+            name = self._global(use := use_of(step), None)
+            self.arithmetic[name] = use
             template = f"= {name}({arguments})"
         else:
             name = self._global(step, step)

@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from shaderkit.sim.exec.codegen import compile_block, constant_value
+from shaderkit.sim.exec.codegen import CompiledBlock, constant_value
 from shaderkit.sim.exec.lanes import ActiveLanes
 from shaderkit.sim.exec.machine import Machine
 from shaderkit.sim.exec.values import Undefined
@@ -70,8 +70,8 @@ def _basic_block(block: BasicBlock) -> Runner:
     def run(machine: Machine, active: ActiveLanes) -> ActiveLanes:
         nonlocal compiled
         if compiled is None:  # much of a large shader never runs
-            compiled = compile_block(block)
-        compiled.function(machine.handlers, active)
+            compiled = CompiledBlock(block)
+        compiled[machine.freedoms](machine.handlers, active)
         for notify in machine.events.block_ran:
             notify(compiled, active)
         return active

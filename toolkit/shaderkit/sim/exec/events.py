@@ -1,6 +1,6 @@
 """What observers can subscribe to. An event that has no subscriber is an empty loop."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from shaderkit.sim.exec.access import BadIndex, BoundAccess
 from shaderkit.sim.exec.codegen import CompiledBlock
@@ -20,17 +20,22 @@ class Events:
         self.batch_ended: list[Callable[[], None]] = []
         self.launch_ended: list[Callable[[], None]] = []
         """Also when it is cut short."""
+        self.suspended: list[Callable[[], Callable[[], None]]] = []
+        """Other workgroups of the batch overtake those that run. Gives what to call afterwards."""
 
         self.linked: list[Callable[[Step], None]] = []
         """An operation is about to run for the first time in this launch."""
         self.bound: list[Callable[[BoundAccess], None]] = []
         """So is an access: the moment to subscribe to its reads and writes."""
-        self.bad_index: list[Callable[[BadIndex], None]] = []
+        self.bad_index: list[Callable[[BadIndex], Value | None]] = []
+        """May give origins, which make what a read gives undefined."""
         self.declared: list[Callable[[Variable], None]] = []
         self.undefined_read: list[
             Callable[[ReadRegister, Line | None, ActiveLanes, Undefined], Value]
         ] = []
         """A variable in a register holds undefined bits. Gives the value to go on with."""
+        self.undefined_result: list[Callable[[Step, ActiveLanes, Sequence[Value]], Value]] = []
+        """The condition of an `UndefinedIf` holds somewhere. Gives the value to go on with."""
         self.barrier: list[Callable[[Barrier, Line | None, ActiveLanes], None]] = []
 
         self.block_ran: list[Callable[[CompiledBlock, ActiveLanes], None]] = []

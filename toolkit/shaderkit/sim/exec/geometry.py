@@ -1,7 +1,7 @@
 """How a launch's invocations are numbered.
 
-An invocation's number is its workgroup's number times the workgroup size, plus its local index.
-Its index in a batch is its number less that of the first invocation there.
+An invocation's number is its workgroup's number times the workgroup size, plus its place there,
+in the order of subgroups and lanes. Its index in a batch counts from the first invocation there.
 """
 
 from dataclasses import dataclass
@@ -22,6 +22,10 @@ class Geometry:
     groups: Triple
     workgroup: Triple
     subgroup_size: int
+    """How many invocations a subgroup has."""
+    reported_size: int
+    """What the built-in says."""
+    by_columns: bool = False
 
     @cached_property
     def group_size(self) -> int:
@@ -38,11 +42,19 @@ class Geometry:
         group, local = divmod(invocation, self.group_size)
         return group * self.subgroups_per_group + local // self.subgroup_size
 
+    def local_index(self, place: Value) -> Value:
+        if not self.by_columns:
+            return place
+        width, height, _ = self.workgroup
+        layer, within = divmod(place, width * height)
+        return layer * width * height + within % height * width + within // height
+
     def name_group(self, group: int) -> str:
         return f"workgroup {_spell(group, self.groups)}"
 
     def name(self, invocation: int) -> str:
-        group, local = divmod(int(invocation), self.group_size)
+        group, place = divmod(int(invocation), self.group_size)
+        local = self.local_index(place)
         return f"invocation {_spell(local, self.workgroup)} of {self.name_group(group)}"
 
 

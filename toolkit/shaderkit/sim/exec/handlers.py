@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from shaderkit.sim.exec import atomics
-from shaderkit.sim.exec.access import BadIndex, BoundAccess, Method, Overrun, zeros
+from shaderkit.sim.exec import atomics, scheduling
+from shaderkit.sim.exec.access import BadIndex, BoundAccess, Method, Overrun, refuse
 from shaderkit.sim.exec.builtins import read_builtin
 from shaderkit.sim.exec.codegen import Handler
 from shaderkit.sim.exec.lanes import ActiveLanes
@@ -26,6 +26,7 @@ from shaderkit.sim.ir.operations import (
     ReadRegister,
     Store,
     SubgroupOperation,
+    UndefinedIf,
 )
 
 
@@ -58,22 +59,20 @@ def _among_buffers(method: Method, op: MemoryOperation, step: Step, machine: Mac
     count = len(machine.memory.ranges[op.access.variable])
     bound: dict[int, BoundAccess] = {}
 
-    def refuse(active: ActiveLanes, index: Value, overruns: list[Overrun]) -> None:
-        for notify in machine.events.bad_index:
-            notify(BadIndex(op, step.line, active, [index], overruns))
+    def refused(active: ActiveLanes, index: Value, overruns: list[Overrun]) -> list[Value]:
+        return refuse(BadIndex(op, step.line, active, [index], overruns), machine.events.bad_index)
 
     def on(buffer: int, active: ActiveLanes, *operands: Value) -> Sequence[Value]:
         if buffer >= count:
             everyone = np.ones(active.count, np.bool_)
-            refuse(active, np.full(active.count, buffer), [Overrun(everyone, 0, count)])
-            return zeros(op)
+            return refused(active, np.full(active.count, buffer), [Overrun(everyone, 0, count)])
         if buffer not in bound:
             bound[buffer] = _bind(op, step, machine, buffer)
         return method(bound[buffer], active, *operands)
 
     def dispatch(active: ActiveLanes, buffer: Value, *operands: Value) -> Sequence[Value]:
         if type(buffer) is Undefined:
-            refuse(active, buffer, [])
+            refused(active, buffer, [])
             buffer = buffer.value
         if not buffer.ndim:
             return on(int(buffer), active, *operands)
@@ -86,6 +85,26 @@ def _among_buffers(method: Method, op: MemoryOperation, step: Step, machine: Mac
         return [merge(values, places, active.count) for values in zip(*results, strict=True)]
 
     return dispatch
+
+
+def _atomic(op: Atomic, step: Step, machine: Machine) -> Handler:
+    arrange: atomics.Arrangement = np.arange
+    if "shuffled-atomics" in machine.freedoms:
+        arrange = machine.rng.permutation
+    elif "reversed-atomics" in machine.freedoms:
+        arrange = lambda count: np.arange(count)[::-1]  # noqa: E731
+    handler = _access(partial(atomics.perform, arrange), op, step, machine)
+    return scheduling.with_delay(handler, op, machine)
+
+
+def _undefined_if(op: UndefinedIf, step: Step, machine: Machine) -> Handler:
+    def check(active: ActiveLanes, value: Value, condition: Value, *shown: Value) -> tuple[Value]:
+        if condition is not np.False_ and np.count_nonzero(known(condition)):
+            for notify in machine.events.undefined_result:
+                value = notify(step, active, (value, condition, *shown))
+        return (value,)
+
+    return check
 
 
 def _array_length(op: ArrayLength, step: Step, machine: Machine) -> Handler:
@@ -126,7 +145,11 @@ def _barrier(op: Barrier, step: Step, machine: Machine) -> Handler:
 
 
 def _builtin(op: Builtin, step: Step, machine: Machine) -> Handler:
-    return lambda active: (read_builtin(op.name, op.axis, step.results[0].dtype, machine.batch),)
+    def read(active: ActiveLanes) -> tuple[Value]:
+        value = read_builtin(op.name, op.axis, step.results[0].dtype, machine.batch)
+        return (value if active is machine.batch.all else take(value, active.selector),)
+
+    return read
 
 
 def _subgroup(op: SubgroupOperation, step: Step, machine: Machine) -> Handler:
@@ -147,7 +170,8 @@ def _subgroup(op: SubgroupOperation, step: Step, machine: Machine) -> Handler:
 _LINKERS: dict[type, Callable[[Any, Step, Machine], Handler]] = {
     Load: partial(_access, BoundAccess.load),
     Store: partial(_access, BoundAccess.store),
-    Atomic: partial(_access, atomics.perform),
+    Atomic: _atomic,
+    UndefinedIf: _undefined_if,
     ArrayLength: _array_length,
     Declare: _declare,
     ReadRegister: _read_register,

@@ -4,7 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import cached_property
 from math import prod
+
+import numpy as np
 
 from shaderkit.errors import UnsupportedError
 from shaderkit.model.behaviour import Behaviour
@@ -21,6 +24,8 @@ DEFAULT_SUBGROUP_SIZE = 32
 BATCH_LANES = 1 << 14
 """Wider registers fall out of the cache."""
 _BATCH_BYTES = 1 << 24
+_REORDERED_BATCHES = 4
+_WORKGROUP_ORDERS = frozenset({"reversed-workgroups", "shuffled-workgroups"})
 _MOST_GROUP_BYTES = 1 << 30
 _MOST_GROUP_SIZE = 1 << 16
 
@@ -49,15 +54,28 @@ class Machine:
         one_by_one: bool,
     ) -> None:
         """With `one_by_one`, each workgroup ends before the next starts."""
-        self.shader, self.launch, self.behaviour = shader, launch, behaviour
-        subgroup_size = behaviour.subgroup_size or DEFAULT_SUBGROUP_SIZE
-        self.geometry = Geometry(launch.groups, shader.workgroup_size, subgroup_size)
-        self.batch = Batch(self.geometry, 1 if one_by_one else _capacity(self.geometry, uses))
+        self.shader, self.launch, self.one_by_one = shader, launch, one_by_one
+        self.freedoms = behaviour.freedoms or frozenset()
+        reported = behaviour.subgroup_size or DEFAULT_SUBGROUP_SIZE
+        size = max(reported // 2, 4) if behaviour.takes("partial-subgroups") else reported
+        by_columns = behaviour.takes("column-lanes")
+        self.geometry = Geometry(launch.groups, shader.workgroup_size, size, reported, by_columns)
+        batches = _REORDERED_BATCHES if self.freedoms & _WORKGROUP_ORDERS else 1
+        capacity = 1 if one_by_one else _capacity(self.geometry, uses, batches)
+        self.batch = Batch(self.geometry, capacity)
         self.memory = LaunchMemory(uses, launch, buffers, self.batch)
         self.events = Events()
         self.waiting: dict[LabeledBlock, tuple[ActiveLanes, list[int], list[ActiveLanes]]] = {}
         """For each block that is running: who entered, what it changes, who is at its end."""
         self.speculating = False
+        self.overtake: Callable[[], None] | None = None
+        """While late workgroups run: lets the others of their batch run to the end first."""
+        self.overtaking = self.has_ticket = False
+
+    @cached_property
+    def rng(self) -> np.random.Generator:
+        """For shuffled orders, which are the same on every run."""
+        return np.random.default_rng(prod(self.launch.groups))
 
     @contextmanager
     def speculation(self) -> Iterator[None]:
@@ -69,7 +87,7 @@ class Machine:
             self.speculating = before
 
 
-def _capacity(geometry: Geometry, uses: Uses) -> int:
+def _capacity(geometry: Geometry, uses: Uses, batches: int) -> int:
     """How many workgroups run at once, such that the batches are even."""
     size = geometry.group_size
     if not 0 < size <= _MOST_GROUP_SIZE:
@@ -80,4 +98,4 @@ def _capacity(geometry: Geometry, uses: Uses) -> int:
         raise UnsupportedError(f"the simulator cannot hold {needed:,} bytes for each workgroup")
     total = prod(geometry.groups)
     most = max(1, min(BATCH_LANES // size, _BATCH_BYTES // (needed + 1)))
-    return -(-total // -(-total // most)) if total else 1
+    return -(-total // max(batches, -(-total // most))) if total else 1

@@ -32,7 +32,7 @@ class Subgroups:
     """The active lanes, cut into subgroups or into clusters of `size` within them."""
 
     def __init__(self, geometry: Geometry, active: ActiveLanes, size: int) -> None:
-        self.size, self.count = size, active.count
+        self.size, self.count, self.reported_size = size, active.count, geometry.reported_size
         self.lane: Indices = active.indices % geometry.group_size % size
         """Each invocation's index in its subgroup."""
         leader = active.indices - self.lane
@@ -40,6 +40,7 @@ class Subgroups:
         self.starts = self.leads.nonzero()[0]
         self.subgroup = self.leads.cumsum() - 1
         self._routes: dict[tuple[SourceLane, int], Route] = {}
+        self._last: tuple[SourceLane, Value, Route] | None = None
 
     @cached_property
     def _occupant(self) -> Indices:
@@ -98,9 +99,22 @@ class Subgroups:
             fetched = select(present, fetched, _garbage(value.dtype))
         return tainted(fetched, operand.origins) if type(operand) is Undefined else fetched
 
+    def absent(self, operand: Value, source: SourceLane) -> Value:
+        """Which invocations of a shuffle read a lane that is not active."""
+        present = self.route(source, known(operand))[1]
+        return np.False_ if present is None or type(operand) is Undefined else ~present
+
+    def varies(self, value: Value) -> Value:
+        """In which subgroups a value is not the same for all."""
+        if type(value) is not np.ndarray:
+            return np.False_
+        return self.reduce(np.bitwise_or, value != self.first(value))
+
     def route(self, source: SourceLane, operand: Value) -> Route:
-        if operand.ndim:
-            return self._route(source, operand)
+        if operand.ndim:  # the components of a vector ask for the same one after another
+            if self._last is None or self._last[0] is not source or self._last[1] is not operand:
+                self._last = source, operand, self._route(source, operand)
+            return self._last[2]
         if (key := (source, int(operand))) not in self._routes:
             self._routes[key] = self._route(source, operand)
         return self._routes[key]
@@ -163,6 +177,7 @@ SHUFFLES: dict[str, SourceLane] = {
 }
 SUBGROUP_OPERATIONS: dict[str, Callable[..., Value]] = {
     **{name: partial(Subgroups.shuffle, source=source) for name, source in SHUFFLES.items()},
+    **{f"{name}Absent": partial(Subgroups.absent, source=s) for name, s in SHUFFLES.items()},
     **dict.fromkeys(("Reduce", "ClusteredReduce"), _combining(Subgroups.reduce)),
     "InclusiveScan": _combining(Subgroups.scan),
     "ExclusiveScan": _combining(partial(Subgroups.scan, shift=1)),
@@ -171,8 +186,10 @@ SUBGROUP_OPERATIONS: dict[str, Callable[..., Value]] = {
     "PartitionedExclusiveScanEXT": _combining(partial(Subgroups.partitioned, shift=1)),
     "Match": Subgroups.match,
     "BroadcastFirst": Subgroups.first,
+    "Varies": Subgroups.varies,
     "Elect": lambda s: s.leads,
     "Lane": lambda s: s.lane.astype(U32),
+    "ReportedSize": lambda s: U32.type(s.reported_size),
     "Size": lambda s: U32.type(s.size),
 }
 """Each takes the subgroups and the operands; a reduction or scan also takes its `ufunc`."""

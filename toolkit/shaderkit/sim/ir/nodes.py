@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from itertools import count
 from typing import Any
 
+from shaderkit.model.source import Language
 from shaderkit.sim.ir.dtypes import Dtype
 from shaderkit.sim.ir.lines import Line
 from shaderkit.sim.ir.operations import Operation
@@ -35,6 +36,8 @@ class Step:
     """Arithmetic goes by its name, is pure, and has one result."""
     operands: Sequence[Operand]
     line: Line | None
+    precise: bool = False
+    """Set where the source forbids fusing or rearranging it."""
 
     @property
     def pure(self) -> bool:
@@ -114,6 +117,8 @@ class Shader:
 
     body: list[Node] = field(default_factory=list)
     workgroup_size: tuple[int, int, int] = (1, 1, 1)
+    language: Language = "spirv"
+    preserves_subnormals: bool = False
     _keys: Iterator[int] = field(default_factory=lambda: count(1))
 
     def register(self, dtype: Dtype) -> Operand:

@@ -46,6 +46,8 @@ class MemoryPath:
     axes: tuple[Axis, ...]
     path: str
     """As the source spells it, with `{}` for each axis."""
+    coherent: bool = False
+    """Whether fences can make it available and visible to other workgroups."""
 
     @cached_property
     def name(self) -> str:
@@ -115,6 +117,16 @@ class ReadRegister(Operation):
 
 
 @dataclass(eq=False)
+class UndefinedIf(Operation):
+    """Gives its first operand, undefined where the second holds. The rest are for the message."""
+
+    action: str
+    """Such as "divides {} by zero"."""
+    advice: str
+    pure = True
+
+
+@dataclass(eq=False)
 class ArrayLength(Operation):
     variable: Variable
     start: int
@@ -124,8 +136,6 @@ class ArrayLength(Operation):
 
 @dataclass(eq=False)
 class Builtin(Operation):
-    """Runs at the start, when the whole batch is active."""
-
     name: str
     axis: int
     removable = True
@@ -145,6 +155,8 @@ class Barrier(Operation):
     scope: Scope
     """To whom it makes earlier writes available."""
     execution: Scope | None = None
+    releases: bool = True
+    acquires: bool = True
 
 
 @dataclass(eq=False)

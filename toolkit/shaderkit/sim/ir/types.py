@@ -16,6 +16,7 @@ class Field:
     """Empty for a wrapper that a compiler added."""
     offset: int
     type: "Type"
+    coherent: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,6 +89,7 @@ class Variable:
     overlaid: bool = False
     """Workgroup blocks all start at one address."""
     zeroed: bool = False
+    coherent: bool = False
     contents: bytes = b""
     """Of a table: an array that only ever holds one constant."""
 

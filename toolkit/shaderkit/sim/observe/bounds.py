@@ -1,22 +1,79 @@
-"""Reports accesses out of bounds."""
+"""Reports accesses out of bounds. What a read gives there is followed, to tell if it matters."""
 
-from functools import partial
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 
+from shaderkit.model.job import DROPPED, Job
 from shaderkit.sim.exec.access import BadIndex, Overrun
 from shaderkit.sim.exec.machine import Machine
-from shaderkit.sim.exec.values import known
-from shaderkit.sim.observe.faults import FaultSite
+from shaderkit.sim.exec.values import NO_ORIGIN, Value, known
+from shaderkit.sim.observe.faults import FaultSite, fault_at
 from shaderkit.sim.observe.observer import Observer
+
+_ASSUME = (
+    "; the value is dropped, so if your host turns robust access on, as browsers do, "
+    'write assumes=["robust-access"]'
+)
+
+
+def _is_robust(bad: BadIndex, machine: Machine) -> bool:
+    """Whether robust access would make it give a mere arbitrary value."""
+    variable = bad.op.access.variable
+    picks_buffer = variable.arrayed and len(bad.indices) < len(bad.op.access.axes)
+    covered = machine.shader.language == "wgsl" or variable.space in ("buffer", "uniform")
+    return covered and not bad.op.writes and not picks_buffer
+
+
+def is_harmless(bad: BadIndex, job: Job, machine: Machine) -> bool:
+    return "robust-access" in job.assumes and _is_robust(bad, machine)
+
+
+@dataclass
+class _FirstOverrun:
+    message: str
+    writes: bool
+    robust: bool
+    use: str | None = None
+    """How the value came to matter."""
 
 
 class BoundsChecker(Observer):
-    def subscribe(self, machine: Machine) -> None:
-        machine.events.bad_index.append(self._report)
+    def job_started(self) -> None:
+        self._overruns: dict[FaultSite, _FirstOverrun] = {}
 
-    def _report(self, bad: BadIndex) -> None:
-        site = FaultSite(bad.op.access.name, bad.line)
-        for overrun in () if self.machine.speculating else bad.overruns:
-            self.faults.add("out-of-bounds", site, partial(self._describe, bad, overrun))
+    def subscribe(self, machine: Machine) -> None:
+        machine.events.bad_index.append(self._note)
+
+    def _note(self, bad: BadIndex) -> Value | None:
+        if not bad.overruns or self.machine.speculating:
+            return None
+        site, robust = FaultSite(bad.op.access.name, bad.line), _is_robust(bad, self.machine)
+        first = self._overruns.get(site)
+        if first is None or (bad.op.writes and not first.writes):
+            message = self._describe(bad, bad.overruns[0])
+            first = self._overruns[site] = _FirstOverrun(message, bad.op.writes, robust)
+        if bad.op.writes:
+            return None
+
+        def reporter() -> Callable[[str], None]:
+            return lambda use: setattr(first, "use", use)
+
+        bit = self.seen.origins.bit(("out-of-bounds", site), reporter)
+        return sum((overrun.flags * bit for overrun in bad.overruns), NO_ORIGIN)
+
+    def job_ended(self, finished: bool) -> None:
+        assumed = "robust-access" in self.job.assumes
+        for site, first in self._overruns.items():
+            fault = fault_at("out-of-bounds", first.message, site)
+            if first.writes:
+                fault = replace(fault, identity=f"{site} write")
+            elif first.robust and assumed:
+                if not first.use:
+                    continue
+                fault = replace(fault, message=f"{fault.message}, and the value {first.use}")
+            elif first.robust and finished and not first.use:
+                fault = replace(fault, message=fault.message + _ASSUME, identity=f"{site}{DROPPED}")
+            self.faults.put(site, replace(fault, access="write" if first.writes else "read"))
 
     def _describe(self, bad: BadIndex, overrun: Overrun) -> str:
         access, limit, first = bad.op.access, overrun.limit, overrun.flags.argmax()

@@ -114,7 +114,7 @@ def _weight(step: Step) -> float:
             return 0.5 + variable.type.size / 64
         case Barrier(execution=execution):
             return 0.5 if execution is None else 1
-        case SubgroupOperation():
+        case SubgroupOperation(name=name) if not name.endswith(("Absent", "Varies")):
             return 3
         case Builtin():
             return 4

@@ -28,7 +28,9 @@ def site_of(bound: BoundAccess) -> FaultSite:
     return FaultSite(bound.access.name, bound.line)
 
 
-def _fault(kind: FindingKind, message: str, site: FaultSite, other: FaultSite | None) -> Fault:
+def fault_at(
+    kind: FindingKind, message: str, site: FaultSite, other: FaultSite | None = None
+) -> Fault:
     here, there = site.line, other.line if other else None
     if calls := dict.fromkeys(line.calls() for line in (here, there) if line and line.caller):
         message += f" (called from {' and from '.join(calls)})"
@@ -55,16 +57,22 @@ class Faults:
         other: FaultSite | None = None,
     ) -> None:
         if (kind, site, other) not in self._found:
-            self._found[kind, site, other] = _fault(kind, describe(), site, other)
+            self._found[kind, site, other] = fault_at(kind, describe(), site, other)
 
-    def has(self, kind: FindingKind) -> bool:
-        return any(found == kind for found, _, _ in self._found)
+    def put(self, site: FaultSite, fault: Fault) -> None:
+        self._found[fault.kind, site, None] = fault
+
+    def has(self, *kinds: FindingKind) -> bool:
+        return any(found in kinds for found, _, _ in self._found)
 
     def all(self) -> tuple[Fault, ...]:
         # A read that races with its write may well come first here; the race is the fault.
         racing = {site for kind, *sites in self._found if kind == "race" for site in sites}
+        # So too, such a fault may have fed an operation its bad operand.
+        unsound = self.has("race", "divergent-barrier")
         return tuple(
             fault
             for (kind, site, _), fault in self._found.items()
-            if kind != "uninitialized" or site not in racing
+            if not (kind == "uninitialized" and site in racing)
+            and not (kind == "undefined" and unsound)
         )

@@ -6,6 +6,7 @@ trips are tried at once, as lanes. Any other loop gets a fixed number of trips.
 """
 
 import zlib
+from math import prod
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -36,7 +37,7 @@ class Endless(Exception):
 
 
 class Stalled(Exception):
-    """A workgroup waits for a buffer to change, which another of its batch may yet do."""
+    """A workgroup waits for a buffer to change, which another workgroup may yet do."""
 
 
 _Aliasing = tuple[frozenset[int], ...]
@@ -94,19 +95,27 @@ class LoopWatchdog(Observer):
         repeats = before and before[0] is active and before[1] == state
         with machine.speculation():
             ends = False if repeats else self._foresee(cut, trip, active) if trip else None
-        if ends is False:
-            if machine.batch.groups > 1 and any(r.role for r in self._changing(cut)):
-                raise Stalled
-            self._stop(
-                loop, cut, active, f"does not leave this loop within {TRIPS_FORESEEN:,} trips"
-            )
+        if ends:
+            return
+        in_turn = machine.one_by_one or prod(machine.launch.groups) == 1
+        may_wait = not in_turn and any(region.role for region in self._changing(cut))
         astray = before and overruns - before[2] >= trips // 2
-        if not ends and trips >= (MOST_TRIPS_OUT_OF_BOUNDS if astray else MOST_TRIPS):
-            self._stop(loop, cut, active, f"is still in this loop after {trips:,} trips")
+        # An unbounded wait for a late workgroup is not always told from slow progress.
+        hasty = astray or (may_wait and machine.overtaking)
+        if ends is None and trips < (MOST_TRIPS_OUT_OF_BOUNDS if hasty else MOST_TRIPS):
+            return
+        if may_wait and not astray and ("starvation" not in machine.freedoms or ends is None):
+            raise Stalled
+        what = f"does not leave this loop within {TRIPS_FORESEEN:,} trips"
+        if ends is None:
+            what = f"is still in this loop after {trips:,} trips"
+        self._stop(
+            loop, cut, active, "waits in this loop for ever" if may_wait and not astray else what
+        )
 
     def _stop(self, loop: Loop, cut: ExitSlice, active: ActiveLanes, what: str) -> None:
         blind = any(type(active[key]) is Undefined for key in cut.inputs)
-        if blind and self.faults.has("uninitialized"):
+        if blind and self.faults.has("uninitialized", "undefined"):
             raise Endless  # a mere consequence
         who = self.machine.batch.name(active, True)
         self.faults.add("timeout", FaultSite("", loop.line), lambda: f"{who} {what}")

@@ -7,15 +7,18 @@ from shaderkit.model.job import Executed, Job
 from shaderkit.sim.exec.machine import Machine
 from shaderkit.sim.exec.memory import Region
 from shaderkit.sim.observe.faults import Faults
+from shaderkit.sim.observe.origins import Origins
 
 
 @dataclass(eq=False)
 class Observations:
     faults: Faults = field(default_factory=Faults)
+    origins: Origins = field(default_factory=Origins)
     work: float = 0.0
     """Observers add their own; see `cost`."""
     instructions: int = 0
     loop_trips: int = 0
+    float16_roundings: int = 0
     executed: Executed | None = None
 
 

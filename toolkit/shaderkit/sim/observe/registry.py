@@ -8,6 +8,7 @@ from shaderkit.sim.observe.inputs import InputChecker
 from shaderkit.sim.observe.loops import LoopWatchdog
 from shaderkit.sim.observe.observer import Observer
 from shaderkit.sim.observe.races.detector import RaceDetector
+from shaderkit.sim.observe.roundings import RoundingCounter
 from shaderkit.sim.observe.undefined.tracker import UndefinedTracker
 
 OBSERVERS: tuple[type[Observer], ...] = (
@@ -19,4 +20,5 @@ OBSERVERS: tuple[type[Observer], ...] = (
     InputChecker,
     LoopWatchdog,
     CoverageRecorder,
+    RoundingCounter,
 )

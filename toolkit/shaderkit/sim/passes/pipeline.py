@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from shaderkit.sim.ir.nodes import Shader
 from shaderkit.sim.passes.atomic_idioms import mark_atomic_idioms
+from shaderkit.sim.passes.contraction import mark_contractions
 from shaderkit.sim.passes.hoisting import hoist_invariants
 from shaderkit.sim.passes.liveness import remove_dead_code
 from shaderkit.sim.passes.promotion import promote_variables
@@ -18,6 +19,7 @@ PASSES: tuple[Callable[[Shader], None], ...] = (
     simplify_control_flow,
     hoist_invariants,
     simplify_control_flow,
+    mark_contractions,
     remove_dead_code,
     mark_atomic_idioms,
     mark_selections,

@@ -14,6 +14,7 @@ from shaderkit.sim.ir.nodes import (
     assigned_once,
     bodies,
 )
+from shaderkit.sim.ir.operations import UndefinedIf
 
 
 def propagate(shader: Shader) -> None:
@@ -36,6 +37,8 @@ class _Propagation:
 
     def _keeps(self, step: Step) -> bool:
         step.operands = [self.equal.get(x.key, x) for x in step.operands]
+        if isinstance(step.op, UndefinedIf) and step.operands[1].value is np.False_:
+            step.op, step.operands = COPY, step.operands[:1]
         if not isinstance(step.op, str):
             return True
         if same := folded(step.op, step.operands, step.results[0].dtype) or _trivial(step):
@@ -63,6 +66,8 @@ def _trivial(step: Step) -> Operand | None:
     first, last = step.operands[0], step.operands[-1]
     if step.op == "Select" and isinstance(first.value, np.bool_):
         return step.operands[1] if first.value else last
+    if step.op == "LogicalAnd" and any(x.value is np.False_ for x in step.operands):
+        return first if first.value is np.False_ else last
     if isinstance(last.value, np.integer) and _NEUTRAL_ON_RIGHT.get(step.op) == last.value:
         return first
     if isinstance(first.value, np.integer) and _NEUTRAL_ON_LEFT.get(step.op) == first.value:

@@ -26,7 +26,7 @@ from shaderkit.sim.ir.nodes import (
     steps_in,
     walk,
 )
-from shaderkit.sim.ir.operations import Builtin, ReadRegister
+from shaderkit.sim.ir.operations import Builtin, ReadRegister, UndefinedIf
 
 Range = tuple[float, float]
 """The least and the greatest value. Only an integer that is not negative may have two."""
@@ -47,7 +47,7 @@ def _deciding(shader: Shader) -> set[int]:
     """The registers that some branch depends on through arithmetic."""
     sources: dict[int, list[int]] = defaultdict(list)
     for step in steps_in(shader.body):
-        if isinstance(step.op, str | ReadRegister):
+        if isinstance(step.op, str | ReadRegister | UndefinedIf):
             sources[step.results[0].key] += [x.key for x in step.operands]
     pending = [node.condition.key for node in walk(shader.body) if isinstance(node, If)]
     found: set[int] = set()
@@ -122,7 +122,7 @@ class _Analysis:
         op, dtype = step.op, step.results[0].dtype
         if isinstance(op, Builtin) and op.name.startswith("LocalInvocation"):
             return 0, (self._size[op.axis] if op.name.endswith("Id") else prod(self._size)) - 1
-        if op == COPY or isinstance(op, ReadRegister):
+        if op == COPY or isinstance(op, ReadRegister | UndefinedIf):
             return _range(step.operands[0], known)
         if not isinstance(op, str):
             return None

@@ -1,7 +1,7 @@
 """All that it takes to run a case again."""
 
 import json
-from dataclasses import astuple, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from shaderkit.model.behaviour import Behaviour
@@ -20,7 +20,8 @@ class CaseId:
 
     @property
     def key(self) -> str:
-        return json.dumps([self.shape, self.seed, astuple(self.behaviour)], sort_keys=True)
+        choices = [self.behaviour.subgroup_size, sorted(self.behaviour.freedoms or ())]
+        return json.dumps([self.shape, self.seed, *choices], sort_keys=True)
 
     def under(self, behaviour: Behaviour) -> "CaseId":
         return replace(self, behaviour=behaviour)

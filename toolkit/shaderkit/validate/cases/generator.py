@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from shaderkit.errors import Discard
 from shaderkit.model.plan import Plan
 from shaderkit.model.result import Finding
+from shaderkit.spec import values
 from shaderkit.spec.kernel import Variant
 from shaderkit.validate.cases.case_id import CaseId
 from shaderkit.validate.check.limits import over_limit
@@ -48,7 +49,7 @@ class CaseGenerator:
                 return PlannedCase(case, plan)
         while self._wanted > 0 and self._tries_left > 0:
             self._tries_left -= 1
-            case = replace(next(self._stream), seed=self._seed)
+            case = replace(next(self._stream), seed=values.nth_seed(self._seed))
             plan = self._plan(case)
             if plan and (substitute := self._substitute(case, plan)):
                 case = substitute

@@ -1,23 +1,26 @@
-"""Replay tokens: one case in a few characters."""
+"""Replay tokens: one case in a few characters.
+
+A token is its version and then, in base64: four bytes that identify the variant, JSON of the seed,
+the subgroup size and the shape, and a checksum. Version 2 has bits for the freedoms after the size.
+"""
 
 import base64
 import json
 import shlex
 import zlib
-from dataclasses import astuple, dataclass, fields, replace
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, get_args
 
 from shaderkit.errors import UsageError
 from shaderkit.excerpts import with_excerpt
 from shaderkit.files import shown
-from shaderkit.model.behaviour import Behaviour
+from shaderkit.model.behaviour import Behaviour, Freedom
 from shaderkit.model.result import Finding
+from shaderkit.spec import values
 from shaderkit.spec.kernel import Variant
 from shaderkit.validate.cases.case_id import CaseId
 
-VERSION = "1"
-"""Then, in base64: four bytes that identify the variant, and JSON of the seed, the subgroup size,
-the shape, and as many of `Behaviour`'s further fields as there were at the time."""
+_FREEDOMS: tuple[Freedom, ...] = get_args(Freedom)
 
 
 def _identity(variant: Variant, names: list[str]) -> bytes:
@@ -29,41 +32,46 @@ def _identity(variant: Variant, names: list[str]) -> bytes:
 class Token:
     identity: bytes
     seed: int
-    subgroup_size: int | None
+    behaviour: Behaviour
     values: tuple[Any, ...]
 
     def case_for(self, variant: Variant) -> CaseId | None:
         kernel = variant.kernel
         for shape in (kernel.shapes, *kernel.examples, *kernel.bench.values()):
             names = sorted(shape)
-            fits = 0 <= len(self.values) - len(names) < len(fields(Behaviour))
-            if fits and _identity(variant, names) == self.identity:
-                by_name = dict(zip(names, self.values, strict=False))
-                behaviour = Behaviour(self.subgroup_size, *self.values[len(names) :])
-                return CaseId({name: by_name[name] for name in shape}, self.seed, behaviour)
+            if len(names) == len(self.values) and _identity(variant, names) == self.identity:
+                by_name = dict(zip(names, self.values, strict=True))
+                return CaseId({name: by_name[name] for name in shape}, self.seed, self.behaviour)
         return None
 
 
 def encode(variant: Variant, case: CaseId) -> str:
     names = sorted(case.shape)
-    size, *choices = astuple(case.behaviour)
-    parts = [case.seed, size or 0, *(case.shape[name] for name in names), *choices]
+    bits = sum(1 << _FREEDOMS.index(freedom) for freedom in case.behaviour.freedoms or ())
+    # Version 1 wherever it means the same, so that the first release can replay it too.
+    version = 2 if bits or case.seed >= values.FAR_NEGATIVE else 1
+    choices = [case.behaviour.subgroup_size or 0, bits][:version]
+    parts = [case.seed, *choices, *(case.shape[name] for name in names)]
     payload = _identity(variant, names) + json.dumps(parts, separators=(",", ":"))[1:-1].encode()
     checked = payload + zlib.crc32(payload).to_bytes(4)[:2]
-    return VERSION + base64.urlsafe_b64encode(checked).decode().rstrip("=")
+    return str(version) + base64.urlsafe_b64encode(checked).decode().rstrip("=")
 
 
 def decode(text: str) -> Token:
     try:
         checked = base64.urlsafe_b64decode(text[1:] + "==")
         payload = checked[:-2]
-        if text[:1] != VERSION or zlib.crc32(payload).to_bytes(4)[:2] != checked[-2:]:
+        if text[:1] not in ("1", "2") or zlib.crc32(payload).to_bytes(4)[:2] != checked[-2:]:
             raise ValueError
-        seed, subgroup_size, *values = json.loads(b"[" + payload[4:] + b"]")
+        seed, size, *shape = json.loads(b"[" + payload[4:] + b"]")
+        bits, *shape = shape if text[0] == "2" else (0, *shape)
+        if bits >> len(_FREEDOMS):
+            raise ValueError
     except ValueError:
         cause = "is no replay token, was cut short, or comes from a newer shaderkit"
         raise UsageError(f"--replay {text} {cause}") from None
-    return Token(payload[:4], seed, subgroup_size or None, tuple(values))
+    freedoms = frozenset(each for number, each in enumerate(_FREEDOMS) if bits >> number & 1)
+    return Token(payload[:4], seed, Behaviour(size or None, freedoms), tuple(shape))
 
 
 def _command(variant: Variant, case: CaseId, backend: str, extra: tuple[str, ...]) -> str:

@@ -3,20 +3,20 @@
 import json
 import re
 import zlib
-from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any
 
 from shaderkit.errors import UsageError
 from shaderkit.files import locked, read_text, shown, write_atomically
-from shaderkit.model.behaviour import Behaviour
+from shaderkit.model.behaviour import Behaviour, Freedom
 from shaderkit.model.result import Finding
 from shaderkit.spec.dimension import range_of
 from shaderkit.spec.kernel import Kernel, Variant
 from shaderkit.validate.cases.case_id import CaseId
 from shaderkit.validate.cases.shapes import Shapes
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""Version 1 has no `freedoms`."""
 _FIELDS = {"kernel": str, "variant": dict, "shape": dict, "seed": int}
 
 
@@ -25,13 +25,15 @@ class SavedFailures:
         self.path = path
         self._entries = self._read()
 
-    def cases(self, variant: Variant, shapes: Shapes) -> list[CaseId]:
+    def cases(self, variant: Variant, shapes: Shapes, allowed: frozenset[Freedom]) -> list[CaseId]:
         """Those that the spec still allows."""
         kernel = variant.kernel
         found = []
         for entry in self._entries:
             if (entry["kernel"], entry["variant"]) == (kernel.name, variant.values):
-                behaviour = Behaviour(*(entry.get(each.name) for each in fields(Behaviour)))
+                behaviour = Behaviour(
+                    entry.get("subgroup_size"), allowed.intersection(entry.get("freedoms", ()))
+                )
                 is_claimed = behaviour.subgroup_size in (None, *kernel.subgroup_sizes)
                 if is_claimed and _is_allowed(entry, shapes):
                     order = kernel.shapes if kernel.shapes.keys() == entry["shape"].keys() else None
@@ -48,7 +50,8 @@ class SavedFailures:
                 "kind": finding.kind,
                 "shape": dict(case.shape),
                 "seed": case.seed,
-                **asdict(case.behaviour),
+                "subgroup_size": case.behaviour.subgroup_size,
+                **({"freedoms": sorted(taken)} if (taken := case.behaviour.freedoms) else {}),
                 "strategies": _fingerprint(variant.kernel),
             }
             for case, finding in findings
@@ -70,7 +73,7 @@ class SavedFailures:
                 return []
             # Deleting the last entry leaves a comma behind.
             stored = json.loads(re.sub(r",(?=\s*\]\s*\}$)", "", text))
-            if stored["version"] != FORMAT_VERSION:
+            if stored["version"] not in (1, FORMAT_VERSION):
                 raise ValueError(f"its version, {stored['version']}, needs a newer shaderkit")
             entries: list[dict[str, Any]] = stored["failures"]
             for entry in entries:

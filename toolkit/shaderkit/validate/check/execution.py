@@ -1,5 +1,6 @@
 """One plan on one backend, from its start to its failures."""
 
+from dataclasses import replace
 from math import inf
 
 from shaderkit.backends.pool import Pool
@@ -12,7 +13,7 @@ from shaderkit.run.runner import BackendRunner, PreparedJob
 from shaderkit.validate.check import driver_limits
 from shaderkit.validate.check.failures import Failures, from_error
 from shaderkit.validate.check.judge import Judge
-from shaderkit.validate.check.readback import Readback, ValueCheck
+from shaderkit.validate.check.readback import ErrorSample, Readback, ValueCheck
 
 _USUAL_SUBGROUP_SIZE = 32
 
@@ -45,11 +46,15 @@ class Execution:
         self.prepared: PreparedJob | None = None
         self.outcome: Outcome | None = None
         self.failures: Failures = {}
+        self.errors: list[ErrorSample] = []
 
     @property
     def behaviour(self) -> Behaviour:
         """The choices that it ran under, of those that matter to its code."""
-        return self.prepared.job.behaviour if self.prepared else Behaviour()
+        behaviour = self.prepared.job.behaviour if self.prepared else Behaviour()
+        if self.outcome and behaviour.freedoms:
+            return replace(behaviour, freedoms=behaviour.freedoms & self.outcome.sensitive_to)
+        return behaviour
 
     @property
     def finished(self) -> bool:
@@ -79,8 +84,10 @@ class Execution:
         """`pool` lends the simulator, if it takes that to tell a driver's limit from a fault."""
         if self.prepared and self.outcome:
             readback = Readback(self.runner, self.plan, self.prepared, self.outcome)
+            if self.behaviour.takes("widened-float16"):
+                readback = replace(readback, roundings=self.outcome.float16_roundings)
             try:
-                self.failures = Judge(readback).failures(values)
+                self.failures, self.errors = _judged(readback, values)
             except (CrashError, HangError) as error:
                 self.failures = from_error(error, self.runner.first_source)
             if self.failures and self.runner.backend.has_driver:
@@ -88,7 +95,7 @@ class Execution:
 
     def _usual_behaviour(self) -> Behaviour:
         sizes = self.plan.subgroup_sizes or (_USUAL_SUBGROUP_SIZE,)
-        return Behaviour(min(sizes, key=lambda size: abs(size - _USUAL_SUBGROUP_SIZE)))
+        return Behaviour(min(sizes, key=lambda size: abs(size - _USUAL_SUBGROUP_SIZE)), frozenset())
 
     def _require_claimed_subgroup_size(self) -> None:
         if claimed := self.plan.subgroup_sizes:
@@ -97,3 +104,15 @@ class Execution:
                 raise UnsupportedError(
                     f"the spec does not claim the device's subgroup size, {size}"
                 )
+
+
+def _judged(run: Readback, values: ValueCheck | None) -> tuple[Failures, list[ErrorSample]]:
+    failures = Judge(run).failures(values)
+    if failures and run.roundings is not None and run.outcome.finished:
+        # A kernel or a reference may round on purpose, so widening alone must not fail it.
+        narrow = run.with_float16(widened=False)
+        confirmed = Judge(narrow).failures(values) if narrow else failures
+        if narrow and confirmed.keys().isdisjoint(failures):
+            return {}, [each for each in narrow.errors if each.share <= 1]
+        failures = {key: finding for key, finding in failures.items() if key in confirmed}
+    return failures, run.errors

@@ -23,6 +23,7 @@ def from_fault(fault: Fault, source: Path) -> Failure:
         line=fault.line,
         other_line=fault.other_line,
         other_file=elsewhere and shown(elsewhere),
+        access=fault.access,
     )
     return (fault.kind, fault.identity or f"{fault.file}:{fault.line}"), finding
 

@@ -29,8 +29,8 @@ class Judge:
         checks_accesses = self._runner.backend.checks_accesses
         if not checks_accesses:
             found.update(self._stray_writes())
-        # After a divergent barrier, what was or was not written is anybody's guess.
-        if not any(kind == "divergent-barrier" for kind, _ in found):
+        # After these, what was or was not written is anybody's guess.
+        if not any(kind in ("divergent-barrier", "undefined") for kind, _ in found):
             found.update(self._unwritten())
         if found or not values:
             return found  # each is more specific than the mismatch that it may cause
@@ -61,7 +61,8 @@ class Judge:
                 message = (
                     f"write to element {byte // width} of {name}, which has {memory.size // width}"
                 )
-                yield self._readback.failure("out-of-bounds", name, message, buffer)
+                signature, finding = self._readback.failure("out-of-bounds", name, message, buffer)
+                yield signature, replace(finding, access="write")
             contents = slice(GUARD, GUARD + memory.size)
             if memory.role == "input" and before[contents].tobytes() != after[contents].tobytes():
                 wrong = before[contents] != after[contents]

@@ -1,18 +1,30 @@
 """The buffers as one finished run left them."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from numpy.typing import NDArray
 
 from shaderkit.files import shown
 from shaderkit.model.job import Outcome
-from shaderkit.model.plan import Buffer, Plan
+from shaderkit.model.plan import Buffer, Place, Plan
 from shaderkit.model.result import Finding, FindingKind
 from shaderkit.run.runner import BackendRunner, PreparedJob
 from shaderkit.validate.check.elements import Mask, error_map
 from shaderkit.validate.check.failures import Failure
+
+
+@dataclass(frozen=True)
+class ErrorSample:
+    """How far one buffer of floats was from its reference."""
+
+    place: Place
+    share: float
+    """Of the bound, at the worst finite element."""
+    rtol: float = 0
+    atol: float = 0
+    """Numbers that would just hold; worked out only where the bound may be loose."""
 
 
 @dataclass(frozen=True)
@@ -21,6 +33,21 @@ class Readback:
     plan: Plan
     prepared: PreparedJob
     outcome: Outcome
+    roundings: int | None = None
+    """Set where float16's own rounding is no excuse, to `Outcome.float16_roundings`."""
+    errors: list[ErrorSample] = field(default_factory=list)
+    """For a `ValueCheck` to add to."""
+
+    def with_float16(self, *, widened: bool) -> "Readback | None":
+        """The same run on the simulator with one freedom changed, if it comes to its end."""
+        behaviour = self.prepared.job.behaviour
+        freedoms = (behaviour.freedoms or frozenset()) - {"widened-float16"}
+        behaviour = replace(behaviour, freedoms=freedoms.union(["widened-float16"] * widened))
+        prepared = self.prepared.under(behaviour, 4 * self.outcome.work + 1)
+        outcome = self.runner.run(prepared)
+        roundings = outcome.float16_roundings if widened else self.roundings
+        again = Readback(self.runner, self.plan, prepared, outcome, roundings)
+        return again if outcome.finished else None
 
     def read(self, buffer: Buffer) -> NDArray[Any]:
         return self.prepared.read(self.outcome, buffer)

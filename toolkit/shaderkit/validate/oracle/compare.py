@@ -20,28 +20,37 @@ class Difference:
 
 def difference(
     got: NDArray[Any], expected: NDArray[Any], bounds: Iterable[Bound]
-) -> Difference | None:
-    """`bounds` rise, and are read only as far as needed. Integers ignore them."""
+) -> tuple[Difference | None, float]:
+    """With the largest finite error, as a share of its bound.
+
+    `bounds` rise, and are read only as far as needed. Integers ignore them.
+    """
     if got.dtype.kind not in "fc":
         wrong = np.asarray(got != expected)
-        return Difference(wrong, first(wrong)) if wrong.any() else None
+        return Difference(wrong, first(wrong)) if wrong.any() else None, 0
     with np.errstate(all="ignore"):
-        error = np.asarray(np.abs(got - expected.astype(np.result_type(expected, np.float64))))
-        excused: Mask | None = None
+        error = errors(got, expected)
         for bound in bounds:
             wrong = np.asarray(~(error <= bound))
-            if not wrong.any():
-                return None
-            if excused is None:
-                flushed = (got == 0) & (np.abs(expected) < np.finfo(got.dtype).tiny)
-                excused = flushed | (got == expected) | (np.isnan(got) & np.isnan(expected))
-            wrong &= ~excused
-            if not wrong.any():
-                return None
             if not np.isfinite(error[wrong]).any():
-                break  # no wider bound would help
-        worst = first(np.where(wrong, np.nan_to_num(error / bound, nan=np.inf), -1))
-    return Difference(wrong, worst, float(np.asarray(bound)[worst]))
+                break  # no wider bound would help, or none is needed
+        shares = np.asarray(error / bound)
+        share = float(shares.max(initial=0, where=np.isfinite(shares)))
+        if not wrong.any():
+            return None, share
+        worst = first(np.where(wrong, np.nan_to_num(shares, nan=np.inf), -1))
+    return Difference(wrong, worst, float(np.asarray(bound)[worst])), share
+
+
+def errors(got: NDArray[Any], expected: NDArray[Any]) -> Bound:
+    """None for equal infinities, for two NaNs, and for a subnormal that was flushed."""
+    with np.errstate(all="ignore"):
+        error = np.asarray(np.abs(got - expected.astype(np.result_type(expected, np.float64))))
+        if not np.isfinite(error).all():
+            error[(got == expected) | (np.isnan(got) & np.isnan(expected))] = 0
+        if not got.all():
+            error[(got == 0) & (np.abs(expected) < np.finfo(got.dtype).tiny)] = 0
+    return error
 
 
 def mismatch_text(name: str, got: NDArray[Any], expected: NDArray[Any], found: Difference) -> str:

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from shaderkit.model.plan import Buffer, Expectation, Pass, Plan
+from shaderkit.model.plan import Buffer, Expectation, Pass, Place, Plan
 from shaderkit.model.source import BindKey
 from shaderkit.validate.oracle.reference import Reference
-from shaderkit.validate.oracle.tolerance import Tolerance
+from shaderkit.validate.oracle.tolerance import Tolerance, typical
 
 Read = Callable[[Buffer], NDArray[Any]]
 
@@ -74,6 +74,14 @@ class Oracle:
                 if expectation.buffers[output].dtype.kind == "f" and expected.any():
                     bound = next(answer.tolerance.bounds(output))
                     yield expectation, bool(np.all(np.abs(expected) <= bound))
+
+    def typical_bounds(self) -> Iterator[tuple[Place, float, float]]:
+        """For each float result with `rtol` or `atol`: its RMS, and the bound at that size."""
+        for each, answer in self.fixed.items():
+            for output, buffer in enumerate(each.buffers):
+                if buffer.dtype.kind == "f" and answer.tolerance.precision(output) is None:
+                    rms = typical(answer.tolerance.magnitude(output))
+                    yield each.place, rms, (each.atol or 0) + (each.rtol or 0) * rms
 
     def _answer(self, expectation: Expectation, args: Any, checked: bool) -> Expected:
         reference = Reference(expectation, args, checked)

@@ -4,17 +4,19 @@ import linecache
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from shaderkit.model.plan import Check, Expectation
+from shaderkit.model.plan import SPECIAL, Check, Expectation, Plan
 from shaderkit.spec import origin
 from shaderkit.validate.check.failures import Failure
-from shaderkit.validate.check.readback import Readback, ValueCheck
+from shaderkit.validate.check.readback import ErrorSample, Readback, ValueCheck
 from shaderkit.validate.oracle import compare
-from shaderkit.validate.oracle.expected import Oracle
+from shaderkit.validate.oracle.expected import Expected, Oracle
+from shaderkit.validate.oracle.tolerance import Bound, Tolerance, typical
 
-_UNDEFINED_IS_NAN = "; on `sim` an undefined result, such as pow of a negative number, is NaN too"
 _HALF_SUMS = '; if it rounds a running sum to float16, pass precision="float16"'
 
 
@@ -37,19 +39,81 @@ def _compare(oracle: Oracle, run: Readback, expectation: Expectation) -> Iterato
     answer = oracle.answer(expectation, run.read)
     for output, buffer in enumerate(expectation.buffers):
         got, expected = run.read(buffer), answer.reference.expected[output]
-        name = run.prepared.name(buffer)
-        bounds = answer.tolerance.bounds(output, run.prepared.adds_in_f16)
-        if expectation not in oracle.fixed and np.isnan(expected).any():
+        name, tolerance = run.prepared.name(buffer), answer.tolerance
+        if expectation not in oracle.fixed and _is_spoiled(expected, oracle.plan):
             message = f"the device fed the reference of {name} values that make it NaN"
             yield run.failure("mismatch", f"{identity} {name}", message, buffer)
-        elif found := compare.difference(got, expected, bounds):
+            continue
+        found, share = compare.difference(got, expected, _bounds(run, tolerance, output))
+        if found and (staged := _share_if_staged(oracle, run, expectation, answer, output)):
+            found, share = None, staged
+        if got.dtype.kind == "f":
+            run.errors.append(_sample(run, expectation, answer, output, share))
+        if found:
             message = compare.mismatch_text(name, got, expected, found)
-            if run.runner.backend.checks_accesses and np.isnan(got[found.worst]):
-                message += _UNDEFINED_IS_NAN
-            elif got.dtype == np.float16 and not run.prepared.adds_in_f16:
-                wide = answer.tolerance.bounds(output, adds_in_f16=True)
-                message += "" if compare.difference(got, expected, wide) else _HALF_SUMS
+            if _may_sum_in_f16(run, tolerance, output):
+                wide = tolerance.bounds(output, adds_in_f16=True, precision="float16")
+                message += "" if compare.difference(got, expected, wide)[0] else _HALF_SUMS
             yield run.failure("mismatch", f"{identity} {name}", message, buffer, found.wrong)
+
+
+def _is_spoiled(expected: NDArray[Any], plan: Plan) -> bool:
+    return SPECIAL not in plan.value_classes and bool(np.isnan(expected).any())
+
+
+def _bounds(run: Readback, tolerance: Tolerance, output: int) -> Iterator[Bound]:
+    is_half = tolerance.precision(output) == "float16"
+    if is_half and run.roundings is not None and not run.plan.value_classes:
+        compared = sum(buffer.size for each in run.plan.expectations for buffer in each.buffers)
+        return tolerance.widened_bounds(output, run.roundings / max(1, compared))
+    bounds = tolerance.bounds(output, run.prepared.adds_in_f16)
+    return tolerance.with_allowances(output, bounds) if run.runner.backend.has_driver else bounds
+
+
+def _share_if_staged(
+    oracle: Oracle, run: Readback, expectation: Expectation, answer: Expected, output: int
+) -> float | None:
+    """The error's share, if rounding operands to float16 explains it, as in a matrix product.
+
+    The simulator makes sure of that: without the rounding, the float32 bound must hold.
+    """
+    prepared, buffer = run.prepared, expectation.buffers[output]
+    is_default = answer.tolerance.precision(output) == "float32" and not expectation.precision
+    if not (is_default and prepared.rounds_to_f16) or prepared.adds_in_f16:
+        return None
+    wide = answer.tolerance.bounds(output, adds_in_f16=False, precision="float16")
+    found, share = compare.difference(run.read(buffer), answer.reference.expected[output], wide)
+    if found or run.roundings is not None:
+        return None
+    if run.runner.backend.takes_behaviour:
+        if not (widened := run.with_float16(widened=True)):
+            return None
+        answer = oracle.answer(expectation, widened.read)
+        tight = answer.tolerance.bounds(output)
+        if compare.difference(widened.read(buffer), answer.reference.expected[output], tight)[0]:
+            return None
+    return share
+
+
+def _may_sum_in_f16(run: Readback, tolerance: Tolerance, output: int) -> bool:
+    """By converting back and forth, which no default bound allows for."""
+    if run.prepared.adds_in_f16 or run.roundings is not None:
+        return False
+    precision = tolerance.precision(output)
+    return precision == "float16" or (precision == "float32" and run.prepared.rounds_to_f16)
+
+
+def _sample(
+    run: Readback, expectation: Expectation, answer: Expected, output: int, share: float
+) -> ErrorSample:
+    if answer.tolerance.precision(output) not in (None, "float16"):
+        return ErrorSample(expectation.place, share)
+    got, magnitude = run.read(expectation.buffers[output]), answer.tolerance.magnitude(output)
+    error = np.nan_to_num(compare.errors(got, answer.reference.expected[output]), posinf=0)
+    error = np.maximum(error, np.finfo(got.dtype).eps * magnitude)
+    large = magnitude > typical(magnitude)
+    rtol = float((error[large] / magnitude[large]).max(initial=0))
+    return ErrorSample(expectation.place, share, rtol, float(error[~large].max(initial=0)))
 
 
 def _check(run: Readback, check: Check) -> Iterator[Failure]:

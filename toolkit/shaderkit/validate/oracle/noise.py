@@ -27,6 +27,16 @@ _ABSOLUTE = {
     *("log", "log2", "log10", "log1p", "logaddexp", "expm1"),
     *("tanh", "sinh", "arcsinh", "arccosh", "arctanh"),
 }
+_ULP_4096 = 2**-11
+_ALLOWED: dict[str, Callable[[NDArray[Any]], Any]] = {
+    **dict.fromkeys(("sin", "cos"), lambda size: 2**-11),
+    **dict.fromkeys(("arcsin", "arccos"), lambda size: np.maximum(6.81e-5, _ULP_4096 * size)),
+    **dict.fromkeys(("arctan", "arctan2"), lambda size: _ULP_4096 * size),
+    "tan": lambda size: 2**-11 * (1 + size) * np.hypot(1, size),
+    "tanh": lambda size: 1e-5,
+}
+"""The error that Vulkan or WGSL allows a float32 function, given the size of its result, where that
+is more than a few units in the last place."""
 _RANGES = ("arange", "linspace", "logspace", "geomspace")
 _UFUNCS = {"sin": np.sin, "cos": np.cos, "exp": np.exp}
 _INTERCEPTED = [
@@ -47,6 +57,8 @@ class Noise:
     keep_integers: bool = False
     share: float = 1.0
     """Of the input elements that move. Below 1, operations add no noise of their own."""
+    allowances: bool = False
+    """Functions err by what their specification allows."""
 
     def __post_init__(self) -> None:
         self._salt = np.uint64(int(self.rng.integers(1 << 63)) * 2 + 1)
@@ -94,6 +106,10 @@ class Noise:
 
     def on_result(self, operation: str, result: Any) -> Any:
         is_complex_exp = operation == "exp" and result.dtype.kind == "c"
+        if self.allowances and (allowed := _ALLOWED.get("sin" if is_complex_exp else operation)):
+            return result + self._signs(result) * allowed(np.abs(result)) * (
+                1 + 1j if is_complex_exp else 1
+            )
         if operation in _ABSOLUTE or is_complex_exp:
             return result + 2 * self.size * self._signs(result) * np.maximum(1, np.abs(result))
         return self._relative(result, _EXACT_STEP) if operation in _ROUNDED else result

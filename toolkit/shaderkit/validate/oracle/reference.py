@@ -85,7 +85,9 @@ class Reference:
         place = self.expectation.place
         largest = float(np.abs(expected).max())
         if not np.isfinite(largest):
-            if np.isnan(expected).all():
+            if np.isnan(expected).all() and all(
+                np.isfinite(a).all() for a in self.inputs if a.dtype.kind == "f"
+            ):
                 raise Discard(origin.at(place, "the reference is all NaN"))
             finite = np.abs(expected[np.isfinite(expected)])
             largest = np.inf if overflowed else float(finite.max(initial=0))

@@ -18,6 +18,7 @@ Bound = NDArray[np.float64]
 
 _SAMPLES = 8
 _SMALLEST_NORMAL = 2.0**-126
+_LEAST_NOISE = 0.7
 _TIED_SHARE = 0.1
 _TOWERING = 4096
 _F32_ROUNDINGS_IN_ONE_F16 = 2**13
@@ -25,7 +26,7 @@ _LONG_F16_SUM = 512
 """From here on, the bound is over 6% of the result."""
 
 
-def _typical(magnitude: Bound) -> float:
+def typical(magnitude: Bound) -> float:
     """The RMS, less what towers over the rest: a mask's -1e9 must not excuse errors beside it."""
     flat = magnitude.reshape(-1)
     # Distinct values, since the mask may fill most of the output.
@@ -50,17 +51,28 @@ class Tolerance:
         self._discrete: dict[float, bool] = {}
         self._fan_ins: dict[int, int] = {}
 
-    def bounds(self, output: int, adds_in_f16: bool = True) -> Iterator[Bound]:
-        """Rising estimates of the bound; the last is the bound. Stop at the first that is met."""
+    def precision(self, output: int) -> str | None:
+        """The type whose rounding the default bound allows for; `None` if the spec gives one."""
         expectation = self._reference.expectation
+        if expectation.rtol is not None or expectation.atol is not None:
+            return None
+        return expectation.precision or expectation.buffers[output].dtype.name
+
+    def magnitude(self, output: int) -> Bound:
         expected = self._reference.expected[output]
-        magnitude = np.nan_to_num(np.abs(expected).astype(np.float64), nan=0, posinf=0)
+        return np.nan_to_num(np.abs(expected).astype(np.float64), nan=0, posinf=0)
+
+    def bounds(
+        self, output: int, adds_in_f16: bool = True, precision: str | None = None
+    ) -> Iterator[Bound]:
+        """Rising estimates of the bound; the last is the bound. Stop at the first that is met."""
+        expectation, magnitude = self._reference.expectation, self.magnitude(output)
         if expectation.rtol is not None or expectation.atol is not None:
             yield (expectation.atol or 0) + (expectation.rtol or 0) * magnitude
             return
         stored = np.finfo(expectation.buffers[output].dtype)
-        unit = float(np.finfo(expectation.precision or stored.dtype).eps)
-        rms = _typical(magnitude)
+        unit = float(np.finfo(precision or expectation.precision or stored.dtype).eps)
+        rms = typical(magnitude)
         storing = float(stored.eps) * magnitude + float(stored.smallest_subnormal)
         # Devices take short cuts in f32 functions; an f16 result is too coarse to show them.
         is_half = unit > 2**-20
@@ -94,6 +106,34 @@ class Tolerance:
         if self._tied_share > _TIED_SHARE:
             for tied in self._spreads(output, unit, coherent=True):
                 yield base + weight * spread + terms / 8 * tied
+
+    def with_allowances(self, output: int, bounds: Iterator[Bound]) -> Iterator[Bound]:
+        """And then with what a driver's `sin`, `atan` and their kin may add in float32."""
+        for bound in bounds:
+            yield bound
+        worst: Any = 0.0
+        for sample in range(_SAMPLES if self.precision(output) == "float32" else 0):
+            if (key := (0, False, sample)) not in self._runs:
+                noise = Noise(0, np.random.default_rng(sample), allowances=True)
+                self._runs[key] = self._reference.changes(noise)
+            changes = self._runs[key]
+            if changes is None or not changes[output].any():
+                return
+            worst = np.maximum(worst, changes[output])
+            yield bound + worst / _LEAST_NOISE
+
+    def widened_bounds(self, output: int, roundings: float) -> Iterator[Bound]:
+        """For float16 that was computed in float32, but for so many roundings an element."""
+        magnitude, unit = self.magnitude(output), 2.0**-10
+        rms, scale = typical(magnitude), sqrt(max(1, roundings / 2))
+        base = scale * (unit * (2 * magnitude + rms / 2) + 2.0**-24)
+        base += self._longest / 8 * 2.0**-23 * magnitude
+        yield base
+        discrete = self._is_discrete(unit, base, output)
+        if not self._floats or self._run(unit, discrete, 0) is None:
+            yield (base := base + 4 * scale * unit * rms)
+        for spread in self._spreads(output, unit, discrete):
+            yield base + 2 * scale * spread
 
     def allows_long_f16_sum(self, output: int) -> bool:
         expectation = self._reference.expectation

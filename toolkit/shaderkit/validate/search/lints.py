@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from shaderkit import compile as compiler
 from shaderkit.files import read_text
@@ -10,6 +10,7 @@ from shaderkit.model.plan import Place
 from shaderkit.model.source import BindKey
 from shaderkit.spec import origin
 from shaderkit.spec.kernel import Variant
+from shaderkit.validate.check.readback import ErrorSample
 from shaderkit.validate.oracle.expected import Oracle
 
 _ZEROS_PASS = "the tolerance is so wide that an output of zeros would pass"
@@ -17,6 +18,10 @@ _LONG_F16_SUM = (
     "the shader adds in float16, so the bound allows a long sum to be off by 6% or more; "
     'pass `rtol` and `atol`, or precision="float16" to accept that'
 )
+_LOOSE = 0.01
+"""Of a result's RMS."""
+_MARGIN, _NEEDLESS = 3, 10
+"""A suggestion is this many times the errors seen, and is made if it is that many times tighter."""
 _USUAL_DISCARDS = 9
 """For each case that runs, by `assume` or for an overflow."""
 
@@ -28,6 +33,8 @@ class SpecLints:
         self._reads_variant = False
         self._zeros_pass: dict[Place, bool] = {}
         self._long_f16_sums: list[Place] = []
+        self._given_bounds: dict[Place, tuple[float, float]] = {}
+        self._needed: dict[Place, tuple[float, float]] = {}
         self._ignored: set[tuple[Place, BindKey]] = set()
 
     def observe(self, oracle: Oracle, adds_in_f16: bool) -> None:
@@ -40,17 +47,40 @@ class SpecLints:
         self._ignored = self._ignored & ignored if self._cases else ignored
         self._cases += 1
         self._reads_variant |= oracle.plan.reads_variant
+        for place, rms, bound in () if oracle.plan.value_classes else oracle.typical_bounds():
+            self._given_bounds[place] = max(self._given_bounds.get(place, (0, 0)), (rms, bound))
         is_settled = all(self._zeros_pass.get(each.place) is False for each in oracle.fixed)
         if not is_settled and not oracle.plan.value_classes:
             for expectation, passes in oracle.zeros_pass():
                 place = expectation.place
                 self._zeros_pass[place] = self._zeros_pass.get(place, True) and passes
 
-    def warnings(self, discards: Counter[str]) -> Iterator[str]:
+    def measure(self, errors: Iterable[ErrorSample]) -> None:
+        for each in errors:
+            rtol, atol = self._needed.get(each.place, (0, 0))
+            self._needed[each.place] = max(rtol, each.rtol), max(atol, each.atol)
+
+    def _suggestion(self, place: Place) -> tuple[float, float]:
+        rtol, atol = (float(f"{_MARGIN * each:.0e}") for each in self._needed.get(place, (0, 0)))
+        return rtol, atol
+
+    def _numbers(self, place: Place, passed: bool) -> str:
+        rtol, atol = self._suggestion(place)
+        text = f" (rtol={rtol:g}, atol={atol:g} would hold for every case of this run)"
+        return text if passed and (rtol or atol) else ""
+
+    def warnings(self, discards: Counter[str], passed: bool) -> Iterator[str]:
+        for place, (rms, bound) in self._given_bounds.items() if passed else ():
+            rtol, atol = self._suggestion(place)
+            is_loose = bound > max(_LOOSE * rms, _NEEDLESS * (atol + rtol * rms)) > 0
+            if is_loose and rms and place in self._needed and not self._zeros_pass.get(place):
+                loose = f"the bound is {bound / rms:.1%} of a typical value"
+                yield origin.at(place, loose + self._numbers(place, passed))
         for place, passes in self._zeros_pass.items():
             if passes:
-                yield origin.at(place, _ZEROS_PASS)
-        yield from (origin.at(place, _LONG_F16_SUM) for place in self._long_f16_sums)
+                yield origin.at(place, _ZEROS_PASS + self._numbers(place, passed))
+        for place in self._long_f16_sums:
+            yield origin.at(place, _LONG_F16_SUM + self._numbers(place, passed))
         for place, key in sorted(self._ignored, key=repr):
             yield origin.at(place, f"the output {key} is in no `expect` or `check`")
         for reason, count in discards.items():

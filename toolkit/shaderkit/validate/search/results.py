@@ -27,6 +27,11 @@ class FailingCase:
     size: int
     failures: Failures
 
+    @property
+    def rank(self) -> tuple[bool, int]:
+        """A case that needs no freedom shows the plainer fault."""
+        return bool(self.case.behaviour.freedoms), self.size
+
 
 @dataclass
 class BackendResults:
@@ -45,6 +50,7 @@ class BackendResults:
     behaviours: dict[Signature, set[Behaviour]] = field(default_factory=dict)
     """Those under which each fault has shown."""
     warnings: dict[str, None] = field(default_factory=dict)
+    worst_error: float | None = None
     coverage: CoverageCollector = field(default_factory=CoverageCollector)
 
     @property
@@ -78,8 +84,10 @@ class BackendResults:
             self.behaviours.setdefault(signature, set()).add(execution.behaviour)
             seen = self.smallest.get(signature)
             # A saved failure is shrunk already; keeping to it keeps the file from growing.
-            if seen is None or (size < seen.size and seen.case.origin != "saved"):
+            if seen is None or (here.rank < seen.rank and seen.case.origin != "saved"):
                 self.smallest[signature] = here
+        for each in execution.errors:
+            self.worst_error = max(self.worst_error or 0, float(f"{each.share:.3g}"))
         self.coverage.add(execution.outcome)
         finished = execution.finished
         self.cases += count and bool(execution.prepared) and (finished or bool(execution.failures))
@@ -111,6 +119,7 @@ class BackendResults:
             driver=device.driver,
             software=device.software,
             left_out=self.left_out,
+            worst_error=self.worst_error,
         )
         return self.coverage.added_to(result) if self.runner.backend.records_coverage else result
 

@@ -1,18 +1,14 @@
 """Which cases the simulator gets, and as which devices it runs them."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from shaderkit.model.behaviour import Behaviour
 from shaderkit.spec import values
-from shaderkit.spec.kernel import Kernel
 from shaderkit.validate.cases.case_id import CaseId
 from shaderkit.validate.check.execution import Execution
+from shaderkit.validate.search.behaviours import Behaviours, Freedoms
 from shaderkit.validate.search.budget import Budget, CaseSize
-
-
-def behaviours_for(kernel: Kernel) -> list[Behaviour]:
-    """The devices that the kernel must work on."""
-    return [Behaviour(subgroup_size=size) for size in kernel.subgroup_sizes]
 
 
 @dataclass
@@ -20,32 +16,33 @@ class _FinishedCase:
     case: CaseId
     size: CaseSize
     work: float
-    untried: list[Behaviour]
+    behaviour: Behaviour
+    """As it was asked for, but for a subgroup size that cannot matter."""
+    sensitive_to: Freedoms
 
 
 class Schedule:
     """A case gets one behaviour at first. `follow_ups` then fills in what the budget left."""
 
-    def __init__(
-        self, behaviours: list[Behaviour], first_seed: int, cases: int, timeout: float
-    ) -> None:
-        self._first_round = range(first_seed, first_seed + values.ROUND)
+    def __init__(self, behaviours: Behaviours, cases: int, timeout: float) -> None:
         self._behaviours = behaviours
         self._budget = Budget(cases, timeout)
-        self._turn = 0
+        self._turn = self._ordinary_turn = 0
         self._done: list[_FinishedCase] = []
         self._passed_over: list[CaseId] = []
 
     def next(self, case: CaseId, size: CaseSize) -> tuple[Behaviour, float]:
         """The behaviour and the work limit."""
-        count = len(self._behaviours)
-        # The extra step keeps the behaviours from locking on to the seeds' round of value classes.
-        turn = self._turn + self._turn // count
+        sizes = self._behaviours.sizes
+        # The extra step keeps the sizes from locking on to the seeds' round of value classes.
+        turn = self._turn + self._turn // len(sizes)
+        freedoms = self._behaviours.freedoms(case.seed, self._ordinary_turn)
         limit = self._budget.grant(case, size)
         self._turn += limit > 0
+        self._ordinary_turn += limit > 0 and values.is_ordinary(case.seed)
         if not limit:
             self._pass_over(case)
-        return case.behaviour.filled_from(self._behaviours[turn % count]), limit
+        return case.behaviour.filled_from(Behaviour(sizes[turn % len(sizes)], freedoms)), limit
 
     def record(self, case: CaseId, execution: Execution) -> None:
         prepared, outcome = execution.prepared, execution.outcome
@@ -56,10 +53,10 @@ class Schedule:
         if not outcome.finished:
             self._pass_over(case)
         elif len(self._done) < 100 and case.origin != "saved":
-            allowed = map(case.behaviour.filled_from, self._behaviours)
-            distinct = dict.fromkeys(map(prepared.relevant, allowed))
-            untried = [each for each in distinct if each != execution.behaviour]
-            self._done.append(_FinishedCase(case, size, outcome.work, untried))
+            done = _FinishedCase(
+                case, size, outcome.work, prepared.job.behaviour, outcome.sensitive_to
+            )
+            self._done.append(done)
 
     def follow_ups(self) -> list[tuple[CaseId, bool]]:
         """Cases to see to their end, each with whether it is a new one."""
@@ -68,9 +65,10 @@ class Schedule:
         by_work = sorted(self._done, key=lambda done: done.work)
         cheap = max(by_work[: -(-len(by_work) // 3)], key=lambda done: done.size.bytes)
         plans = [
-            (replace(cheap.case, seed=case.seed, origin="drawn"), True)
-            for case in self._passed_over
+            (replace(cheap.case, seed=seed, origin="drawn").under(self._for_hard(seed)), True)
+            for seed in (case.seed for case in self._passed_over)
         ]
+        plans += [(case, False) for case in self._on_untried_devices(by_work)]
 
         left = self._budget.left
         by_size = sorted(
@@ -78,13 +76,43 @@ class Schedule:
         )
         for done in (cheap, *by_size):
             is_required = done is cheap or done.case.origin == "given"
-            while done.untried and (is_required or done.work <= left):
-                left -= done.work
-                plans.append((done.case.under(done.untried.pop(0)), False))
+            for size in self._untried_sizes(done):
+                if is_required or done.work <= left:
+                    left -= done.work
+                    plans.append(
+                        (done.case.under(replace(done.behaviour, subgroup_size=size)), False)
+                    )
         return plans
+
+    def _for_hard(self, seed: int) -> Behaviour:
+        return Behaviour(freedoms=self._behaviours.freedoms(seed, 0))
+
+    def _untried_sizes(self, done: _FinishedCase) -> list[int]:
+        tried = done.behaviour.subgroup_size
+        if tried is None or done.case.behaviour.subgroup_size:
+            return []
+        return [size for size in self._behaviours.sizes if size != tried]
+
+    def _on_untried_devices(self, by_work: list[_FinishedCase]) -> Iterator[CaseId]:
+        """Few cases may have run, and the simplest one proves little."""
+        free = [done for done in by_work if done.case.behaviour.freedoms is None]
+        ordinary = [done for done in free if values.is_ordinary(done.case.seed)]
+        if not ordinary:
+            return
+        middling = ordinary[len(ordinary) // 2]
+        telling = [done for done in free if done.case.origin != "simplest"] or free
+        tried = [done.behaviour.freedoms or frozenset() for done in telling]
+        for freedoms in self._behaviours.for_ordinary:
+            if not all(any(f in each for each in tried) for f in freedoms & middling.sensitive_to):
+                tried.append(freedoms)
+                yield middling.case.under(replace(middling.behaviour, freedoms=freedoms))
 
     def _pass_over(self, case: CaseId) -> None:
         """The first round of seeds holds every value class, so each of its hard ones must run."""
         is_drawn = case.origin in ("edge", "drawn")
-        if is_drawn and not values.is_ordinary(case.seed) and case.seed in self._first_round:
+        if (
+            is_drawn
+            and not values.is_ordinary(case.seed)
+            and not self._behaviours.round_of(case.seed)
+        ):
             self._passed_over.append(case)

@@ -4,10 +4,12 @@ from collections import OrderedDict
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 from shaderkit.backends.pool import Pool
 from shaderkit.errors import Discard, ShaderkitError, SpecError, ToolError, UnsupportedError
 from shaderkit.model.behaviour import Behaviour
+from shaderkit.model.job import DROPPED
 from shaderkit.model.result import Finding
 from shaderkit.run import probes
 from shaderkit.run.runner import BackendRunner
@@ -20,6 +22,7 @@ from shaderkit.validate.check.failures import Failures, Signature
 from shaderkit.validate.check.limits import over_limit
 from shaderkit.validate.oracle.expected import Oracle
 from shaderkit.validate.oracle.mismatches import against
+from shaderkit.validate.search import conditions
 from shaderkit.validate.search.blame import Evidence, diagnose
 from shaderkit.validate.search.results import BackendResults
 from shaderkit.validate.search.shrink import shrink_arguments
@@ -32,6 +35,7 @@ _QUICK_WORK = 0.03
 _RESTART_EFFORT = 20.0
 _COMPILE_EFFORT = 10.0
 _RERUN_WORK = 3.0
+_LEGAL_DEVICE = "the simulator acted as another legal device, which these need not be"
 
 
 class Triage:
@@ -54,6 +58,12 @@ class Triage:
     def findings(self, results: BackendResults) -> list[tuple[CaseId, Finding]]:
         found: dict[object, tuple[CaseId, Finding]] = {}
         for number, signature in enumerate(results.smallest):
+            kind, identity = signature
+            if (
+                identity.endswith(DROPPED)
+                and (kind, identity.removesuffix(DROPPED)) in results.smallest
+            ):
+                continue  # the value does matter in other cases
             case, finding = self._finding(results, signature, shrink=number < _MOST_SHRUNK)
             # One wrong value spoils every output that follows from it: that is one fault.
             same_case = (case.seed, str(dict(case.shape)), signature[1].split()[:1])
@@ -68,13 +78,16 @@ class Triage:
         case, first = seen.case, seen.failures[signature]
         if first.kind == "compile" or (first.kind == "timeout" and first.line is None):
             return case, first  # every try would cost the whole timeout
+        fails = partial(self._shows, results.runner, signature)
+        case = conditions.isolated(case, fails)
         if shrink and case.origin != "given":
             case = self._shrunk[signature] = self._shrink(results.runner, signature, case)
+            case = conditions.isolated(case, fails)
         finding = (self._verdict(results.runner, case) or {}).get(signature, first)
         if first.kind != "timeout" and shrink:
             finding = self._with_subgroup_sizes(finding, results, signature, case)
             finding = self._with_other_backends(finding, results, signature, case)
-        return case, finding
+        return case, conditions.with_condition(finding, case)
 
     def _shrink(self, runner: BackendRunner, signature: Signature, case: CaseId) -> CaseId:
         if known := self._shrunk.get(signature):
@@ -139,11 +152,14 @@ class Triage:
                 vouches = not (backend.checks_accesses and other.smallest)
                 if verdict is not None and (verdict or vouches):
                     verdicts[other.runner] = verdict
+        diagnosis: str | None = _LEGAL_DEVICE
+        if not case.behaviour.freedoms:
+            diagnosis = diagnose(finding, list(self._evidence(ours, case, verdicts)))
         return replace(
             finding,
             fails_on=tuple(runner.name for runner, failed in verdicts.items() if failed),
             passes_on=tuple(runner.name for runner, failed in verdicts.items() if not failed),
-            diagnosis=diagnose(finding, list(self._evidence(ours, case, verdicts))),
+            diagnosis=diagnosis,
         )
 
     def _evidence(

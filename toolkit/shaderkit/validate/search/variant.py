@@ -9,6 +9,7 @@ from math import inf
 
 from shaderkit.backends.pool import Pool
 from shaderkit.errors import Discard, SpecError
+from shaderkit.model.behaviour import Freedom
 from shaderkit.model.names import DEFAULT_CASES, DEFAULT_TIMEOUT
 from shaderkit.model.result import Finding, Result, written
 from shaderkit.spec.kernel import Shape, Variant
@@ -21,10 +22,11 @@ from shaderkit.validate.check.execution import Execution, check_plan
 from shaderkit.validate.oracle.expected import Oracle
 from shaderkit.validate.oracle.mismatches import against
 from shaderkit.validate.search import group_limit
+from shaderkit.validate.search.behaviours import Behaviours, fitted
 from shaderkit.validate.search.budget import CaseSize
 from shaderkit.validate.search.lints import SpecLints
 from shaderkit.validate.search.results import BackendResults, runners_for
-from shaderkit.validate.search.schedule import Schedule, behaviours_for
+from shaderkit.validate.search.schedule import Schedule
 from shaderkit.validate.search.triage import Triage
 
 
@@ -37,6 +39,10 @@ class SearchOptions:
     """Arguments to hold fixed."""
     replay: CaseId | None = None
     saved: SavedFailures | None = None
+    also: Sequence[CaseId] = ()
+    """Cases to try first."""
+    habits: frozenset[Freedom] = frozenset()
+    on_failure: Callable[[CaseId], None] = lambda _: None
     on_progress: Callable[[str], None] = lambda _: None
     on_simulated: Callable[[tuple[Execution, Oracle]], None] = lambda _: None
 
@@ -65,9 +71,9 @@ class _Search:
         self._pool = pool
         self._options = options
         self._shapes = Shapes(variant, options.seed, options.cases)
-        self._schedule = Schedule(
-            behaviours_for(variant.kernel), self._shapes.first_seed, options.cases, options.timeout
-        )
+        kernel, first_seed = variant.kernel, self._shapes.first_seed
+        self._behaviours = Behaviours(kernel, first_seed, options.habits, kernel.subgroup_sizes)
+        self._schedule = Schedule(self._behaviours, options.cases, options.timeout)
         self._scheduled = next((each for each in backends if each.runner.backend.counts_work), None)
         flags = ("--device", pool.device) if pool.device else ()
         slow = options.timeout != DEFAULT_TIMEOUT
@@ -90,16 +96,19 @@ class _Search:
                 results.error = str(error)
             return [results.result([], None) for results in self._backends]
 
-        if any(results.smallest for results in self._backends):
+        if failed := any(results.smallest for results in self._backends):
             self._options.on_progress("shrinking")
         triage = Triage(variant, shapes, self._backends, self._pool)
         everywhere = [group_limit.shrunk(variant, shapes, *over_limit)] if over_limit else []
-        warnings = list(self._lints.warnings(generator.discards))
+        warnings = list(self._lints.warnings(generator.discards, not failed))
         concluded = []
         for results in self._backends:
             found = triage.findings(results) + everywhere
             results.warnings |= dict.fromkeys(warnings if results.compared else ())
             self._save(results, found)
+            for case, finding in found if self._draws_shapes else ():
+                if finding.kind not in ("compile", "limit", "timeout", "crash"):
+                    self._options.on_failure(case)
             findings = [
                 replay.with_case(finding, variant, case, results.runner.name, self._flags)
                 for case, finding in found
@@ -118,8 +127,11 @@ class _Search:
             given = (CaseId({**case.shape, **fixed}, 0) for case in stream)
             stream = itertools.repeat(CaseId(fixed, 0)) if whole else given
             return CaseGenerator(self._variant, [], stream, seed, options.cases)
-        first = options.saved.cases(self._variant, shapes) if options.saved else []
-        first += [CaseId(shape, seed, origin="example") for shape in self._variant.kernel.examples]
+        first = list(options.also)
+        if options.cases:
+            saved, examples = options.saved, self._variant.kernel.examples
+            first += saved.cases(self._variant, shapes, self._behaviours.allowed) if saved else []
+            first += [CaseId(shape, seed, origin="example") for shape in examples]
         return CaseGenerator(self._variant, first, stream, seed, options.cases)
 
     def _explore(self, generator: CaseGenerator) -> None:
@@ -151,7 +163,7 @@ class _Search:
             if work_limit:
                 with results.recording_errors():
                     execution = Execution(results.runner, planned.plan)
-                    execution.start(behaviour, work_limit)
+                    execution.start(fitted(behaviour, planned.plan), work_limit)
                     started.append((results, execution))
         return started
 
@@ -176,6 +188,7 @@ class _Search:
         with results.recording_errors():
             execution.judge(self._pool, against(oracle))
             results.record(case, execution, oracle, count=case.origin != "saved")
+            self._lints.measure(execution.errors)
             if results is self._scheduled:
                 self._schedule.record(case, execution)
                 self._options.on_simulated((execution, oracle))
@@ -189,9 +202,14 @@ class _Search:
                 oracle = Oracle(self._variant.plan(case.shape, case.seed))
                 if results.is_active:
                     execution = check_plan(
-                        results.runner, oracle.plan, self._pool, against(oracle), case.behaviour
+                        results.runner,
+                        oracle.plan,
+                        self._pool,
+                        against(oracle),
+                        fitted(case.behaviour, oracle.plan),
                     )
                     results.record(case, execution, oracle, count=is_new)
+                    self._lints.measure(execution.errors)
                     self._options.on_simulated((execution, oracle))
 
     def _save(self, results: BackendResults, found: list[tuple[CaseId, Finding]]) -> None:

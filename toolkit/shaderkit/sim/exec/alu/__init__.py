@@ -15,15 +15,15 @@ from shaderkit.sim.ir.nodes import Operand
 FUNCTIONS = core.FUNCTIONS | bits.FUNCTIONS | extended.FUNCTIONS
 
 
-def function_of(name: str, operands: Sequence[Operand], result: Dtype) -> Callable[..., Value]:
+def function_of(name: str, source: Dtype, result: Dtype) -> Callable[..., Value]:
     if name in FUNCTIONS:
         return FUNCTIONS[name].function
-    return conversions.CONVERSIONS[name](operands[0].dtype, result)
+    return conversions.CONVERSIONS[name](source, result)
 
 
 def folded(name: str, operands: Sequence[Operand], result: Dtype) -> Operand | None:
     """The result, if all operands are constants."""
     if not all(isinstance(operand.value, np.generic) for operand in operands):
         return None
-    value = function_of(name, operands, result)(*[operand.value for operand in operands])
+    value = function_of(name, operands[0].dtype, result)(*[operand.value for operand in operands])
     return Operand(value.dtype, value=value)

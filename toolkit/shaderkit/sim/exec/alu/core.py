@@ -92,6 +92,9 @@ _AS_TYPED: dict[str, Callable[..., Value]] = {
     "IsInf": np.isinf,
     "QuantizeToF16": _quantize_to_half,
     "Select": select,
+    "MultiplyAdd": lambda a, b, c: a * b + c,
+    "MultiplySubtract": lambda a, b, c: a * b - c,
+    "SubtractProduct": lambda a, b, c: c - a * b,
     "AddSaturating": _add_saturating,
     COPY: lambda x: x,
 }

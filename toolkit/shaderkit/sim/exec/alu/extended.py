@@ -6,18 +6,12 @@ import numpy as np
 
 from shaderkit.sim.exec.alu.core import fused_multiply_add
 from shaderkit.sim.exec.alu.entries import table
-from shaderkit.sim.exec.values import Value, select
+from shaderkit.sim.exec.values import Value
 from shaderkit.sim.ir.dtypes import signed, unsigned
 
 
 def clamp(x: Value, low: Value, high: Value) -> Value:
     return np.fmin(np.fmax(x, low), high)
-
-
-def _power(x: Value, y: Value) -> Value:
-    """Undefined for a negative base, though compilers turn a square into a product."""
-    result = np.power(x, y)
-    return select((x < 0) & (y != 2), result * np.nan, result)
 
 
 def _smooth_step(low: Value, high: Value, x: Value) -> Value:
@@ -51,7 +45,7 @@ _FLOAT: dict[str, Callable[..., Value]] = {
     "Acosh": np.arccosh,
     "Atanh": np.arctanh,
     "Atan2": np.arctan2,
-    "Pow": _power,
+    "Pow": np.power,
     "Exp": np.exp,
     "Log": np.log,
     "Exp2": np.exp2,

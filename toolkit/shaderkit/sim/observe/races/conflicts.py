@@ -1,21 +1,20 @@
 """Pairs up the accesses to contested cells, and reports the pairs that nothing orders."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
 
 from shaderkit.sim.exec.access import BoundAccess
-from shaderkit.sim.exec.geometry import Geometry
 from shaderkit.sim.exec.values import Flags, Indices, Value
 from shaderkit.sim.ir.operations import CounterPhase, MemoryOperation
 from shaderkit.sim.ir.types import Space
 from shaderkit.sim.observe.faults import site_of
-from shaderkit.sim.observe.observer import Observations
 from shaderkit.sim.observe.races.columns import Columns
-from shaderkit.sim.observe.races.ordering import Ordering, Pairs
-from shaderkit.sim.observe.races.release_acquire import by_atomics
+from shaderkit.sim.observe.races.memory_model import MemoryModel
+from shaderkit.sim.observe.races.ordering import Pairs
 
 _Labelling = tuple[Flags, Value]
 """Which rows take part, and a label for each row. Two that differ in it conflict."""
@@ -52,8 +51,7 @@ def kinds_of(rows: Rows, accesses: Sequence[BoundAccess]) -> tuple[Flags, Flags]
 
 
 def report_races(
-    ordering: Ordering,
-    seen: Observations,
+    model: MemoryModel,
     rows: Rows,
     accesses: Sequence[BoundAccess],
     space: Space,
@@ -69,16 +67,17 @@ def report_races(
     pairs = Pairs(
         rows.invocation[first], time[first], needs_fence, rows.invocation[second], time[second]
     )
-    loose = (~ordering.by_barriers(pairs, space)).nonzero()[0]
-    if len(loose):
-        loose = loose[~by_atomics(ordering, seen, pairs[loose], space)]
+    coherent = np.array([each.access.coherent for each in accesses])[rows.access] | atomic
+    # A store that resets a counter is in order with the atomics on that very place.
+    resets = atomic[first] & writes[second]
+    coherent = coherent[first] & coherent[second] | resets
+    loose = model.unordered(pairs, space, coherent, ~atomic[second] & ~resets)
     both = rows.access[first[loose]] * len(accesses) + rows.access[second[loose]]
     for pair in loose[np.unique(both, return_index=True)[1]]:
         earlier, later = rows[first[pair]], rows[second[pair]]
-        memory = "storage" if space == "buffer" else "workgroup"
-        barrier = f"barrier for {memory} memory" if needs_fence[pair] else "barrier"
         sides = [(accesses[int(row.access)], int(row.invocation)) for row in (earlier, later)]
-        _add_fault(ordering.geometry, seen, sides, int(earlier.cell) * grain, barrier)
+        cause = partial(model.cause, pairs[[pair]], space, coherent[pair])
+        _add_fault(model, sides, int(earlier.cell) * grain, cause)
     return len(loose) > 0
 
 
@@ -123,23 +122,17 @@ def _between_runs(cell: Indices, label: Value) -> Iterator[tuple[Indices, Indice
 
 
 def _add_fault(
-    geometry: Geometry,
-    seen: Observations,
-    sides: list[tuple[BoundAccess, int]],
-    address: int,
-    barrier: str,
+    model: MemoryModel, sides: list[tuple[BoundAccess, int]], address: int, cause: Callable[[], str]
 ) -> None:
+    geometry = model.ordering.geometry
     (access, who), (other_access, other) = sorted(sides, key=lambda side: site_of(side[0]).order)
 
     def describe() -> str:
         element, alias = access.spell(address), other_access.spell(address)
-        cause = f"with no {barrier} between them"
-        if who // geometry.group_size != other // geometry.group_size:
-            cause = "and nothing orders the two workgroups"
         return (
             f"{geometry.name(who)} {access.op.verb} `{element}` and "
             f"{geometry.name(other)} {other_access.op.verb} "
-            f"{'it' if alias == element else f'it as `{alias}`'}, {cause}"
+            f"{'it' if alias == element else f'it as `{alias}`'}, {cause()}"
         )
 
-    seen.faults.add("race", site_of(access), describe, site_of(other_access))
+    model.seen.faults.add("race", site_of(access), describe, site_of(other_access))

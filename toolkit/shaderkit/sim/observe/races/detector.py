@@ -6,22 +6,25 @@ from shaderkit.sim.exec.access import AtomicResult, BoundAccess
 from shaderkit.sim.exec.lanes import ActiveLanes
 from shaderkit.sim.exec.machine import Machine
 from shaderkit.sim.exec.memory import Region
+from shaderkit.sim.exec.values import take
 from shaderkit.sim.ir.lines import Line
 from shaderkit.sim.ir.operations import Atomic, Barrier, Load, Scope
 from shaderkit.sim.observe.observer import Observer
 from shaderkit.sim.observe.races.conflicts import may_conflict
 from shaderkit.sim.observe.races.log import AccessLog
+from shaderkit.sim.observe.races.memory_model import MemoryModel
 from shaderkit.sim.observe.races.ordering import Ordering
 
 
 class RaceDetector(Observer):
     def subscribe(self, machine: Machine) -> None:
         self._ordering = Ordering(machine.geometry)
+        model = MemoryModel(self._ordering, self.seen, machine.shader.language)
         self._logs: dict[Region, AccessLog] = {}
         for region, accesses in machine.memory.accesses.items():
             if may_conflict(accesses) and accesses[0].access.variable.space != "private":
                 grain = min(op.access.dtype.itemsize for op in accesses)
-                self._logs[region] = AccessLog(machine, self._ordering, self.seen, region, grain)
+                self._logs[region] = AccessLog(machine, model, region, grain)
         if not self._logs:
             return
         self._workgroup_logs = [log for log in self._logs.values() if log.space == "workgroup"]
@@ -56,7 +59,9 @@ class RaceDetector(Observer):
             start += batch.first_group * bound.size
         addresses = result.at * bound.access.dtype.itemsize + start
         addresses = addresses * len(self.machine.memory.accesses) + number
-        self._ordering.atomic(addresses, batch.invocations(active), acquires, result.wrote)
+        turns = result.arrival
+        who, wrote = batch.invocations(active)[turns], take(result.wrote, turns)
+        self._ordering.atomic(addresses[turns], who, acquires, wrote)
 
     def _barrier(self, barrier: Barrier, line: Line | None, active: ActiveLanes) -> None:
         batch, ordering = self.machine.batch, self._ordering

@@ -19,9 +19,8 @@ from shaderkit.sim.exec.values import Indices, Value, known, spread
 from shaderkit.sim.ir.dtypes import unsigned
 from shaderkit.sim.ir.types import Space
 from shaderkit.sim.observe import cost
-from shaderkit.sim.observe.observer import Observations
 from shaderkit.sim.observe.races.conflicts import Rows, kinds_of, may_conflict, report_races
-from shaderkit.sim.observe.races.ordering import Ordering
+from shaderkit.sim.observe.races.memory_model import MemoryModel
 
 _ROWS_HELD = 1 << 21
 _ENTRY_ROWS = 16
@@ -52,10 +51,9 @@ class _Footprint(NamedTuple):
 class AccessLog:
     """A cell is `grain` bytes: the smallest scalar that any access to the memory uses."""
 
-    def __init__(
-        self, machine: Machine, ordering: Ordering, seen: Observations, region: Region, grain: int
-    ) -> None:
-        self.machine, self.ordering, self.seen = machine, ordering, seen
+    def __init__(self, machine: Machine, model: MemoryModel, region: Region, grain: int) -> None:
+        self.machine, self.model = machine, model
+        self.ordering, self.seen = model.ordering, model.seen
         self.region, self.grain = region, grain
         self.space: Space = "buffer" if region.role else "workgroup"
         self._entries: list[_Entry] = []
@@ -239,9 +237,7 @@ class AccessLog:
         rows = rows[(table[rows.cell] == 0).nonzero()[0]]
         table[contested] = -1
         self.seen.work += cost.EXACT_RACE_CHECK + cost.EXACT_RACE_ROW * len(rows.cell)
-        racy = report_races(
-            self.ordering, self.seen, rows, list(self._footprints), self.space, self.grain
-        )
+        racy = report_races(self.model, rows, list(self._footprints), self.space, self.grain)
         if racy and self.space == "workgroup":
             self._racy.add(accesses)
 

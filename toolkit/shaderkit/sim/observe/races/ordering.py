@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from bisect import bisect_left
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -101,23 +102,27 @@ class Ordering:
         self._divergences = Timeline()
         self._fences: Fences = defaultdict(Timeline)
         self._group_fences: Fences = defaultdict(Timeline)
+        self._acquires, self._group_acquires = Timeline(), Timeline()
+        """The fences that make other workgroups' writes to buffers visible."""
 
-    def _tick(self, fences: Fences, fence: Barrier, who: Indices) -> None:
-        for space in fence.spaces:
+    def _tick(self, fences: Fences, acquires: Timeline, fence: Barrier, who: Indices) -> None:
+        if fence.acquires and fence.scope is Scope.DEVICE and "buffer" in fence.spaces:
+            acquires.add(self.clock, who)
+        for space in fence.spaces if fence.releases else ():
             for scope in range(fence.scope + 1):
                 fences[space, scope].add(self.clock, who)
         self.clock += 1
 
     def fence(self, fence: Barrier, invocations: Indices) -> None:
-        self._tick(self._fences, fence, invocations)
+        self._tick(self._fences, self._acquires, fence, invocations)
 
     def subgroup_barrier(self, fence: Barrier, invocations: Indices) -> None:
         self._subgroup_barriers.add(self.clock, invocations)
-        self._tick(self._fences, fence, invocations)
+        self._tick(self._fences, self._acquires, fence, invocations)
 
     def workgroup_barrier(self, fence: Barrier, groups: Indices) -> None:
         self._barriers.add(self.clock, groups)
-        self._tick(self._group_fences, fence, groups)
+        self._tick(self._group_fences, self._group_acquires, fence, groups)
 
     def diverge(self, invocations: Indices) -> None:
         """Marks the barrier that follows as one that only these invocations reached."""
@@ -171,14 +176,31 @@ class Ordering:
             subgroups.previous(subgroup_of(invocations), times),
         )
 
+    def acquire_times(self, pairs: Pairs) -> Value:
+        """The last acquire fence before the second access: its own, or one across a barrier."""
+        start, second, time = int(pairs.first_time.min()), pairs.second, pairs.second_time
+        last = np.maximum(
+            self._acquires.since(start).previous(second, time),
+            self._group_acquires.since(start).previous(self._group(second), time),
+        )
+        for unit_of, barriers in self._levels(start):
+            met = barriers.previous(unit_of(second), time)
+            by_another = self._acquires.since(start, unit_of).previous(unit_of(second), met + 1)
+            last = np.maximum(last, by_another)
+        return last
+
+    def _levels(self, start: int) -> list[tuple[Callable[[Value], Value], EventIndex]]:
+        """For subgroups and for workgroups: which one an invocation is in, and their barriers."""
+        subgroup_of = self.geometry.subgroup_of
+        return [
+            (subgroup_of, self._subgroup_barriers.since(start, subgroup_of)),
+            (self._group, self._barriers.since(start)),
+        ]
+
     def release_times(self, pairs: Pairs, space: Space) -> Value:
         """From when atomics cover the first access: its invocation's, subgroup's, workgroup's."""
         start, first, time = int(pairs.first_time.min()), pairs.first, pairs.first_time
-        subgroup_of = self.geometry.subgroup_of
-        levels = (
-            (subgroup_of, self._subgroup_barriers.since(start, subgroup_of)),
-            (self._group, self._barriers.since(start)),
-        )
+        levels = self._levels(start)
         times = []
         for scope in (Scope.WORKGROUP, Scope.DEVICE):
             own = self._released(pairs, space, scope)

@@ -23,7 +23,9 @@ from shaderkit.sim.observe.races.ordering import NEVER, AtomicEvent, Ordering, P
 
 _BITS_AT_ONCE = 1 << 13
 # What a row stands for. Of those at one time, offers come first and atomics last.
-_OFFER, _SUBGROUP_OFFER, _GROUP_OFFER, _OFFER_ITSELF, _ASK, _RECEIVE, _SEND, _BOTH = range(8)
+_OFFER, _SUBGROUP_OFFER, _GROUP_OFFER, _OFFER_ITSELF, _ASK, _FENCE, _RECEIVE, _SEND, _BOTH = range(
+    9
+)
 
 
 @dataclass(frozen=True)
@@ -39,7 +41,10 @@ def _rows(kind: int, time: Indices, invocation: Indices, subject: Indices) -> _C
     return _ChainRows(np.full(len(time), kind), time, invocation, subject)
 
 
-def by_atomics(ordering: Ordering, seen: Observations, pairs: Pairs, space: Space) -> Flags:
+def by_atomics(
+    ordering: Ordering, seen: Observations, pairs: Pairs, space: Space, acquired: Indices
+) -> Flags:
+    """`acquired`: by when the chain must have reached the second access's workgroup."""
     ordered = np.zeros(len(pairs.first), np.bool_)
     size, events = ordering.geometry.group_size, ordering.atomics
     start, stop = (
@@ -50,11 +55,11 @@ def by_atomics(ordering: Ordering, seen: Observations, pairs: Pairs, space: Spac
         return ordered
     atomics = _that_meet(events[start:stop])
     receivers = atomics.invocation[atomics.kind != _SEND] // size
-    hopeful = np.isin(pairs.second // size, receivers).nonzero()[0]
+    hopeful = (np.isin(pairs.second // size, receivers) & (acquired >= 0)).nonzero()[0]
     seen.work += cost.CHAIN + cost.CHAIN_ROW * len(atomics.kind)
     if not len(hopeful):
         return ordered
-    pairs = pairs[hopeful]
+    pairs, acquired = pairs[hopeful], acquired[hopeful]
     times = _offer_times(ordering, pairs, space, atomics[atomics.kind != _RECEIVE])
     by_group = times[_GROUP_OFFER] < NEVER
     # What whole workgroups send takes far fewer bits, and mostly suffices.
@@ -62,7 +67,9 @@ def by_atomics(ordering: Ordering, seen: Observations, pairs: Pairs, space: Spac
         left = (eligible & ~ordered[hopeful]).nonzero()[0]
         if len(left):
             offers = {kind: times[kind][left] for kind in kinds}
-            ordered[hopeful[left]] = _received(ordering, seen, pairs[left], offers, atomics)
+            ordered[hopeful[left]] = _received(
+                ordering, seen, pairs[left], acquired[left], offers, atomics
+            )
     return ordered
 
 
@@ -104,6 +111,7 @@ def _received(
     ordering: Ordering,
     seen: Observations,
     pairs: Pairs,
+    acquired: Indices,
     times: dict[int, Indices],
     atomics: _ChainRows,
 ) -> Flags:
@@ -117,9 +125,12 @@ def _received(
     offers = reduce(add, parts)
     offers = offers[offers.time < NEVER]
     asks = _rows(_ASK, pairs.second_time, pairs.second, np.arange(len(bits)))
+    early = (acquired < pairs.second_time).nonzero()[0]
+    asks += _rows(_FENCE, acquired[early], pairs.second[early], early)
     received, wanted = np.zeros(len(bits), np.bool_), (bits % _BITS_AT_ONCE).tolist()
     for turn in np.unique(offers.subject // _BITS_AT_ONCE):
-        rows = offers[offers.subject // _BITS_AT_ONCE == turn] + asks[bits // _BITS_AT_ONCE == turn]
+        rows = offers[offers.subject // _BITS_AT_ONCE == turn]
+        rows += asks[bits[asks.subject] // _BITS_AT_ONCE == turn]
         received[_follow(ordering, seen, rows + atomics, wanted)] = True
     return received
 
@@ -163,7 +174,7 @@ def _follow(
         strict=True,
     )
     at_address: dict[int, int] = defaultdict(int)
-    answered = []
+    answered, unfenced = [], set()
     for kind, subject, group_barrier, subgroup_barrier, own, subgroup, group in steps:
         if group.barrier != group_barrier:
             group.barrier, group.known_to_all = group_barrier, group.received
@@ -179,11 +190,13 @@ def _follow(
         known = own.received | subgroup.known_to_all | group.known_to_all
         if kind == _ASK and known >> wanted[subject] & 1:
             answered.append(subject)
+        elif kind == _FENCE and not group.received >> wanted[subject] & 1:
+            unfenced.add(subject)
         elif kind in (_SEND, _BOTH):
             offered = own.offered | own.offered_once | subgroup.offered | group.offered
             at_address[subject] |= known | offered
             own.offered_once = 0
-    return answered
+    return [pair for pair in answered if pair not in unfenced]
 
 
 def _parties(numbers: Indices) -> Iterator[_Party]:

@@ -1,28 +1,32 @@
-"""Marks what a read of unwritten memory gives, and reports it if it reaches a result."""
+"""Marks what unwritten memory and undefined operations give, and reports it if it matters."""
 
+import operator
 from collections.abc import Callable, Sequence
-from functools import partial
+from copy import deepcopy
+from functools import partial, reduce
 
 import numpy as np
 
+from shaderkit.model.result import FindingKind
 from shaderkit.sim.exec.access import AtomicResult, BadIndex, BoundAccess
 from shaderkit.sim.exec.events import Rerun
 from shaderkit.sim.exec.lanes import ActiveLanes
 from shaderkit.sim.exec.machine import Machine
 from shaderkit.sim.exec.memory import Position, Region
-from shaderkit.sim.exec.values import NO_ORIGIN, Undefined, Value, bits_of
+from shaderkit.sim.exec.values import NO_ORIGIN, Undefined, Value, bits_of, known, tainted, take
 from shaderkit.sim.ir.lines import Line
-from shaderkit.sim.ir.nodes import If
-from shaderkit.sim.ir.operations import Atomic, Barrier, ReadRegister, Scope
+from shaderkit.sim.ir.nodes import If, Step
+from shaderkit.sim.ir.operations import Atomic, Barrier, ReadRegister, Scope, UndefinedIf
 from shaderkit.sim.ir.types import Variable
 from shaderkit.sim.observe import cost
+from shaderkit.sim.observe.bounds import is_harmless
 from shaderkit.sim.observe.faults import FaultSite, site_of
 from shaderkit.sim.observe.observer import Observer
 from shaderkit.sim.observe.undefined.branches import Selections
-from shaderkit.sim.observe.undefined.origins import Origins
 from shaderkit.sim.observe.undefined.shadow import Shadow, ShadowWindow
 
 _ALL = slice(None)
+_LANGUAGES = {"wgsl": "WGSL", "glsl": "GLSL", "slang": "Slang", "spirv": "SPIR-V"}
 
 
 class _Shadows(dict[Region, Shadow]):
@@ -33,7 +37,6 @@ class _Shadows(dict[Region, Shadow]):
 
 class UndefinedTracker(Observer):
     def job_started(self) -> None:
-        self._origins = Origins(self.faults)
         self._selections = Selections()
         self._shadows = _Shadows()
         for memory, region in zip(self.job.memories, self.buffers, strict=True):
@@ -47,6 +50,8 @@ class UndefinedTracker(Observer):
         events.declared.append(self._declare)
         events.bound.append(self._watch)
         events.undefined_read.append(self._read_register)
+        events.undefined_result.append(self._undefined_result)
+        events.suspended.append(self._keep_variables)
         events.bad_index.append(self._index)
         events.undefined_branch.append(self._branch)
         events.selected.append(self._selections.settle)
@@ -60,10 +65,24 @@ class UndefinedTracker(Observer):
 
     def _matters(self, origins: Value, outcome: str) -> None:
         if origins is not NO_ORIGIN and not self.machine.speculating:
-            self._origins.report(origins, outcome)
+            self.seen.origins.report(origins, outcome)
 
-    def _origin(self, site: FaultSite, describe: Callable[[], str]) -> np.uint64:
-        return np.uint64(1) if self.machine.speculating else self._origins.bit(site, describe)
+    def _origin(
+        self,
+        site: FaultSite,
+        describe: Callable[[], str],
+        kind: FindingKind = "uninitialized",
+        advice: str = "",
+    ) -> np.uint64:
+        def reporter() -> Callable[[str], None]:
+            cause, faults = describe(), self.faults
+            return lambda use: faults.add(
+                kind, site, lambda: f"{cause}, and the value {use}{advice}"
+            )
+
+        if self.machine.speculating:
+            return np.uint64(1)
+        return self.seen.origins.bit((kind, site), reporter)
 
     def _start_workgroups(self) -> None:
         for (region, _), zeroed in self.machine.memory.workgroup:
@@ -75,6 +94,22 @@ class UndefinedTracker(Observer):
     def _drop_variables(self) -> None:
         for region in [region for region in self._shadows if not region.role]:
             del self._shadows[region]
+
+    def _keep_variables(self) -> Callable[[], None]:
+        """The overtaking workgroups declare theirs, which forgets those of the whole batch."""
+        ranges = self.machine.memory.ranges
+        private = (ranges[each][0].region for each in ranges if each.space == "private")
+        kept = [(shadow, deepcopy(shadow)) for shadow in map(self._shadows.__getitem__, private)]
+
+        def restore() -> None:
+            for shadow, copy in kept:
+                shadow.undefined[:], shadow.origins, shadow.clean = (
+                    copy.undefined,
+                    copy.origins,
+                    copy.clean,
+                )
+
+        return restore
 
     def _declare(self, variable: Variable) -> None:
         # A function's invocations run to its return, so no other still needs the variable.
@@ -147,10 +182,34 @@ class UndefinedTracker(Observer):
         )
         return Undefined(value.value, value.bits, value.origins | fresh * bit)
 
-    def _index(self, bad: BadIndex) -> None:
-        for index in bad.indices:
-            if type(index) is Undefined:
-                self._matters(index.origins, "is used as an index")
+    def _undefined_result(
+        self, step: Step, active: ActiveLanes, operands: Sequence[Value]
+    ) -> Value:
+        op, (value, condition, *shown) = step.op, operands
+        assert isinstance(op, UndefinedIf)
+        # An operand that is undefined already is the fault, whatever stands in for it.
+        fresh = known(condition) & ~bits_of(condition)
+        if not np.count_nonzero(fresh):
+            return value
+
+        def describe() -> str:
+            numbers = (take(known(x), np.argmax(fresh)) for x in shown)
+            action = op.action.format(*(f"{x:g}" if x.dtype.kind == "f" else x for x in numbers))
+            language = _LANGUAGES[self.machine.shader.language]
+            who = self.machine.batch.name(active, fresh)
+            return f"{who} {action}, which {language} leaves undefined"
+
+        # One finding for a line, however many of its operations are undefined.
+        bit = self._origin(FaultSite("", step.line), describe, "undefined", f"; {op.advice}")
+        return tainted(value, fresh * bit)
+
+    def _index(self, bad: BadIndex) -> Value | None:
+        origins = [index.origins for index in bad.indices if type(index) is Undefined]
+        if origins and is_harmless(bad, self.job, self.machine):
+            return reduce(operator.or_, origins)
+        for each in origins:
+            self._matters(each, "is used as an index")
+        return None
 
     def _exchange(self, bound: BoundAccess, active: ActiveLanes, result: AtomicResult) -> None:
         if type(result.found) is Undefined:
