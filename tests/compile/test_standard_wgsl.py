@@ -259,3 +259,18 @@ def test_a_buffer_keeps_its_name_when_a_rewrite_needs_it(write, run):
         @compute @workgroup_size(1) fn main() { add(&held.n); y.n = held.n + array; }"""
     got = run(write("k.wgsl", text), {**words(4), "array": 5}, constants={4: 10})
     assert got["y"].tolist() == [15, 0, 0, 0]
+
+
+def test_zero_divisors_and_wide_shifts_that_are_no_const_expressions(write, run):
+    text = """
+        @group(0) @binding(0) var<storage, read_write> o: array<u32>;
+        @compute @workgroup_size(1) fn main() {
+            let zero = 0u;
+            let wide = 33u;
+            let x = o[0];
+            o[0] = x / zero + x % zero;
+            o[1] = (vec2(x) << vec2(34u, x)).x + (vec2(x) / vec2u(x, 0)).y;
+            o[2] >>= wide;
+        }
+    """
+    assert run(write("kernel.wgsl", text), {"o": np.uint32([3, 0, 8])})["o"].tolist() == [3, 15, 4]

@@ -17,6 +17,7 @@ from shaderkit.compile.wgsl.parser import parse
 from shaderkit.compile.wgsl.predeclared import PREDECLARED
 from shaderkit.compile.wgsl.tokens import WgslSyntaxError, on_one_line, tokenize
 from shaderkit.compile.wgsl.tree import Declaration, NameExpr, SyntaxNode, TranslationUnit
+from shaderkit.compile.wgsl.types import WgslType
 from shaderkit.errors import CompileError
 from shaderkit.spirv.module import Location
 
@@ -137,6 +138,10 @@ class Rewriter:
         if definition not in self.names:
             self.declare(f"fn {self.fresh(stem, definition)}{definition}")
         return self.names[definition]
+
+    def identity(self, type: WgslType) -> str:
+        """The name of a function that gives its argument, in which naga sees only a value."""
+        return self.helper("same", f"(v: {type.text}) -> {type.text} {{ return v; }}")
 
     def shadowing(self) -> list[Declaration]:
         """The author's declarations that hide something that the new text names.

@@ -3,6 +3,9 @@
 import contextlib
 import math
 import struct
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice
 
 from shaderkit.compile.wgsl import tree
 from shaderkit.compile.wgsl.inference import literal_scalar
@@ -13,6 +16,7 @@ _LANE_CALLS = (
     *("subgroupBroadcast", "quadBroadcast", "subgroupShuffle"),
     *("subgroupShuffleXor", "subgroupShuffleUp", "subgroupShuffleDown"),
 )
+_LONGEST_SEARCH = 32
 _ELECT = "() -> bool { return subgroupExclusiveAdd(1u) == 0u; }"
 _UNPACK = {
     2: "(v: u32) -> vec2h { return vec2h(unpack2x16float(v)); }",
@@ -108,3 +112,41 @@ def subgroup_calls(rewriter: Rewriter) -> None:
             type = rewriter.shader.types[lane]
             if type is None or type.text in ("i32", ABSTRACT_INT):
                 rewriter.wrap(lane, "u32(")
+
+
+def run_time_operands(rewriter: Rewriter) -> None:
+    """A zero divisor or a wide shift is an error only in a const-expression.
+
+    naga also finds one behind a `let`, or in one lane of a vector, but not behind a call.
+    """
+    for declaration in rewriter.tree.all("fn"):
+        for node in declaration.nodes:
+            match node:
+                case tree.BinaryExpr(operator="/" | "%" | "<<" | ">>"):
+                    _hide(rewriter, node.operator, node.right)
+                case tree.AssignStmt(operator="/=" | "%=" | "<<=" | ">>=") if node.value:
+                    _hide(rewriter, node.operator, node.value)
+
+
+def _hide(rewriter: Rewriter, operator: str, operand: tree.SyntaxNode) -> None:
+    is_shift = operator[0] in "<>"
+    if any(n >= 32 if is_shift else n == 0 for n in _integers_behind(operand)):
+        types = rewriter.shader.types
+        if operand not in types.constant and (type := types[operand]):
+            rewriter.wrap(operand, rewriter.identity(type) + "(")
+
+
+def _integers_behind(operand: tree.SyntaxNode) -> Iterator[int]:
+    """The literals that it is made of, as far as a short search finds them."""
+    pending: list[tree.SyntaxNode | None] = [operand]
+    for node in islice(pending, _LONGEST_SEARCH):
+        match node:
+            case tree.LiteralExpr() if literal_scalar(node.text) in (ABSTRACT_INT, "u32", "i32"):
+                with suppress(ValueError):
+                    yield int(node.text.rstrip("iu"), 0)
+            case tree.ParenExpr():
+                pending.append(node.inner)
+            case tree.NameExpr(declaration=tree.Declaration(keyword="let" | "const") as found):
+                pending.append(found.value)
+            case tree.CallExpr() if node.callee.predeclared.startswith(("vec", "u32", "i32")):
+                pending += node.arguments

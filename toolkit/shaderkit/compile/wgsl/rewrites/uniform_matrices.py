@@ -43,8 +43,7 @@ def load_structs_whole(rewriter: Rewriter) -> None:
                     continue
                 star, struct = ("*", struct.element) if _is_pointer(struct) else ("", struct)
                 assert struct is not None
-                definition = f"(v: {struct.text}) -> {struct.text} {{ return v; }}"
-                rewriter.wrap(node.base, f"{rewriter.helper('copy', definition)}({star}")
+                rewriter.wrap(node.base, f"{rewriter.identity(struct)}({star}")
                 places.remove(node)
 
 
