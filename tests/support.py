@@ -14,6 +14,7 @@ import shaderkit as sk
 
 REPOSITORY = Path(__file__).parent.parent
 FAULTS = REPOSITORY / "tests" / "faults"
+BINDING = REPOSITORY / "tests" / "correct" / "binding"
 REAL_BACKENDS = ["wgpu", "vulkan", "opengl", "dawn"]
 ALL_BACKENDS = ["sim", *REAL_BACKENDS]
 COMMAND = [sys.executable, "-P", "-m", "shaderkit"]
@@ -86,6 +87,19 @@ class Project:
         parts = {"shapes": shapes, "options": options, "before": before, "expect": expect}
         return self.write(f"shaders/{name}/{name}_spec.py", SPEC.format(name=name, **parts))
 
+    def spec(self, source, text, body, options=""):
+        """Writes a shader, and a spec with this body and an argument `n`. Gives the spec's path."""
+        self.write(source, text)
+        shapes = "" if "shapes=" in options else 'shapes={"n": sk.dim(1, 300)}, '
+        lines = [
+            "import numpy as np",
+            "import shaderkit as sk",
+            f"@sk.kernel({source!r}, {shapes}{options})",
+            "def spec(case, n):",
+            textwrap.indent(textwrap.dedent(body).strip(), "    "),
+        ]
+        return self.write(f"{Path(source).stem}_spec.py", "\n".join(lines) + "\n")
+
     def run(self, *arguments, env=None):
         """Runs the command line. No outcome may be a traceback."""
         arguments = list(map(str, arguments))
@@ -124,6 +138,17 @@ def validate(spec, backend="wgpu", **options):
     """The one result of a spec on one backend."""
     (result,) = sk.validate_kernel(spec, backends=[backend], **{"seed": 1, **options})
     return result
+
+
+def statuses(spec, backends, **options):
+    """Each result's status, or the whole result where that is no pass."""
+    results = sk.validate_kernel(spec, backends=backends, **{"seed": 1, "cases": 6, **options})
+    return ["pass" if result.status == "pass" else result for result in results]
+
+
+def marked(finding):
+    """The comment that ends a finding's line."""
+    return Path(finding.file).read_text().splitlines()[finding.line - 1].rpartition("// ")[2]
 
 
 def assert_gone(processes):

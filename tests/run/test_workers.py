@@ -19,7 +19,7 @@ from shaderkit.model.source import Source
 from shaderkit.run.runner import BackendRunner
 from shaderkit.spec.case import Case, recorded
 from shaderkit.toolchain.folders import conda_prefix
-from support import COMMAND, REPOSITORY, SHADER, assert_gone
+from support import BINDING, COMMAND, REPOSITORY, SHADER, assert_gone
 
 # Mixes on and on, so that no driver can drop the loop and the simulator sees no state twice.
 ENDLESS = """var s = bitcast<u32>(x[i]) | 1u; var t = 0u;
@@ -134,13 +134,17 @@ def test_the_vulkan_backend_is_clean_under_the_validation_layers(project, monkey
         "shaders",
         *(REPOSITORY / "shaders").glob("*"),
         REPOSITORY / "tests/faults/early_return",
+        BINDING,
     ]
     specs = [path for path in paths if any(Path(path).glob("*_spec.py"))]
     run = project.run("validate", *specs, "-b", "vulkan", "--cases", 1)
     assert run.report
     assert log.exists(), "the layers did not load"
     assert log.read_text() == ""
-    assert project.run("bench", "-b", "vulkan").code == 0
+    assert (
+        project.run("bench", "shaders", BINDING, "-k", "double", "-k", "arena", "-b", "vulkan").code
+        == 0
+    )
     assert log.read_text() == ""
 
     # The layers do speak up: a dispatch past the device's limit is a usage error.

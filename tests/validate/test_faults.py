@@ -12,6 +12,7 @@ SKIPS = {
     **dict.fromkeys(("subgroup_32", "absent_lane", "wide_shift"), ("opengl",)),  # Mesa's has none
     **dict.fromkeys(("half_off", "half_subnormal"), ("opengl",)),  # arithmetic in float16
     "missing_coherent": ("wgpu", "dawn"),  # WGSL has no fence between workgroups
+    "address_alignment": ("wgpu", "opengl", "dawn"),
 }
 
 

@@ -22,7 +22,7 @@ from shaderkit.model.plan import Buffer
 from shaderkit.model.result import Result
 from shaderkit.model.source import Scalar, Source
 from shaderkit.paths import absolute
-from shaderkit.run.runner import BackendRunner
+from shaderkit.run.runner import BackendRunner, array_lengths
 from shaderkit.settings import load_settings
 from shaderkit.spec import arguments
 from shaderkit.spec.case import Case, recorded
@@ -106,7 +106,7 @@ def run_kernel(
     return {
         key: after(value) if isinstance(value, Buffer) else list(map(after, value))
         for key, value in plan.passes[0].bind.items()
-        if isinstance(value[0] if isinstance(value, list) and value else value, Buffer)
+        if isinstance(value, Buffer) or key in array_lengths(plan.passes[0])
     }
 
 

@@ -7,7 +7,8 @@ from typing import Any, Protocol, TypeVar
 from shaderkit.backends.environments import DeviceFilter
 from shaderkit.errors import ToolError
 from shaderkit.model.artifact import Artifact, EntryPoint
-from shaderkit.model.job import Bytes, Device, Launch
+from shaderkit.model.job import Bytes, Device, Job, Launch
+from shaderkit.model.launching import relocated
 
 Candidate = TypeVar("Candidate")
 
@@ -44,6 +45,10 @@ class Driver(Protocol):
 
     def destroy_buffer(self, buffer: Any) -> None: ...
 
+    def address(self, buffer: Any) -> int:
+        """Of its first byte."""
+        raise ToolError("this API has no device addresses")
+
     def run(
         self,
         uploads: Sequence[tuple[Any, Bytes]],
@@ -66,6 +71,15 @@ def choose(candidates: Iterable[tuple[Candidate, str, int]], wanted: DeviceFilte
         offered = ", ".join(name for _, name, _ in ranked)
         raise ToolError(f"no device has {wanted.text!r} in its name; there is {offered}")
     raise ToolError("the driver offers no device")
+
+
+def placed(driver: Driver, job: Job, buffers: Sequence[Any]) -> Job:
+    """With the addresses that its memories have in these buffers."""
+    return relocated(job, lambda view: driver.address(buffers[view.memory]) + view.start)
+
+
+def copies_for(launch: Launch, job: Job, buffers: Sequence[Any]) -> list[Command]:
+    return [Copy(buffers[a], buffers[b], job.memories[a].data.size) for a, b in launch.copies]
 
 
 def whole_words(size: int) -> int:

@@ -6,10 +6,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from shaderkit.backends.driver import Command, Copy, Dispatch, Driver
+from shaderkit.backends.driver import Command, Copy, Dispatch, Driver, copies_for, placed
 from shaderkit.backends.timing import measure
 from shaderkit.model.artifact import Artifact
-from shaderkit.model.job import UNTOUCHED, Job, Launch, Outcome, Samples, Snapshot
+from shaderkit.model.job import UNTOUCHED, Fault, Job, Launch, Outcome, Samples, Snapshot
+from shaderkit.model.launching import indirect_groups
 
 _KEPT_PIPELINES = 256
 _LARGEST_KEPT_BUFFER = 4 << 20
@@ -39,18 +40,30 @@ class Engine:
         sizes += [sizes[memory] for memory in copied]
         buffers = [self._take(size) for size in sizes]
         snapshots = iter(buffers[len(job.memories) :])
-        commands: list[Command] = [
-            Dispatch(next(pipelines), step, buffers)
-            if isinstance(step, Launch)
-            else Copy(buffers[step.memory], next(snapshots), sizes[step.memory])
-            for step in job.steps
-        ]
+        given, job = job, placed(self._driver, job, buffers)
         uploads = [(buffers[index], memory.data) for index, memory in enumerate(job.memories)]
-        wanted = [*sorted(_writable(job)), *range(len(uploads), len(buffers))]
+        commands: list[Command] = []
+        for step in job.steps:
+            if isinstance(step, Snapshot):
+                commands.append(Copy(buffers[step.memory], next(snapshots), sizes[step.memory]))
+                continue
+            commands += copies_for(step, job, buffers)
+            if step.indirect:  # wild counts would hang the device, so look at them first
+                view = step.indirect.view
+                (counts,) = self._driver.run(uploads, commands, [(buffers[view.memory], view.end)])
+                uploads, commands = [], []
+                if isinstance(fault := indirect_groups(job, step, counts), Fault):
+                    self._give_back(buffers, sizes)
+                    return Outcome((), faults=(fault,), finished=False)
+            commands.append(Dispatch(next(pipelines), step, buffers))
+        wanted = [*sorted(_writable(job)), *range(len(job.memories), len(buffers))]
         data = self._driver.run(uploads, commands, [(buffers[i], sizes[i]) for i in wanted])
         after = dict(zip(wanted, data, strict=True))
         self._give_back(buffers, sizes)
-        memories = tuple(after.get(index, UNTOUCHED) for index in range(len(uploads)))
+        for index, memory in enumerate(job.memories):
+            if memory.addresses and index in after:  # filling them in was no change by the kernel
+                after[index] = after[index] ^ memory.data ^ given.memories[index].data
+        memories = tuple(after.get(index, UNTOUCHED) for index in range(len(job.memories)))
         return Outcome(memories, tuple(data[len(data) - len(copied) :]))
 
     def measure(self, job: Job) -> Samples:
@@ -89,9 +102,7 @@ class Engine:
 
 
 def _writable(job: Job) -> set[int]:
-    launches = (step for step in job.steps if isinstance(step, Launch))
-    bindings = (binding for launch in launches for binding in launch.bindings)
-    return {view.memory for binding in bindings if binding.slot.writable for view in binding.views}
+    return {index for step in job.steps if isinstance(step, Launch) for index in step.writable}
 
 
 def _capacity(size: int) -> int:

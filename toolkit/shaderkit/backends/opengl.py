@@ -9,12 +9,12 @@ from typing import Any
 import moderngl
 import numpy as np
 
-from shaderkit.backends.driver import Command, Copy, choose, whole_words
+from shaderkit.backends.driver import Command, Copy, Driver, choose, whole_words
 from shaderkit.backends.engine import Engine
 from shaderkit.backends.environments import DeviceFilter
 from shaderkit.errors import CompileError, ToolError
 from shaderkit.model.artifact import Artifact, EntryPoint, Feature
-from shaderkit.model.job import GUARD, Binding, Bytes, Device, Launch, Limits
+from shaderkit.model.job import Binding, Bytes, Device, Launch, Limits
 
 _EXTENSIONS: dict[str, Feature] = {
     "GL_KHR_shader_subgroup": "subgroups",
@@ -26,13 +26,14 @@ _EXTENSIONS: dict[str, Feature] = {
 _SOFTWARE = ("llvmpipe", "softpipe", "swiftshader")
 _MAX_COMPUTE_SHARED_MEMORY_SIZE = 0x8262
 _MAX_SHADER_STORAGE_BLOCK_SIZE = 0x90DE
+_SHADER_STORAGE_BUFFER_OFFSET_ALIGNMENT = 0x90DF
 
 
 def open_engine(name: str, wanted: DeviceFilter) -> Engine:
     return Engine(OpenGlDriver(wanted))
 
 
-class OpenGlDriver:
+class OpenGlDriver(Driver):
     def __init__(self, wanted: DeviceFilter) -> None:
         self._gl = _context(choose(_candidates(), wanted))
         info = self._gl.info
@@ -45,6 +46,8 @@ class OpenGlDriver:
             workgroup_bytes=_query(_MAX_COMPUTE_SHARED_MEMORY_SIZE, 1 << 15),
             workgroup_invocations=info["GL_MAX_COMPUTE_WORK_GROUP_INVOCATIONS"],
             workgroup_size=info["GL_MAX_COMPUTE_WORK_GROUP_SIZE"],
+            storage_alignment=_query(_SHADER_STORAGE_BUFFER_OFFSET_ALIGNMENT, 256),
+            uniform_alignment=info["GL_UNIFORM_BUFFER_OFFSET_ALIGNMENT"],
         )
         features = frozenset(_EXTENSIONS[each] for each in _EXTENSIONS.keys() & self._gl.extensions)
         # Mesa's software driver answers timer queries with about zero.
@@ -101,19 +104,25 @@ class OpenGlDriver:
                 continue
             for binding in command.launch.bindings:
                 self._bind(binding, command.buffers[binding.views[0].memory], written)
-            command.pipeline.run(*command.launch.groups)
+            if indirect := command.launch.indirect:
+                self._gl.memory_barrier(moderngl.COMMAND_BARRIER_BIT)
+                counts = command.buffers[indirect.view.memory]
+                command.pipeline.run_indirect(counts, indirect.view.start)
+            else:
+                command.pipeline.run(*command.launch.groups)
             self._gl.memory_barrier(moderngl.SHADER_STORAGE_BARRIER_BIT)
 
     def _bind(self, binding: Binding, buffer: Any, written: set[int]) -> None:
-        size = whole_words(max(binding.views[0].size, binding.min_size))
+        (view,) = binding.views
+        size = whole_words(max(view.size, binding.min_size))
         if binding.slot.kind == "storage":
-            buffer.bind_to_storage_buffer(binding.slot.binding, GUARD, size)
+            buffer.bind_to_storage_buffer(binding.slot.binding, view.start, size)
             written.update([buffer.glo] * binding.slot.writable)
             return
         if buffer.glo in written:  # only then: this barrier costs microseconds
             self._gl.memory_barrier(moderngl.UNIFORM_BARRIER_BIT)
         std140_size = -(-size // 16) * 16
-        buffer.bind_to_uniform_block(binding.slot.binding, GUARD, std140_size)
+        buffer.bind_to_uniform_block(binding.slot.binding, view.start, std140_size)
 
     def _finish(self) -> None:
         self._gl.memory_barrier()

@@ -5,7 +5,7 @@ import time
 from collections.abc import Sequence
 from typing import Any
 
-from shaderkit.backends.driver import Command, Copy, Dispatch, Driver
+from shaderkit.backends.driver import Command, Copy, Dispatch, Driver, copies_for, placed
 from shaderkit.model.job import Job, Launch
 
 _GPU_ROTATION_BYTES = 512 << 20
@@ -43,16 +43,27 @@ def measure(driver: Driver, job: Job, pipelines: Sequence[Any]) -> tuple[float, 
         fills = [Copy(*each) for to in sets[1:] for each in zip(sets[0], to, sizes, strict=True)]
         driver.run(uploads, fills, [])
 
-        launches = [step for step in job.steps if isinstance(step, Launch)]
-        runs = [
-            [Dispatch(*pair, to) for pair in zip(pipelines, launches, strict=True)] for to in sets
-        ]
+        runs = [_dispatches(driver, job, pipelines, to) for to in sets]
         restores = [[Copy(pristine[i], to[i], sizes[i]) for i in states] for to in sets]
         flush = Copy(create(rotation // 2), create(rotation // 2), rotation // 2)
         return _sample(driver, runs, restores, flush)
     finally:
         for buffer in owned:
             driver.destroy_buffer(buffer)
+
+
+def _dispatches(
+    driver: Driver, job: Job, pipelines: Sequence[Any], buffers: Sequence[Any]
+) -> list[Dispatch]:
+    """For one set of buffers. Its addresses and the API's copies are put in place, untimed."""
+    job = placed(driver, job, buffers)
+    launches = [step for step in job.steps if isinstance(step, Launch)]
+    run = [Dispatch(*pair, buffers) for pair in zip(pipelines, launches, strict=True)]
+    uploads = [(to, m.data) for to, m in zip(buffers, job.memories, strict=True) if m.addresses]
+    if uploads or any(launch.copies for launch in launches):
+        commands = [c for each in run for c in (*copies_for(each.launch, job, buffers), each)]
+        driver.run(uploads, commands, [])
+    return run
 
 
 def _sample(

@@ -13,6 +13,7 @@ from shaderkit.backends.driver import (
     Command,
     Copy,
     Dispatch,
+    Driver,
     choose,
     whole_words,
 )
@@ -20,7 +21,7 @@ from shaderkit.backends.engine import Engine
 from shaderkit.backends.environments import DeviceFilter
 from shaderkit.errors import CompileError, CrashError
 from shaderkit.model.artifact import Artifact, EntryPoint, Feature, Slot
-from shaderkit.model.job import GUARD, Binding, Bytes, Device, Launch, Limits
+from shaderkit.model.job import Binding, Bytes, Device, Launch, Limits
 
 _FEATURES: dict[str, tuple[Feature, ...]] = {
     "subgroup": ("subgroups",),
@@ -53,7 +54,7 @@ def open_engine(name: str, wanted: DeviceFilter) -> Engine:
     return Engine(WebGpuDriver(name, wanted))
 
 
-class WebGpuDriver:
+class WebGpuDriver(Driver):
     def __init__(self, name: str, wanted: DeviceFilter) -> None:
         self._name = name
         self._api = _start(name)
@@ -109,9 +110,8 @@ class WebGpuDriver:
 
     def create_buffer(self, size: int) -> Any:
         usage = self._api.BufferUsage
-        return self._device.create_buffer(
-            size=size, usage=usage.STORAGE | usage.UNIFORM | usage.COPY_SRC | usage.COPY_DST
-        )
+        bound = usage.STORAGE | usage.UNIFORM | usage.INDIRECT
+        return self._device.create_buffer(size=size, usage=bound | usage.COPY_SRC | usage.COPY_DST)
 
     def destroy_buffer(self, buffer: Any) -> None:
         buffer.destroy()
@@ -197,7 +197,11 @@ class WebGpuDriver:
             )
         if launch.push:
             compute.set_immediates(0, launch.push, 0, len(launch.push))
-        compute.dispatch_workgroups(*launch.groups)
+        if launch.indirect:
+            view = launch.indirect.view
+            compute.dispatch_workgroups_indirect(command.buffers[view.memory], view.start)
+        else:
+            compute.dispatch_workgroups(*launch.groups)
 
     def _finish(self, encoder: Any, downloads: Sequence[tuple[Any, int]]) -> list[Bytes]:
         """Submits, and waits by mapping the one buffer that everything is copied to."""
@@ -234,7 +238,7 @@ def _start(name: str) -> Any:
 def _entry(binding: Binding, buffers: Sequence[Any]) -> dict[str, Any]:
     (view,) = binding.views
     size = whole_words(max(view.size, binding.min_size))
-    resource = {"buffer": buffers[view.memory], "offset": GUARD, "size": size}
+    resource = {"buffer": buffers[view.memory], "offset": view.start, "size": size}
     return {"binding": binding.slot.binding, "resource": resource}
 
 
@@ -250,4 +254,6 @@ def _limits(limits: dict[str, int]) -> Limits:
         workgroup_bytes=limits["max-compute-workgroup-storage-size"],
         workgroup_invocations=limits["max-compute-invocations-per-workgroup"],
         workgroup_size=(x, y, z),
+        storage_alignment=limits["min-storage-buffer-offset-alignment"],
+        uniform_alignment=limits["min-uniform-buffer-offset-alignment"],
     )

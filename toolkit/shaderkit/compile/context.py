@@ -1,6 +1,6 @@
 """A program's resources and entry points, followed through lowering into an `Artifact`."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 
 from shaderkit.compile.declared import is_loose, resource_of
@@ -8,9 +8,10 @@ from shaderkit.compile.program import Program, unsupported
 from shaderkit.compile.request import EXPRESSIBLE, BuildRequest
 from shaderkit.compile.tools import cache
 from shaderkit.errors import SpecError
-from shaderkit.model.artifact import Artifact, Constant, EntryPoint, Feature, Resource, Slot
+from shaderkit.model.artifact import Artifact, Constant, EntryPoint, Feature, Resource, Slot, Span
 from shaderkit.spirv import graph, reflect
 from shaderkit.spirv.editor import Editor
+from shaderkit.spirv.fields import FieldBytes, field_uses
 from shaderkit.spirv.layout import layout_of, least_size, round_up
 from shaderkit.spirv.module import Id, Instruction, Location
 from shaderkit.spirv.reflect import BufferVariable
@@ -93,6 +94,7 @@ class LoweringContext:
         size = reflect.workgroup_size(editor, entry.args[1])
         if min(size) < 1:
             raise SpecError(f"these constants give entry point {name} a workgroup size of {size}")
+        fields = field_uses(editor, entry.args[1], reflect.buffers(editor))
         return EntryPoint(
             name=name,
             symbol=name,
@@ -106,7 +108,13 @@ class LoweringContext:
             adds_in_f16=reflect.adds_in_f16(editor, entry.args[1]),
             rounds_to_f16=reflect.rounds_to_f16(editor, entry.args[1]),
             constants=self._constants_of(entry),
+            reads=self._spans(fields.reads),
+            address_sources=tuple(sorted(map(self._spans, fields.address_sources))),
         )
+
+    def _spans(self, fields: Iterable[FieldBytes]) -> tuple[Span, ...]:
+        numbers = {v: number for number, each in enumerate(self.bindings) for v in each.variables}
+        return tuple(sorted((numbers[variable], start, end) for variable, start, end in fields))
 
     def _constants_of(self, entry: Instruction) -> tuple[int, ...]:
         program = self.program

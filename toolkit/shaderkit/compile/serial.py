@@ -56,4 +56,8 @@ def _layout(fields: dict[str, Any]) -> Layout:
 
 def _frozen(fields: dict[str, Any], **decoded: Any) -> dict[str, Any]:
     items = (fields | decoded).items()
-    return {key: tuple(item) if isinstance(item, list) else item for key, item in items}
+    return {key: _tuples(item) for key, item in items}
+
+
+def _tuples(value: Any) -> Any:
+    return tuple(map(_tuples, value)) if isinstance(value, list) else value

@@ -24,6 +24,7 @@ Feature = Literal[
     "buffer-arrays",
     "cooperative-matrix",
     "immediates",
+    "device-addresses",
 ]
 """What code may need and a device may offer."""
 
@@ -105,6 +106,10 @@ class Constant:
     """What it was fixed to."""
 
 
+Span = tuple[int, int, int]
+"""An index into `Artifact.resources`, the first of some bytes in it, and their end."""
+
+
 @dataclass(frozen=True)
 class EntryPoint:
     name: str
@@ -123,6 +128,10 @@ class EntryPoint:
     rounds_to_f16: bool = False
     constants: tuple[int, ...] = ()
     """Indices into `Artifact.constants` of those that it depends on."""
+    reads: tuple[Span, ...] = ()
+    """The fields whose values it may use."""
+    address_sources: tuple[tuple[Span, ...], ...] = ()
+    """For each device address that it follows, the fields from which that may stem."""
 
 
 @dataclass(frozen=True)

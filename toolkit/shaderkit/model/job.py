@@ -21,8 +21,38 @@ GUARD = 256
 DROPPED = " dropped"
 """Ends the `Fault.identity` of a read out of bounds whose value came to nothing."""
 
+NULL = " null"
+"""In the `Fault.identity` of an access through a null address."""
+
+OUTSIDE_VIEWS = (
+    "outside the views that the spec compares; the rest of an output must stay unwritten"
+)
+
 UNTOUCHED: Bytes = np.empty(0, np.uint8)
 """A driver's answer for a memory that no launch could write; it is not worth reading back."""
+
+
+@dataclass(frozen=True)
+class View:
+    """`size` bytes of a memory's contents and padding, as a binding or an address sees them."""
+
+    memory: int
+    size: int
+    offset: int = 0
+    name: str = field(default="", compare=False)
+
+    @property
+    def start(self) -> int:
+        """In `Memory.data`."""
+        return GUARD + self.offset
+
+    @property
+    def end(self) -> int:
+        return self.start + self.size
+
+
+Addresses = tuple[tuple[int, View], ...]
+"""The bytes of a block at which a backend is to put the device address of each view."""
 
 
 @dataclass(frozen=True)
@@ -35,14 +65,9 @@ class Memory:
     data: Bytes
     size: int
     """Bytes of contents, which start at `GUARD`."""
-
-
-@dataclass(frozen=True)
-class View:
-    """The first `size` bytes of a memory's contents and padding, as one binding sees them."""
-
-    memory: int
-    size: int
+    addresses: Addresses = ()
+    off_limits: NDArray[np.bool_] | None = None
+    """Which bytes of the contents must stay unwritten."""
 
 
 @dataclass(frozen=True)
@@ -52,6 +77,15 @@ class Binding:
     """One, or one per buffer for a native array. Uniform blocks are input memories too."""
     min_size: int = 4
     """What a driver binds in place of a smaller view, since none takes an empty range."""
+
+
+@dataclass(frozen=True)
+class Indirect:
+    """Where a launch finds its three counts, and the line of the spec that says so."""
+
+    view: View
+    file: str
+    line: int
 
 
 @dataclass(frozen=True)
@@ -65,6 +99,19 @@ class Launch:
     push: bytes = b""
     constants: Mapping[str, Number] = field(default_factory=dict)
     """By `Constant.key`."""
+    addresses: Addresses = ()
+    """In `push`."""
+    reachable: tuple[View, ...] = ()
+    """Every view of the job that has an address, which a shader may keep for a later launch."""
+    indirect: Indirect | None = None
+    copies: tuple[tuple[int, int], ...] = ()
+    """Memories to copy first, from and to: some APIs cannot read a buffer that they may write."""
+
+    @property
+    def writable(self) -> set[int]:
+        """The memories that it may change."""
+        bound = (view for each in self.bindings if each.slot.writable for view in each.views)
+        return {view.memory for view in (*bound, *self.reachable)}
 
 
 @dataclass(frozen=True)
@@ -147,6 +194,9 @@ class Limits:
     workgroup_bytes: int = 16384
     workgroup_invocations: int = 256
     workgroup_size: tuple[int, int, int] = (256, 256, 64)
+    storage_alignment: int = 256
+    """Of a binding's offset."""
+    uniform_alignment: int = 256
 
 
 @dataclass(frozen=True)

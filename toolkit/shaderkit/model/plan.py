@@ -2,41 +2,16 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from math import prod
 from typing import Any
-
-import numpy as np
-from numpy.typing import NDArray
 
 from shaderkit.files import shown
 from shaderkit.model.behaviour import Assumption
-from shaderkit.model.job import Role
+from shaderkit.model.buffer import Buffer as Buffer
+from shaderkit.model.buffer import buffers_in, on_device
 from shaderkit.model.source import BindKey, Constants
 
 SPECIAL = "special values"
 """Among a plan's value classes, when `random` has put some in."""
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Buffer:
-    """Stands for device memory in `bind`, `expect` and `check`. A `Case` makes these."""
-
-    role: Role
-    shape: tuple[int, ...]
-    dtype: np.dtype[Any]
-    initial: NDArray[Any] | None = None
-    snapshot_of: "Buffer | None" = None
-
-    @property
-    def size(self) -> int:
-        return prod(self.shape)
-
-    @property
-    def nbytes(self) -> int:
-        return self.size * self.dtype.itemsize
-
-    def __repr__(self) -> str:
-        return f"<{'snapshot' if self.snapshot_of else self.role} {self.dtype} {list(self.shape)}>"
 
 
 @dataclass(frozen=True)
@@ -55,17 +30,16 @@ class Pass:
     entry: str
     groups: tuple[int, int, int]
     bind: Mapping[BindKey, Any]
-    """Arrays have become input buffers, alone or in a list."""
+    """Arrays have become input buffers, also in lists and fields."""
     constants: Constants
     place: Place
-
-    def buffers_at(self, key: BindKey) -> list[Buffer]:
-        value = self.bind.get(key)
-        items = value if isinstance(value, list) else [value]
-        return [each for each in items if isinstance(each, Buffer)]
+    indirect: Buffer | None = None
+    """Holds the counts, if `groups` only stands in for them."""
 
     def buffers(self) -> dict[Buffer, BindKey]:
-        return {buffer: key for key in self.bind for buffer in self.buffers_at(key)}
+        """The whole ones that it is given in any way."""
+        given = [("groups", self.indirect), *self.bind.items()]
+        return {on_device(each): key for key, value in given for each in buffers_in(value)}
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,6 +77,12 @@ class Plan:
     subgroup_sizes: tuple[int, ...] | None = None
     """Those that the kernel is meant for; `None` for any."""
     assumes: frozenset[Assumption] = frozenset()
+
+    @property
+    def compared(self) -> list[Buffer]:
+        """The buffers, views and snapshots that an `expect` or `check` looks at."""
+        named = [(each.buffers, each.args) for each in self.expectations]
+        return buffers_in([named, [each.buffers for each in self.checks]])
 
     @property
     def passes(self) -> list[Pass]:

@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from shaderkit.model.buffer import Buffer, on_device, part_of, whole
 from shaderkit.model.job import GUARD, Bytes, Memory, Role
-from shaderkit.model.plan import Buffer
+from shaderkit.model.plan import Plan
 
 _TRAILING_GUARD = 1024
 _SIGNALLING_NANS = {2: 0x7D5A, 4: 0x7FA57D5A, 8: 0x7FF47D5A7FA57D5A}
@@ -46,7 +47,22 @@ def guarded(name: str, role: Role, index: int, contents: Bytes, padded: int, lea
 
 
 def contents_of(data: Bytes, buffer: Buffer) -> NDArray[Any]:
-    return data[GUARD : GUARD + buffer.nbytes].view(buffer.dtype).reshape(buffer.shape)
+    base = whole(buffer)
+    array = data[GUARD : GUARD + base.nbytes].view(base.dtype).reshape(base.shape)
+    return np.asarray(part_of(array, buffer), order="C")
+
+
+def compared_parts(plan: Plan) -> dict[Buffer, NDArray[np.bool_]]:
+    """For each output that is compared only through views, the elements that they show."""
+    compared = [each for each in plan.compared if each.role == "output"]
+    wholly = {on_device(each) for each in compared if not each.base}
+    parts: dict[Buffer, NDArray[np.bool_]] = {}
+    for view in compared:
+        if (output := on_device(view)) not in wholly:
+            if output not in parts:
+                parts[output] = np.zeros(output.shape, np.bool_)
+            part_of(parts[output], view)[...] = True
+    return parts
 
 
 def still_poisoned(array: NDArray[Any], second: bool) -> NDArray[np.bool_]:

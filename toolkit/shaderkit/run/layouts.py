@@ -18,6 +18,21 @@ def scalars(layout: Layout) -> Iterator[str]:
         yield from scalars(member.layout)
 
 
+def can_hold_address(layout: Layout) -> bool:
+    """A pointer is reflected as a 64-bit integer."""
+    if layout.kind == "vector" and layout.element:
+        return (layout.count, layout.element.dtype, layout.stride) == (2, "uint32", 4)
+    return layout.dtype in ("uint64", "int64")
+
+
+def unwrapped(layout: Layout) -> tuple[int, Layout]:
+    """The offset and layout of what structs of a single member hold."""
+    offset = 0
+    while len(layout.members) == 1:
+        offset, layout = offset + layout.members[0].offset, layout.members[0].layout
+    return offset, layout
+
+
 def padded_size(layout: Layout, size: int) -> int:
     """`size` bytes, rounded up to a whole element of the array that the layout ends in."""
     start = 0

@@ -2,16 +2,17 @@
 
 import reprlib
 import struct
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from shaderkit.errors import SpecError
-from shaderkit.model.artifact import Layout
+from shaderkit.model.artifact import Layout, Member
 from shaderkit.model.plan import Buffer
 from shaderkit.model.source import Number
-from shaderkit.run.layouts import describe
+from shaderkit.run.layouts import can_hold_address, describe
 
 _FORMATS = {
     name: struct.Struct(f"<{code}")
@@ -23,11 +24,92 @@ _FORMATS = {
 } | {"float16": struct.Struct("<e"), "float32": struct.Struct("<f"), "float64": struct.Struct("<d")}
 
 
-def pack(layout: Layout, value: Any, name: str) -> bytes:
+Spans = Sequence[tuple[int, int]]
+"""Of a block's bytes, each with its end."""
+
+
+@dataclass
+class PackedBlock:
     """Gaps are zero. A runtime-sized array is as long as its value."""
-    data = bytearray(layout.size)
-    _write(data, 0, layout, value, name)
-    return bytes(data)
+
+    reads: Spans
+    """What the entry point may use."""
+    followed: Spans
+    """What it may take for a device address."""
+    data: bytearray = field(default_factory=bytearray)
+    addresses: list[tuple[int, Buffer, str]] = field(default_factory=list)
+    """Where each belongs, what it is the address of, and its field's name."""
+    numbers: list[tuple[int, str, Any]] = field(default_factory=list)
+    """Those that were given for a field which could hold an address."""
+
+    def write(self, offset: int, layout: Layout, value: Any, name: str) -> None:
+        if isinstance(value, Buffer) and self.takes_address(offset, layout, value):
+            self._put(offset, bytes(8))
+            self.addresses.append((offset, value, name))
+            return
+        if can_hold_address(layout):
+            value = 2 * [0] if layout.element and isinstance(value, int) and not value else value
+            self.numbers.append((offset, name, value))
+            if overlaps(self.followed, offset, 8) and layout.element and np.ndim(value) == 0:
+                raise no_address(name, value)
+        if isinstance(value, Buffer) and not layout.members:
+            if value.role != "input":
+                raise SpecError(
+                    f"{name} is given a buffer's address, but the shader declares "
+                    f"{describe(layout)}; that takes a pointer, a 64-bit integer or a uvec2"
+                )
+            value = value.initial
+        if layout.dtype:
+            self._put(offset, _FORMATS[layout.dtype].pack(as_scalar(layout.dtype, value, name)))
+        elif layout.element:
+            for index, item in enumerate(_items(layout, value, name)):
+                self.write(offset + index * layout.stride, layout.element, item, f"{name}[{index}]")
+        else:
+            for member, item in self._fields(offset, layout, value, name):
+                self.write(offset + member.offset, member.layout, item, f"{name}.{member.name}")
+
+    def takes_address(self, offset: int, layout: Layout, value: Buffer) -> bool:
+        """Two integers in an array are a `uvec2`'s value, unless the shader follows that."""
+        is_pair = value.role == "input" and value.shape == (2,) and layout.kind == "vector"
+        return can_hold_address(layout) and (not is_pair or overlaps(self.followed, offset, 8))
+
+    def _put(self, offset: int, packed: bytes) -> None:
+        self.data.extend(bytes(max(0, offset + len(packed) - len(self.data))))
+        self.data[offset : offset + len(packed)] = packed
+
+    def _fields(
+        self, offset: int, layout: Layout, value: Any, name: str
+    ) -> Iterator[tuple[Member, Any]]:
+        members = layout.members
+        if not isinstance(value, Mapping):
+            if len(members) == 1:
+                return zip(members, [value], strict=True)
+            if isinstance(value, list | tuple) and len(value) == len(members):
+                return zip(members, value, strict=True)
+            raise _misfit(layout, value, name)
+        declared = {member.name for member in members}
+        problems = [f"has no field {key!r}" for key in value if key not in declared]
+        problems += [
+            f"needs a value for {each.name!r}"
+            for each in members
+            if each.name not in value
+            and overlaps(self.reads, offset + each.offset, each.layout.size or 1 << 32)
+        ]
+        if problems:
+            declaration = describe(layout)
+            raise SpecError(f"{name} {' and '.join(problems)}; the shader declares {declaration}")
+        return ((each, value[each.name]) for each in members if each.name in value)
+
+
+def overlaps(spans: Spans, offset: int, size: int) -> bool:
+    return any(start < offset + size and offset < end for start, end in spans)
+
+
+def no_address(name: str, value: Any) -> SpecError:
+    return SpecError(
+        f"{name} is {reprlib.repr(value)}, but the shader takes it for a device address; "
+        "give the array, buffer or view itself as its value"
+    )
 
 
 def as_scalar(dtype: str, value: Any, name: str) -> Number:
@@ -47,21 +129,6 @@ def as_scalar(dtype: str, value: Any, name: str) -> Number:
     return number
 
 
-def _write(data: bytearray, offset: int, layout: Layout, value: Any, name: str) -> None:
-    if isinstance(value, Buffer) and value.role == "input":
-        value = value.initial
-    if layout.dtype:
-        packed = _FORMATS[layout.dtype].pack(as_scalar(layout.dtype, value, name))
-        data.extend(bytes(max(0, offset + len(packed) - len(data))))
-        data[offset : offset + len(packed)] = packed
-    elif layout.element:
-        for index, item in enumerate(_items(layout, value, name)):
-            _write(data, offset + index * layout.stride, layout.element, item, f"{name}[{index}]")
-    else:
-        for member, item in zip(layout.members, _fields(layout, value, name), strict=True):
-            _write(data, offset + member.offset, member.layout, item, f"{name}.{member.name}")
-
-
 def _items(layout: Layout, value: Any, name: str) -> Any:
     assert layout.element
     if isinstance(value, np.ndarray) and value.ndim == 1 and value.size == flat_count(layout):
@@ -78,21 +145,6 @@ def flat_count(layout: Layout) -> int | None:
         return 1 if layout.dtype else None
     inner = flat_count(layout.element)
     return layout.count * inner if layout.count and inner else None
-
-
-def _fields(layout: Layout, value: Any, name: str) -> list[Any]:
-    declared = [member.name for member in layout.members]
-    if not isinstance(value, Mapping):
-        if len(declared) == 1:
-            return [value]
-        if isinstance(value, list | tuple) and len(value) == len(declared):
-            return list(value)
-        raise _misfit(layout, value, name)
-    if len(value) == len(declared) and all(field in value for field in declared):
-        return [value[field] for field in declared]
-    problems = [f"has no field {key!r}" for key in value if key not in declared]
-    problems += [f"needs a value for {field!r}" for field in declared if field not in value]
-    raise SpecError(f"{name} {' and '.join(problems)}; the shader declares {describe(layout)}")
 
 
 def _misfit(layout: Layout, value: Any, name: str) -> SpecError:

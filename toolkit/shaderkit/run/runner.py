@@ -16,11 +16,13 @@ from shaderkit.errors import CompileError, LocatedError, SpecError
 from shaderkit.files import read_text, shown
 from shaderkit.model.artifact import Artifact, EntryPoint
 from shaderkit.model.behaviour import Behaviour
+from shaderkit.model.buffer import byte_offset, is_contiguous, on_device, whole
 from shaderkit.model.job import Job, Outcome, Samples
 from shaderkit.model.plan import Buffer, Pass, Plan
 from shaderkit.model.source import BindKey, Source
 from shaderkit.run import fit, guards
 from shaderkit.run.binding import JobBuilder
+from shaderkit.run.memories import MemoryTable
 from shaderkit.toolchain.timeout import CompilerTimeout
 
 _RUNS_TIMED = 10
@@ -37,6 +39,10 @@ class PreparedJob:
     rounds_to_f16: bool
     memory_of: Mapping[Buffer, int]
     ends: tuple[int, ...]
+    """Where each memory's padding gives way to its guard band."""
+    view_names: Mapping[tuple[int, int, int], str]
+    null_addresses: tuple[str, ...]
+    """For each address that was given as zero, what to say if it is followed."""
     snapshots: tuple[Buffer, ...]
     writers: Mapping[Buffer, Path]
     """The source of the last pass that may write each buffer."""
@@ -47,17 +53,19 @@ class PreparedJob:
         return tuple(dict.fromkeys(name for each in self.artifacts for name in each.rewrites))
 
     def read(self, outcome: Outcome, buffer: Buffer) -> NDArray[Any]:
-        if buffer.snapshot_of:
-            return guards.contents_of(outcome.snapshots[self.snapshots.index(buffer)], buffer)
-        index = self.memory_of[buffer]
+        base = whole(buffer)
+        if base.snapshot_of:
+            return guards.contents_of(outcome.snapshots[self.snapshots.index(base)], buffer)
+        index = self.memory_of[base]
         after = outcome.memories[index]
         return guards.contents_of(after if after.size else self.job.memories[index].data, buffer)
 
     def name(self, buffer: Buffer) -> str:
-        name = self.job.memories[self.memory_of[buffer.snapshot_of or buffer]].name
-        return (
-            f"{name} (snapshot {self.snapshots.index(buffer) + 1})" if buffer.snapshot_of else name
-        )
+        base, index = whole(buffer), self.memory_of[on_device(buffer)]
+        name = self.job.memories[index].name + buffer.subscript
+        if buffer.base and is_contiguous(buffer):
+            name = self.view_names.get((index, byte_offset(buffer), buffer.nbytes), name)
+        return f"{name} (snapshot {self.snapshots.index(base) + 1})" if base.snapshot_of else name
 
     def relevant(self, behaviour: Behaviour) -> Behaviour:
         """Less the choices that this code cannot observe, so that equal runs compare equal."""
@@ -85,7 +93,7 @@ def array_lengths(step: Pass) -> dict[BindKey, int]:
     return {
         key: len(value)
         for key, value in step.bind.items()
-        if isinstance(value, list) and value and isinstance(value[0], Buffer)
+        if isinstance(value, list) and value and all(isinstance(each, Buffer) for each in value)
     }
 
 
@@ -116,12 +124,8 @@ class BackendRunner:
         self, plan: Plan, *, second_poison: bool = False, inputs_may_change: bool = False
     ) -> PreparedJob:
         """Raises `CompileError`, `UnsupportedError`, `SpecError` or `ToolError`."""
-        builder = JobBuilder(
-            second_poison=second_poison,
-            input_role="state" if inputs_may_change else "input",
-            exact_sizes=self.backend.binds_exact_sizes,
-            allows_aliasing=self.backend.allows_aliasing,
-        )
+        memories = MemoryTable(second_poison, "state" if inputs_may_change else "input")
+        builder = JobBuilder(self.backend, memories)
         artifacts, entries, writers = [], [], {}
         for step in plan.steps:
             if isinstance(step, Buffer):
@@ -129,16 +133,13 @@ class BackendRunner:
                 continue
             try:
                 source, artifact, entry = self._code_for(step)
-                builder.launch(step, artifact, entry, self._mentions)
+                written = builder.launch(step, artifact, entry, self._mentions)
             except SpecError as error:
                 raise SpecError(f"{step.place}: {error}") from None
             artifacts.append(artifact)
             entries.append(entry)
-            writers.update(dict.fromkeys(_writable(step, artifact), source.path))
-        for index, buffer in enumerate(plan.buffers):
-            if buffer.role != "input":
-                builder.place(buffer, f"{buffer.role} {index + 1} (bound to nothing in use)")
-        job = replace(builder.job(), assumes=plan.assumes)
+            writers.update(dict.fromkeys(written, source.path))
+        job = builder.job(plan)
         fit.check_sizes(self.device, job)
         return PreparedJob(
             job,
@@ -146,10 +147,12 @@ class BackendRunner:
             any("subgroups" in entry.needs for entry in entries),
             any(entry.adds_in_f16 for entry in entries),
             any(entry.rounds_to_f16 for entry in entries),
-            builder.memory_of,
-            builder.ends,
+            memories.memory_of,
+            tuple(memory.padded for memory in memories),
+            memories.names,
+            tuple(builder.null_addresses),
             tuple(builder.snapshots),
-            writers,
+            {b: writers[index] for b, index in memories.memory_of.items() if index in writers},
         )
 
     def submit(self, prepared: PreparedJob) -> None:
@@ -230,11 +233,3 @@ class BackendRunner:
 
 def _build_key(step: Pass) -> object:
     return step.entry, tuple(step.constants.items()), tuple(array_lengths(step).items())
-
-
-def _writable(step: Pass, artifact: Artifact) -> list[Buffer]:
-    found: list[Buffer] = []
-    for resource in artifact.resources:
-        for key in (*resource.names, resource.address) if resource.writable else ():
-            found += step.buffers_at(key or "")
-    return found

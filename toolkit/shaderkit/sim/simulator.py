@@ -9,11 +9,14 @@ import numpy as np
 
 from shaderkit.errors import ToolError, UnsupportedError
 from shaderkit.model.artifact import Artifact, EntryPoint, Feature
-from shaderkit.model.job import GUARD, Device, Job, Launch, Limits, Outcome, Snapshot
+from shaderkit.model.job import GUARD, Bytes, Device, Fault, Job, Launch, Limits, Outcome, Snapshot
+from shaderkit.model.launching import indirect_groups, relocated
 from shaderkit.sim.decode.entry_point import decode
+from shaderkit.sim.exec.addresses import address_of
 from shaderkit.sim.exec.compiled_shader import CompiledShader
 from shaderkit.sim.exec.memory import Region
 from shaderkit.sim.observe.cost import OutOfWork
+from shaderkit.sim.observe.faults import FaultSite
 from shaderkit.sim.observe.loops import Endless, Stalled
 from shaderkit.sim.observe.observer import Observations, Observer
 from shaderkit.sim.observe.registry import OBSERVERS
@@ -43,6 +46,8 @@ class Simulator:
             workgroup_bytes=1 << 20,
             workgroup_invocations=1 << 12,
             workgroup_size=(1 << 12, 1 << 12, 1 << 12),
+            storage_alignment=1,
+            uniform_alignment=1,
         ),
     )
 
@@ -62,6 +67,8 @@ class Simulator:
 
     def run(self, job: Job) -> Outcome:
         widened = job.behaviour.takes("widened-float16")
+        reachable = next((step.reachable for step in job.steps if isinstance(step, Launch)), ())
+        job = relocated(job, lambda view: address_of(view, reachable))
         with np.errstate(all="ignore"):
             steps = [
                 step if isinstance(step, Snapshot) else (step, self._compiled(step, widened))
@@ -95,11 +102,13 @@ class Simulator:
                     read_back(step.memory)
                 else:
                     launch, shader = step
+                    if launch.indirect:
+                        launch = replace(launch, groups=_groups(job, launch, data, observers, seen))
                     shader.launch(launch, buffers, job.behaviour, subscribers, one_by_one)
             for number, memory in enumerate(job.memories):
                 if memory.role in ("output", "state"):
                     read_back(number)
-        except (OutOfWork, Endless):
+        except (OutOfWork, Endless, _WildCounts):
             finished = False
         for observer in observers:
             observer.job_ended(finished)
@@ -130,6 +139,26 @@ class Simulator:
                 self._shaders.popitem(last=False)
         self._shaders.move_to_end(key)
         return self._shaders[key]
+
+
+class _WildCounts(Exception):
+    """An indirect launch cannot be made. The fault is recorded."""
+
+
+def _groups(
+    job: Job, launch: Launch, data: Sequence[Bytes], observers: list[Observer], seen: Observations
+) -> tuple[int, int, int]:
+    assert launch.indirect is not None
+    view, known = launch.indirect.view, len(seen.faults.all())
+    for observer in observers:
+        observer.counts_read(view)
+    if len(seen.faults.all()) > known:
+        raise _WildCounts
+    groups = indirect_groups(job, launch, data[view.memory])
+    if isinstance(groups, Fault):
+        seen.faults.put(FaultSite(view.name, None), groups)
+        raise _WildCounts
+    return groups
 
 
 def _prepare(

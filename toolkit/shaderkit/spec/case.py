@@ -11,6 +11,7 @@ from numpy.lib.stride_tricks import as_strided
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from shaderkit.errors import Discard, SpecError, TooLarge
+from shaderkit.model.buffer import is_contiguous, on_device, same_part, whole
 from shaderkit.model.job import Role
 from shaderkit.model.plan import SPECIAL, Buffer, Check, Expectation, Pass, Plan
 from shaderkit.model.source import BindKey, Constants, Number, Scalar
@@ -110,32 +111,38 @@ class Case:
 
     def snapshot(self, buffer: Buffer) -> Buffer:
         """The buffer's contents after the passes recorded so far, for `expect` or `check`."""
-        source = self._own("buffer", buffer)
+        source = whole(self._own("buffer", buffer))
         if source.snapshot_of:
-            return source
+            return buffer
         snapshot = Buffer(source.role, source.shape, source.dtype, snapshot_of=source)
         self._steps.append(snapshot)
-        return snapshot
+        return same_part(buffer, snapshot)
 
     def dispatch(
         self,
         entry: str = "main",
         *,
-        groups: int | Sequence[int],
+        groups: int | Sequence[int] | Buffer,
         bind: Mapping[Any, Any],
         constants: Mapping[Any, Any] | None = None,
     ) -> None:
-        """Records one pass. Passes run in order, each seeing the writes before it."""
+        """Records one pass. Passes run in order, each seeing the writes before it.
+
+        `groups` is one to three counts, or a buffer that holds three when the pass starts.
+        """
         if not isinstance(entry, str):
             arguments.reject("entry", entry, "the name of an entry point")
         counts = list(groups) if isinstance(groups, tuple | list | np.ndarray) else [groups]
+        indirect = self._counts(groups) if isinstance(groups, Buffer) else None
+        counts = [1] if indirect else counts
         if not 1 <= len(counts) <= 3:
             arguments.reject("groups", groups, "one to three counts")
         x, y, z = (arguments.whole("groups", count) for count in [*counts, 1, 1][:3])
         if not isinstance(bind, Mapping):
             arguments.reject("bind", bind, "a dict from the shader's names to values")
         bound = {_bind_key(key): self._bound(value) for key, value in bind.items()}
-        self._steps.append(Pass(entry, (x, y, z), bound, _constants(constants), origin.caller()))
+        place = origin.caller()
+        self._steps.append(Pass(entry, (x, y, z), bound, _constants(constants), place, indirect))
 
     def expect(
         self,
@@ -223,20 +230,49 @@ class Case:
     def _own(self, name: str, value: Any) -> Buffer:
         if isinstance(value, np.ndarray) and id(value) in self._inputs:
             raise SpecError("this array is an input; make it with `case.state` to update it")
-        if not isinstance(value, Buffer) or (value.snapshot_of or value) not in self._buffers:
+        if not isinstance(value, Buffer) or on_device(value) not in self._buffers:
             arguments.reject(name, value, "from this case's `output`, `state` or `snapshot`")
         return value
+
+    def _range(self, name: str, buffer: Buffer) -> Buffer:
+        if whole(self._own(name, buffer)).snapshot_of:
+            raise SpecError("a snapshot cannot be bound; it is for `expect` and `check`")
+        if not is_contiguous(buffer):
+            raise SpecError(
+                f"{name} is {buffer!r}, which is strided, but a device takes one contiguous range; "
+                "give the whole buffer or whole rows, and keep this view for `expect` and `check`"
+            )
+        return buffer
+
+    def _counts(self, groups: Buffer) -> Buffer:
+        if groups.dtype != np.uint32 or groups.size != 3:
+            raise SpecError(
+                f"groups is {groups!r}, but an indirect dispatch reads three uint32; "
+                'write `case.scratch(3, "uint32")`, or a view of three such as `counts[4:7]`'
+            )
+        return self._range("groups", groups)
 
     def _bound(self, value: Any) -> Any:
         if isinstance(value, np.ndarray):
             return self._input(value)
-        if isinstance(value, Buffer):
-            if self._own("a value in bind", value).snapshot_of:
-                raise SpecError("a snapshot cannot be bound; it is for `expect` and `check`")
-            return value
         is_list = isinstance(value, list | tuple) and value
         if is_list and all(isinstance(each, np.ndarray | Buffer) for each in value):
             return [self._bound(each) for each in value]
+        return self._field(value)
+
+    def _field(self, value: Any) -> Any:
+        """Only the shader can tell whether an array stands for its numbers or for its address."""
+        if isinstance(value, Buffer):
+            return self._range("a value in bind", value)
+        if isinstance(value, np.ndarray) and value.ndim and value.dtype.kind in "biufcV":
+            known = None if self._dry_run else self._inputs.get(id(value))
+            if known and _has_changed(value, known[1]):
+                del self._inputs[id(value)]
+            return self._input(value)
+        if isinstance(value, Mapping):
+            return {key: self._field(each) for key, each in value.items()}
+        if isinstance(value, list | tuple):
+            return (list if isinstance(value, list) else tuple)(map(self._field, value))
         return _kept(value)
 
 

@@ -30,6 +30,7 @@ _FEATURES: dict[str, Feature] = {
     "shaderBufferInt64Atomics": "int64-atomics",
     "shaderBufferFloat32AtomicAdd": "float-atomics",
     "shaderIntegerDotProduct": "integer-dot",
+    "bufferDeviceAddress": "device-addresses",
     "runtimeDescriptorArray": "buffer-arrays",
     "cooperativeMatrix": "cooperative-matrix",
 }
@@ -168,4 +169,6 @@ def _limits(limits: Any) -> Limits:
         workgroup_bytes=limits.maxComputeSharedMemorySize,
         workgroup_invocations=limits.maxComputeWorkGroupInvocations,
         workgroup_size=(x, y, z),
+        storage_alignment=limits.minStorageBufferOffsetAlignment,
+        uniform_alignment=limits.minUniformBufferOffsetAlignment,
     )

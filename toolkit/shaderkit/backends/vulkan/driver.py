@@ -23,12 +23,20 @@ from shaderkit.model.job import Bytes, Launch
 _USAGE = (
     vk.VK_BUFFER_USAGE_STORAGE_BUFFER_BIT
     | vk.VK_BUFFER_USAGE_UNIFORM_BUFFER_BIT
+    | vk.VK_BUFFER_USAGE_INDIRECT_BUFFER_BIT
     | vk.VK_BUFFER_USAGE_TRANSFER_SRC_BIT
     | vk.VK_BUFFER_USAGE_TRANSFER_DST_BIT
 )
+_USAGE_SHADER_DEVICE_ADDRESS, _ALLOCATE_DEVICE_ADDRESS = 0x20000, 0x2
+"""The `vulkan` package lacks these bits."""
 _HOST = vk.VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT | vk.VK_MEMORY_PROPERTY_HOST_COHERENT_BIT
 _SHADER = vk.VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT
-_ANY_STAGE = _SHADER | vk.VK_PIPELINE_STAGE_TRANSFER_BIT | vk.VK_PIPELINE_STAGE_HOST_BIT
+_ANY_STAGE = (
+    _SHADER
+    | vk.VK_PIPELINE_STAGE_DRAW_INDIRECT_BIT
+    | vk.VK_PIPELINE_STAGE_TRANSFER_BIT
+    | vk.VK_PIPELINE_STAGE_HOST_BIT
+)
 _BIND_POINT = vk.VK_PIPELINE_BIND_POINT_COMPUTE
 
 
@@ -91,6 +99,10 @@ class VulkanDriver:
         vk.vkDestroyBuffer(self._handle, buffer.handle, None)
         vk.vkFreeMemory(self._handle, buffer.memory, None)
 
+    def address(self, buffer: _Buffer) -> int:
+        info = Structs().new("BufferDeviceAddressInfo", buffer=buffer.handle)
+        return int(vk.lib.vkGetBufferDeviceAddress(self._handle, info))
+
     def run(
         self,
         uploads: Sequence[tuple[Any, Bytes]],
@@ -147,6 +159,7 @@ class VulkanDriver:
         """`alone`: nothing but dispatches, so that the lighter barrier will do between them."""
         if not alone:
             self._wait_for_all()
+        alone &= not any(isinstance(each, Dispatch) and each.launch.indirect for each in commands)
         for command in commands:
             if isinstance(command, Copy):
                 self._copy(command.source, 0, command.destination, 0, command.size)
@@ -169,7 +182,12 @@ class VulkanDriver:
             vk.lib.vkCmdPushConstants(
                 self._commands, pipeline.layout, pipelines.COMPUTE, 0, len(push), push
             )
-        vk.lib.vkCmdDispatch(self._commands, *launch.groups)
+        if launch.indirect:
+            view = launch.indirect.view
+            counts = dispatch.buffers[view.memory].handle
+            vk.lib.vkCmdDispatchIndirect(self._commands, counts, view.start)
+        else:
+            vk.lib.vkCmdDispatch(self._commands, *launch.groups)
 
     def _copy(self, source: _Buffer, start: int, to: _Buffer, offset: int, size: int) -> None:
         region = ffi.new("VkBufferCopy *", (start, offset, size))
@@ -195,7 +213,11 @@ class VulkanDriver:
 
     def _allocate(self, size: int, preferences: list[int]) -> _Buffer:
         structs = Structs()
-        info = structs.new("BufferCreateInfo", size=size, usage=_USAGE)
+        usage, extra = _USAGE, ffi.NULL
+        if "device-addresses" in self.device.features:
+            usage |= _USAGE_SHADER_DEVICE_ADDRESS
+            extra = structs.new("MemoryAllocateFlagsInfo", flags=_ALLOCATE_DEVICE_ADDRESS)
+        info = structs.new("BufferCreateInfo", size=size, usage=usage)
         buffer = vk.vkCreateBuffer(self._handle, info[0], None)
         needs = vk.vkGetBufferMemoryRequirements(self._handle, buffer)
         kind = next(
@@ -204,7 +226,9 @@ class VulkanDriver:
             for index, flags in enumerate(self._open.memory_flags)
             if needs.memoryTypeBits >> index & 1 and flags & wanted == wanted
         )
-        info = structs.new("MemoryAllocateInfo", allocationSize=needs.size, memoryTypeIndex=kind)
+        info = structs.new(
+            "MemoryAllocateInfo", pNext=extra, allocationSize=needs.size, memoryTypeIndex=kind
+        )
         memory = vk.vkAllocateMemory(self._handle, info[0], None)
         vk.vkBindBufferMemory(self._handle, buffer, memory, 0)
         return _Buffer(buffer, memory)

@@ -12,7 +12,7 @@ from shaderkit.backends.driver import Dispatch
 from shaderkit.backends.vulkan.structs import Structs, ffi
 from shaderkit.errors import CompileError, UnsupportedError
 from shaderkit.model.artifact import Artifact, EntryPoint, Slot
-from shaderkit.model.job import GUARD, Launch
+from shaderkit.model.job import Launch
 
 COMPUTE = vk.VK_SHADER_STAGE_COMPUTE_BIT
 _STORAGE = vk.VK_DESCRIPTOR_TYPE_STORAGE_BUFFER
@@ -132,7 +132,7 @@ def descriptor_sets(device: Any, pool: Any, dispatch: Dispatch) -> Any:
         # A range of one byte is the nearest that Vulkan has to an empty array.
         least = binding.min_size if binding.slot.kind == "uniform" else 1
         ranges = [
-            (dispatch.buffers[view.memory].handle, GUARD, max(view.size, least))
+            (dispatch.buffers[view.memory].handle, view.start, max(view.size, least))
             for view in binding.views
         ]
         write = structs.new(

@@ -25,8 +25,8 @@ def check_translatable(context: LoweringContext) -> None:
         context.require(["cooperative-matrix"])
     for inst in (*graph.body(editor.module), *editor.module.globals):
         if "PhysicalStorageBuffer" in (editor[inst.type] if inst.type else inst).args[:2]:
-            message = f"it needs buffer references, which the {context.request.target} target lacks"
-            raise unsupported(message, inst.location)
+            needed, target = "device addresses (buffer references)", context.request.target
+            raise unsupported(f"it needs {needed}, which the {target} target lacks", inst.location)
     if problem := specialization.bad_array_size(editor):
         raise SpecError(problem)
 

@@ -3,6 +3,7 @@
 from typing import Any
 
 from shaderkit.sim.decode import (
+    addresses,
     arithmetic,
     atomics,
     barriers,
@@ -21,7 +22,7 @@ from shaderkit.spirv.editor import Editor
 from shaderkit.spirv.grammar import tables
 from shaderkit.spirv.module import Id, Instruction
 
-_FAMILIES = arithmetic, extended, composites, pointers, atomics, barriers, subgroups
+_FAMILIES = arithmetic, extended, composites, pointers, addresses, atomics, barriers, subgroups
 _DECODERS: dict[str, Decoder] = {
     name: undefined.guarded(name, decoder)
     for family in _FAMILIES
@@ -35,6 +36,7 @@ class DecodingContext:
         self.editor = editor
         self.builder = Builder()
         self.declarations = Declarations(editor, self.builder, widened)
+        self.addresses = addresses.AddressTable(self.declarations, self.builder)
         self.functions = {function.id: function for function in editor.module.functions}
         self.prologue: list[Node] = []
         """Sets up the module-scope variables that the code uses."""

@@ -7,10 +7,11 @@ import numpy as np
 
 from shaderkit.sim.decode import arithmetic, composites
 from shaderkit.sim.decode.builder import Builder, Tree, shaped
-from shaderkit.sim.ir.dtypes import BOOL, F16, F32, Dtype, stored_as, unsigned
+from shaderkit.sim.ir.dtypes import BOOL, F16, F32, U64, Dtype, stored_as, unsigned
 from shaderkit.sim.ir.nodes import Operand, constant
 from shaderkit.sim.ir.types import Field, Space, Type, Variable
 from shaderkit.spirv.editor import Editor
+from shaderkit.spirv.fields import is_address
 from shaderkit.spirv.layout import round_up
 from shaderkit.spirv.module import Id, Instruction
 
@@ -40,7 +41,8 @@ class Declarations:
         return not id_ or self.editor[id_].op == "TypeVoid"
 
     def is_pointer(self, id_: Id) -> bool:
-        return self.editor[id_].op == "TypePointer"
+        """Of the kind that exists only while decoding."""
+        return self.editor[id_].op == "TypePointer" and not is_address(self.editor, id_)
 
     def type(self, id_: Id, *, stored: bool = False) -> Type:
         """Of a value, or as it is `stored` where the layout is given."""
@@ -65,6 +67,8 @@ class Declarations:
             count = max(0, int(self.constant(inst.args[1]).value)) if inst.args[1:] else None
             stride = self._layout("ArrayStride", stored, inst.id) or element.size
             return Type("array", (count or 0) * stride, element.dtype, element, count, stride)
+        if is_address(self.editor, inst.id):
+            return Type("scalar", U64.itemsize, U64)
         if inst.op == "TypePointer":
             raise self._builder.unsupported(f"a {inst.args[0]} pointer (OpTypePointer) as a value")
         raise self._builder.unsupported(f"Op{inst.op}")

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
+from shaderkit.sim.decode.addresses import CHAINS
 from shaderkit.sim.decode.builder import Tree, each
 from shaderkit.sim.decode.context import DecodingContext
 from shaderkit.sim.ir.dtypes import BOOL, unsigned
@@ -21,6 +22,7 @@ from shaderkit.sim.ir.nodes import (
 )
 from shaderkit.sim.ir.operations import ReadRegister
 from shaderkit.spirv import module as spirv
+from shaderkit.spirv.fields import is_address
 from shaderkit.spirv.module import Id, Instruction
 
 _IGNORED = {"Nop", "AssumeTrueKHR", "LifetimeStart", "LifetimeStop", "SelectionMerge", "LoopMerge"}
@@ -237,13 +239,16 @@ class InlinedCall:
             return self._call(inst)
         if inst.op == "Bitcast" and self.declarations.widened:
             return self._bitcast_of_widened(inst)
+        if inst.op in CHAINS and is_address(self.context.editor, inst.type):
+            return self.context.addresses.chain(inst, *map(self._operand, inst.args))
         decoder, operands = self.context.decoder(inst)
         self.b.precise = "NoContraction" in self.context.editor.decorations(inst.id)
         typed = not self.declarations.is_void(inst.type)
         if typed and inst.op.endswith(("AccessChain", "CopyObject")):
             typed = not self.declarations.is_pointer(inst.type)
         result = self.declarations.type(inst.type) if typed else None
-        return decoder(self.b, result, *map(self._operand, operands))
+        values = self.context.addresses.followed(inst, list(map(self._operand, operands)))
+        return decoder(self.b, result, *values)
 
     def _bitcast_of_widened(self, inst: Instruction) -> Tree:
         """The bits of a float16 are those of the rounded value."""

@@ -12,7 +12,7 @@ from shaderkit.sim.ir.operations import ArrayLength, Axis, Declare, Load, Memory
 from shaderkit.sim.ir.types import Type, Variable
 from shaderkit.spirv.reflect import SUBGROUP_SCOPE, WORKGROUP_SCOPE
 
-_NON_PRIVATE = 0x20
+_ALIGNED, _NON_PRIVATE = 0x2, 0x20
 
 
 @dataclass(frozen=True)
@@ -26,11 +26,12 @@ class Pointer:
     path: str = ""
     """As the source spells it, with `{}` for each index."""
     coherent: bool = False
+    alignment: int = 1
 
     def part(self, b: Builder, index: Operand) -> "Pointer":
         type_, variable = self.type, self.variable
         if variable.arrayed and not self.axes:
-            return self._along(b, index, type_, 0, None)
+            return self.along(b, index, type_, 0, None)
         if type_.element is None:
             field = type_.fields[int(index.value)]
             name = field.name.replace("{", "{{").replace("}", "}}")
@@ -42,9 +43,9 @@ class Pointer:
             offset = self.offset + int(index.value) * type_.stride
             path = f"{self.path}[{index.value}]"
             return replace(self, type=type_.element, offset=offset, path=path)
-        return self._along(b, index, type_.element, type_.stride, type_.count)
+        return self.along(b, index, type_.element, type_.stride, type_.count)
 
-    def _along(
+    def along(
         self, b: Builder, index: Operand, element: Type, stride: int, count: int | None
     ) -> "Pointer":
         axis = Axis(stride, count, self.offset, self.path, index.dtype)
@@ -67,9 +68,8 @@ class Pointer:
         found, coherent = [], self.coherent or self.variable.coherent
         for dtype, group in numbers.items():
             offsets = tuple(self.offset + leaves[number][0] for number in group)
-            found.append(
-                (MemoryPath(self.variable, dtype, offsets, self.axes, self.path, coherent), group)
-            )
+            path = MemoryPath(self.variable, dtype, offsets, self.axes, self.path, coherent)
+            found.append((replace(path, alignment=(self.alignment, self.offset)), group))
         return found
 
 
@@ -102,6 +102,8 @@ def declare(b: Builder, variable: Variable, initial: Tree | None) -> Pointer:
 
 def with_memory_operands(pointer: Pointer, mask: int = 0, *operands: Operand | int) -> Pointer:
     """Under Vulkan's memory model, each access says for itself whether it is coherent."""
+    if mask & _ALIGNED and isinstance(operands[0], int):
+        pointer = replace(pointer, alignment=operands[0])
     scopes = [int(x.value) for x in operands if isinstance(x, Operand)]
     if mask & _NON_PRIVATE and not {WORKGROUP_SCOPE, SUBGROUP_SCOPE}.intersection(scopes):
         return replace(pointer, coherent=True)

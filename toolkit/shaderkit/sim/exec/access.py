@@ -75,11 +75,11 @@ class BoundAccess:
     ) -> None:
         self.op, self.line, self.batch, self.buffer = op, line, batch, buffer
         self.access = access = op.access
-        self.region, self.size = bound
+        self.region, self.size, self.offset = bound
         size, space = access.dtype.itemsize, access.variable.space
         self.private = space == "private"
         scale = batch.width if self.private else 1
-        self.starts = [offset * scale for offset in access.offsets]
+        self.starts = [self.offset + offset * scale for offset in access.offsets]
         """For each scalar, the byte of the region from which positions count."""
         self.windows = [self.region.window(access.dtype, start) for start in self.starts]
         self.axes: list[tuple[int, int]] = []
@@ -219,13 +219,13 @@ class BoundAccess:
         """How the source names one of its scalars, for the first invocation whose flag is set."""
         first = at.start if type(at) is slice else at if type(at) is int else at[np.argmax(flags)]
         size = self.access.dtype.itemsize
-        scalar = self.starts[part] // size + int(first)
-        return self.spell((scalar // self.batch.width if self.private else scalar) * size)
+        byte = self.starts[part] + int(first) * size
+        return self.spell(byte // size // self.batch.width * size if self.private else byte)
 
     def spell(self, address: int) -> str:
         """How the source names the scalar at a byte of the region."""
         variable = self.access.variable
-        offset = address % self.size if variable.space == "workgroup" else address
+        offset = address % self.size if variable.space == "workgroup" else address - self.offset
         path = variable.type.path_to(offset, self.access.dtype.itemsize)
         return variable.spell(path if self.buffer is None else f"[{self.buffer}]{path}")
 

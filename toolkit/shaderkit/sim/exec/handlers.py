@@ -8,6 +8,7 @@ import numpy as np
 
 from shaderkit.sim.exec import atomics, scheduling
 from shaderkit.sim.exec.access import BadIndex, BoundAccess, Method, Overrun, refuse
+from shaderkit.sim.exec.addresses import through_address
 from shaderkit.sim.exec.builtins import read_builtin
 from shaderkit.sim.exec.codegen import Handler
 from shaderkit.sim.exec.lanes import ActiveLanes
@@ -45,6 +46,8 @@ def _bind(op: MemoryOperation, step: Step, machine: Machine, buffer: int | None)
 
 
 def _access(method: Method, op: MemoryOperation, step: Step, machine: Machine) -> Handler:
+    if op.access.variable.addressed:
+        return through_address(method, op, step.line, machine)
     if op.access.variable.arrayed:
         return _among_buffers(method, op, step, machine)
     handler = partial(method, _bind(op, step, machine, None))
@@ -108,7 +111,7 @@ def _undefined_if(op: UndefinedIf, step: Step, machine: Machine) -> Handler:
 
 
 def _array_length(op: ArrayLength, step: Step, machine: Machine) -> Handler:
-    sizes = [size for _, size in machine.memory.ranges[op.variable]]
+    sizes = [each.size for each in machine.memory.ranges[op.variable]]
     lengths = np.array([max(0, size - op.start) // op.stride for size in [*sizes, 0]], "u4")
     if op.variable.arrayed:
         return lambda active, index: (lengths[np.minimum(known(index), len(sizes))],)

@@ -50,6 +50,7 @@ class BoundRange(NamedTuple):
     region: Region
     size: int
     """The bytes that a binding, a workgroup or an invocation sees."""
+    offset: int = 0
 
 
 class LaunchMemory:
@@ -68,7 +69,7 @@ class LaunchMemory:
             else:
                 ranges = [self._allocate(overlaid if variable.overlaid else [variable], batch)]
             self.ranges[variable] = ranges
-            for region, _ in ranges:
+            for region, *_ in ranges:
                 self.accesses.setdefault(region, []).extend(operations)
 
     def _allocate(self, sharing: list[Variable], batch: Batch) -> BoundRange:
@@ -85,9 +86,11 @@ class LaunchMemory:
 
 
 def _bound(variable: Variable, launch: Launch, buffers: Sequence[Region]) -> list[BoundRange]:
+    if variable.addressed:
+        return [BoundRange(buffers[v.memory], v.size, v.offset) for v in launch.reachable]
     for binding in launch.bindings if variable.binding else ():
         slot = binding.slot
         if slot.kind != "push" and (slot.group, slot.binding) == variable.binding:
-            return [BoundRange(buffers[view.memory], view.size) for view in binding.views]
+            return [BoundRange(buffers[v.memory], v.size, v.offset) for v in binding.views]
     data = launch.push if variable.space == "push" else variable.contents
     return [BoundRange(Region(np.frombuffer(data, np.uint8)), len(data))]

@@ -23,7 +23,7 @@ def run_workgroups(machine: Machine, body: Body) -> None:
         firsts.reverse()
     for first in firsts:
         batch.start(first, min(batch.capacity, total - first))
-        for (region, _), zeroed in machine.memory.workgroup:
+        for (region, *_), zeroed in machine.memory.workgroup:
             if zeroed:
                 region.data[:] = 0
         for notify in machine.events.batch_started:

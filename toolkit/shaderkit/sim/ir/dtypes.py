@@ -13,6 +13,7 @@ Signedness = Callable[[Dtype], Dtype]
 BOOL: Dtype = np.dtype(np.bool_)
 U8: Dtype = np.dtype(np.uint8)
 U32: Dtype = np.dtype(np.uint32)
+U64: Dtype = np.dtype(np.uint64)
 I32: Dtype = np.dtype(np.int32)
 F16: Dtype = np.dtype(np.float16)
 F32: Dtype = np.dtype(np.float32)

@@ -48,6 +48,8 @@ class MemoryPath:
     """As the source spells it, with `{}` for each axis."""
     coherent: bool = False
     """Whether fences can make it available and visible to other workgroups."""
+    alignment: tuple[int, int] = (1, 0)
+    """Through a device address: what it is declared to be a multiple of, and at which offset."""
 
     @cached_property
     def name(self) -> str:

@@ -92,6 +92,8 @@ class Variable:
     coherent: bool = False
     contents: bytes = b""
     """Of a table: an array that only ever holds one constant."""
+    addressed: bool = False
+    """Stands for whatever a device address of this type leads to. The first axis is that."""
 
     def spell(self, path: str) -> str:
         if self.name or path.startswith("."):

@@ -3,10 +3,11 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from shaderkit.model.job import DROPPED, Job
+from shaderkit.model.job import DROPPED, NULL, Job
 from shaderkit.sim.exec.access import BadIndex, Overrun
 from shaderkit.sim.exec.machine import Machine
 from shaderkit.sim.exec.values import NO_ORIGIN, Value, known
+from shaderkit.sim.observe.addresses import describe_stray, is_null
 from shaderkit.sim.observe.faults import FaultSite, fault_at
 from shaderkit.sim.observe.observer import Observer
 
@@ -21,7 +22,7 @@ def _is_robust(bad: BadIndex, machine: Machine) -> bool:
     variable = bad.op.access.variable
     picks_buffer = variable.arrayed and len(bad.indices) < len(bad.op.access.axes)
     covered = machine.shader.language == "wgsl" or variable.space in ("buffer", "uniform")
-    return covered and not bad.op.writes and not picks_buffer
+    return covered and not (bad.op.writes or picks_buffer or variable.addressed)
 
 
 def is_harmless(bad: BadIndex, job: Job, machine: Machine) -> bool:
@@ -48,6 +49,8 @@ class BoundsChecker(Observer):
         if not bad.overruns or self.machine.speculating:
             return None
         site, robust = FaultSite(bad.op.access.name, bad.line), _is_robust(bad, self.machine)
+        if is_null(bad, int(bad.overruns[0].flags.argmax())):
+            site = FaultSite(site.name + NULL, site.line)
         first = self._overruns.get(site)
         if first is None or (bad.op.writes and not first.writes):
             message = self._describe(bad, bad.overruns[0])
@@ -81,6 +84,8 @@ class BoundsChecker(Observer):
         pairs = zip(bad.indices, access.axes, strict=False)
         numbers = [int(known(index)[first].astype(axis.dtype)) for index, axis in pairs]
         spell = access.variable.spell
+        if overrun.axis is None and access.variable.addressed:
+            return f"{action} {describe_stray(bad, int(first), self.machine.launch.reachable)}"
         if overrun.axis is None:
             reason = f"only {limit} bytes are bound"
         elif overrun.axis == 0 and access.variable.arrayed:

@@ -66,7 +66,7 @@ class CostCounter(Observer):
     def _batch(self) -> None:
         if self.seen.work > self._limit:
             raise OutOfWork
-        shared = sum(len(region.data) for (region, _), _ in self.machine.memory.workgroup)
+        shared = sum(len(region.data) for (region, *_), _ in self.machine.memory.workgroup)
         self.seen.work += _BATCH + _BYTE * shared
 
     def _link(self, step: Step) -> None:
@@ -109,7 +109,7 @@ def _weight(step: Step) -> float:
         case Atomic():
             return 12
         case MemoryOperation(access=access) if not step.pure:
-            return (1 + len(access.offsets)) / 2
+            return (1 + len(access.offsets)) / 2 + 4 * access.variable.addressed
         case Declare(variable=variable):
             return 0.5 + variable.type.size / 64
         case Barrier(execution=execution):

@@ -77,7 +77,7 @@ class LoopWatchdog(Observer):
         memory, slices = self.machine.memory, _SLICES.setdefault(loop, {})
         numbers = {region: number for number, region in enumerate(memory.accesses)}
         memories = {
-            variable: frozenset(numbers[region] for region, _ in ranges)
+            variable: frozenset(numbers[region] for region, *_ in ranges)
             for variable, ranges in memory.ranges.items()
         }
         if (aliasing := tuple(memories.values())) not in slices:
@@ -128,7 +128,7 @@ class LoopWatchdog(Observer):
 
     def _changing(self, cut: ExitSlice) -> list[Region]:
         memory = self.machine.memory
-        regions = (region for variable in cut.variables for region, _ in memory.ranges[variable])
+        regions = (each.region for variable in cut.variables for each in memory.ranges[variable])
         return list(filter(memory.is_written, regions))
 
     def _trip(

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from shaderkit.model.job import Executed, Job
+from shaderkit.model.job import Executed, Job, View
 from shaderkit.sim.exec.machine import Machine
 from shaderkit.sim.exec.memory import Region
 from shaderkit.sim.observe.faults import Faults
@@ -45,6 +45,9 @@ class Observer:
 
     def read_back(self, memory: int) -> None:
         """The host takes a buffer's contents as a result."""
+
+    def counts_read(self, view: View) -> None:
+        """An indirect launch takes its counts from there."""
 
     def job_ended(self, finished: bool) -> None:
         pass

@@ -10,6 +10,7 @@ from shaderkit.sim.observe.observer import Observer
 from shaderkit.sim.observe.races.detector import RaceDetector
 from shaderkit.sim.observe.roundings import RoundingCounter
 from shaderkit.sim.observe.undefined.tracker import UndefinedTracker
+from shaderkit.sim.observe.views import ViewChecker
 
 OBSERVERS: tuple[type[Observer], ...] = (
     CostCounter,
@@ -18,6 +19,7 @@ OBSERVERS: tuple[type[Observer], ...] = (
     BarrierChecker,
     RaceDetector,
     InputChecker,
+    ViewChecker,
     LoopWatchdog,
     CoverageRecorder,
     RoundingCounter,

@@ -4,13 +4,18 @@ from dataclasses import replace
 from math import inf
 
 from shaderkit.backends.pool import Pool
-from shaderkit.errors import CompileError, CrashError, HangError, UnsupportedError
+from shaderkit.errors import (
+    CompileError,
+    CrashError,
+    HangError,
+    UnsupportedError,
+)
 from shaderkit.model.behaviour import Behaviour
 from shaderkit.model.job import Outcome
 from shaderkit.model.plan import Plan
 from shaderkit.run import probes
 from shaderkit.run.runner import BackendRunner, PreparedJob
-from shaderkit.validate.check import driver_limits
+from shaderkit.validate.check import driver_limits, null_addresses
 from shaderkit.validate.check.failures import Failures, from_error
 from shaderkit.validate.check.judge import Judge
 from shaderkit.validate.check.readback import ErrorSample, Readback, ValueCheck
@@ -82,6 +87,11 @@ class Execution:
 
     def judge(self, pool: Pool, values: ValueCheck | None = None) -> None:
         """`pool` lends the simulator, if it takes that to tell a driver's limit from a fault."""
+        if self.prepared and self.prepared.null_addresses:
+            if self.outcome:
+                null_addresses.require_unfollowed(self.prepared, self.outcome)
+            elif ("crash", "") in self.failures:
+                null_addresses.explain_crash(self.runner, self.plan, pool)
         if self.prepared and self.outcome:
             readback = Readback(self.runner, self.plan, self.prepared, self.outcome)
             if self.behaviour.takes("widened-float16"):

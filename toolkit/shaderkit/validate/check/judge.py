@@ -6,9 +6,10 @@ from functools import cached_property
 
 import numpy as np
 
-from shaderkit.model.job import GUARD, Outcome
+from shaderkit.model.job import GUARD, OUTSIDE_VIEWS, Outcome
+from shaderkit.model.plan import Buffer
 from shaderkit.run import guards
-from shaderkit.validate.check.elements import whereabouts
+from shaderkit.validate.check.elements import Mask, whereabouts
 from shaderkit.validate.check.failures import Failure, Failures, from_fault
 from shaderkit.validate.check.readback import Readback, ValueCheck
 
@@ -29,6 +30,7 @@ class Judge:
         checks_accesses = self._runner.backend.checks_accesses
         if not checks_accesses:
             found.update(self._stray_writes())
+            found.update(self._writes_outside_views())
         # After these, what was or was not written is anybody's guess.
         if not any(kind in ("divergent-barrier", "undefined") for kind, _ in found):
             found.update(self._unwritten())
@@ -71,11 +73,29 @@ class Judge:
                 message = f"the input {name} came back changed: {whereabouts(name, wrong)}"
                 yield self._readback.failure("input-modified", name, message, buffer, wrong)
 
+    def _writes_outside_views(self) -> Iterator[Failure]:
+        for buffer, index in self._prepared.memory_of.items():
+            memory, after = self._prepared.job.memories[index], self._outcome.memories[index]
+            if memory.off_limits is not None and after.size:
+                changed = (memory.data != after)[GUARD : GUARD + memory.size] & memory.off_limits
+                if changed.any():
+                    wrong, name = changed.reshape(*buffer.shape, -1).any(axis=-1), memory.name
+                    message = f"write to {whereabouts(name, wrong)}, {OUTSIDE_VIEWS}"
+                    key, finding = self._readback.failure(
+                        "out-of-bounds", name, message, buffer, wrong
+                    )
+                    yield key, replace(finding, access="write")
+
+    @cached_property
+    def _compared_parts(self) -> dict[Buffer, Mask]:
+        return guards.compared_parts(self._plan)
+
     def _unwritten(self) -> Iterator[Failure]:
         for buffer in self._plan.buffers:
             if buffer.role != "output":
                 continue
             wrong = guards.still_poisoned(self._readback.read(buffer), second=False)
+            wrong &= self._compared_parts.get(buffer, True)
             if wrong.any() and self._repoisoned.finished:
                 wrong &= guards.still_poisoned(self._prepared.read(self._repoisoned, buffer), True)
             if wrong.any():
@@ -89,7 +109,8 @@ class Judge:
         results = [b for b in self._plan.buffers if b.role in ("output", "state")]
 
         def contents(outcome: Outcome) -> list[bytes]:
-            return [self._prepared.read(outcome, buffer).tobytes() for buffer in results]
+            parts, read = self._compared_parts, self._prepared.read
+            return [read(outcome, each)[parts.get(each, ...)].tobytes() for each in results]
 
         ours = contents(self._outcome)
         other = contents(self._repoisoned)

@@ -7,6 +7,7 @@ from typing import Any
 from numpy.typing import NDArray
 
 from shaderkit.files import shown
+from shaderkit.model.buffer import on_device
 from shaderkit.model.job import Outcome
 from shaderkit.model.plan import Buffer, Place, Plan
 from shaderkit.model.result import Finding, FindingKind
@@ -61,7 +62,7 @@ class Readback:
         wrong: Mask | None = None,
     ) -> Failure:
         """At the source that last wrote the buffer."""
-        writer = self.prepared.writers.get(buffer.snapshot_of or buffer) if buffer else None
+        writer = self.prepared.writers.get(on_device(buffer)) if buffer else None
         file = shown(writer or self.runner.first_source)
         picture = None
         if buffer and wrong is not None:

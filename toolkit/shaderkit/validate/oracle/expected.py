@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from shaderkit.model.buffer import buffers_in, map_buffers, on_device
 from shaderkit.model.plan import Buffer, Expectation, Pass, Place, Plan
 from shaderkit.model.source import BindKey
 from shaderkit.validate.oracle.reference import Reference
@@ -33,12 +34,12 @@ class Oracle:
         return {
             each: self._answer(each, each.args, checked=True)
             for each in self.plan.expectations
-            if not _buffers_in(each.args)
+            if not buffers_in(each.args)
         }
 
     def answer(self, expectation: Expectation, read: Read) -> Expected:
         known = self.fixed.get(expectation)
-        return known or self._answer(expectation, _filled(expectation.args, read), checked=False)
+        return known or self._answer(expectation, map_buffers(read, expectation.args), False)
 
     def inherit(self, earlier: "Oracle") -> None:
         """Takes over the answers of a plan that asks the same, as the variants of a kernel do."""
@@ -51,7 +52,7 @@ class Oracle:
         """Whether it looks at anything that a workgroup could have written."""
         running = (step for step in self.plan.passes if all(step.groups))
         bound = {buffer for step in running for buffer in step.buffers()}
-        return any(buffer.size for buffer in self._compared & bound)
+        return any(each.size and on_device(each) in bound for each in self.plan.compared)
 
     def ignored_outputs(self) -> Iterator[tuple[Pass, BindKey]]:
         """Those that nothing compares and no other pass reads."""
@@ -63,9 +64,7 @@ class Oracle:
 
     @cached_property
     def _compared(self) -> set[Buffer]:
-        named = [(each.buffers, each.args) for each in self.plan.expectations]
-        found = _buffers_in([named, [each.buffers for each in self.plan.checks]])
-        return {buffer.snapshot_of or buffer for buffer in found}
+        return set(map(on_device, self.plan.compared))
 
     def zeros_pass(self) -> Iterator[tuple[Expectation, bool]]:
         """For each float expectation that is not all zero: would an output of zeros meet it?"""
@@ -86,20 +85,6 @@ class Oracle:
     def _answer(self, expectation: Expectation, args: Any, checked: bool) -> Expected:
         reference = Reference(expectation, args, checked)
         return Expected(reference, Tolerance(reference, self.plan))
-
-
-def _buffers_in(value: Any) -> list[Buffer]:
-    found: list[Buffer] = []
-    _filled(value, found.append)
-    return found
-
-
-def _filled(value: Any, read: Callable[[Buffer], Any]) -> Any:
-    if type(value) in (list, tuple):
-        return type(value)(_filled(each, read) for each in value)
-    if type(value) is dict:
-        return {key: _filled(each, read) for key, each in value.items()}
-    return read(value) if isinstance(value, Buffer) else value
 
 
 def _same_call(one: Expectation, other: Expectation) -> bool:

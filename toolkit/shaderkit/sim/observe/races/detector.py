@@ -1,6 +1,7 @@
 """Records a launch's accesses, barriers and atomics, for the search for races."""
 
 from functools import partial
+from math import gcd
 
 from shaderkit.sim.exec.access import AtomicResult, BoundAccess
 from shaderkit.sim.exec.lanes import ActiveLanes
@@ -21,9 +22,10 @@ class RaceDetector(Observer):
         self._ordering = Ordering(machine.geometry)
         model = MemoryModel(self._ordering, self.seen, machine.shader.language)
         self._logs: dict[Region, AccessLog] = {}
+        offsets = [view.offset for each in machine.launch.bindings for view in each.views]
         for region, accesses in machine.memory.accesses.items():
             if may_conflict(accesses) and accesses[0].access.variable.space != "private":
-                grain = min(op.access.dtype.itemsize for op in accesses)
+                grain = gcd(*(op.access.dtype.itemsize for op in accesses), *offsets)
                 self._logs[region] = AccessLog(machine, model, region, grain)
         if not self._logs:
             return
@@ -54,7 +56,7 @@ class RaceDetector(Observer):
         self._ordering.clock += 1
         if log is not None:
             log.record(bound, active, result.at, ())
-        batch, start = bound.batch, bound.access.offsets[0]
+        batch, start = bound.batch, bound.starts[0]
         if bound.access.variable.space == "workgroup":  # every batch uses the same bytes
             start += batch.first_group * bound.size
         addresses = result.at * bound.access.dtype.itemsize + start

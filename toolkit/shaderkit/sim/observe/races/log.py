@@ -124,7 +124,7 @@ class AccessLog:
     def _footprint(self, bound: BoundAccess) -> _Footprint:
         if bound not in self._footprints:
             scale = bound.access.dtype.itemsize // self.grain
-            shifts = [o // self.grain + part for o in bound.access.offsets for part in range(scale)]
+            shifts = [o // self.grain + part for o in bound.starts for part in range(scale)]
             start, count = shifts[0], len(shifts)
             strides = (bound.group_stride, *(stride for stride, _ in bound.axes))
             tiles = (

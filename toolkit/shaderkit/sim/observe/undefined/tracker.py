@@ -7,6 +7,7 @@ from functools import partial, reduce
 
 import numpy as np
 
+from shaderkit.model.job import View
 from shaderkit.model.result import FindingKind
 from shaderkit.sim.exec.access import AtomicResult, BadIndex, BoundAccess
 from shaderkit.sim.exec.events import Rerun
@@ -63,6 +64,11 @@ class UndefinedTracker(Observer):
             buffer = self.job.memories[memory]
             self._matters(shadow.stored_origins(slice(buffer.size)), f"reaches `{buffer.name}`")
 
+    def counts_read(self, view: View) -> None:
+        if shadow := self._shadows.get(self.buffers[view.memory]):
+            origins = shadow.stored_origins(slice(view.offset, view.offset + view.size))
+            self._matters(origins, f"reaches `{view.name}`, the counts of an indirect dispatch")
+
     def _matters(self, origins: Value, outcome: str) -> None:
         if origins is not NO_ORIGIN and not self.machine.speculating:
             self.seen.origins.report(origins, outcome)
@@ -85,7 +91,7 @@ class UndefinedTracker(Observer):
         return self.seen.origins.bit((kind, site), reporter)
 
     def _start_workgroups(self) -> None:
-        for (region, _), zeroed in self.machine.memory.workgroup:
+        for (region, *_), zeroed in self.machine.memory.workgroup:
             if not zeroed:
                 self._shadows[region].forget(_ALL)
             elif not self._shadows[region].clean:
@@ -121,7 +127,7 @@ class UndefinedTracker(Observer):
         if barrier.execution is Scope.WORKGROUP and not batch.attendance(active).complete:
             groups, counts, _ = batch.attendance(active)
             split = groups[counts < batch.geometry.group_size] - batch.first_group
-            for (region, size), _ in self.machine.memory.workgroup:
+            for (region, size, _), _ in self.machine.memory.workgroup:
                 self._shadows[region].undefined.reshape(-1, size)[split] = 0
 
     def _watch(self, bound: BoundAccess) -> None:
