@@ -47,6 +47,12 @@ def test_glsl_constants_in_expressions_and_sizes(write, run):
     assert got["y"].tolist() == [16, 15.5, 15, 0]
 
 
+def test_a_constant_keeps_its_name_when_another_equals_it(write, run):
+    text = GLSL.replace("y[i] = ", "const float same = SCALE; y[i] = same - SCALE + ")
+    got = run(write("k.comp", text), {"y": np.zeros(4, np.float32)}, constants=CHOSEN)
+    assert got["y"].tolist() == [16, 15.5, 15, 0]
+
+
 def test_glsl_keeps_its_text_for_opengl(write):
     source = write("k.comp", GLSL)
     assert b"i * SCALE + OFFSET;" in build(source, "glsl").files[".main.glsl"]

@@ -135,6 +135,7 @@ def test_the_vulkan_backend_is_clean_under_the_validation_layers(project, monkey
         *(REPOSITORY / "shaders").glob("*"),
         REPOSITORY / "tests/faults/early_return",
         BINDING,
+        REPOSITORY / "tests/faults/matrix_subgroup",
     ]
     specs = [path for path in paths if any(Path(path).glob("*_spec.py"))]
     run = project.run("validate", *specs, "-b", "vulkan", "--cases", 1)

@@ -9,6 +9,7 @@ from support import ALL_BACKENDS, FAULTS
 
 PAIRS = sorted(path.name for path in FAULTS.iterdir() if path.is_dir())
 SKIPS = {
+    "matrix_subgroup": ("wgpu", "opengl", "dawn"),
     **dict.fromkeys(("subgroup_32", "absent_lane", "wide_shift"), ("opengl",)),  # Mesa's has none
     **dict.fromkeys(("half_off", "half_subnormal"), ("opengl",)),  # arithmetic in float16
     "missing_coherent": ("wgpu", "dawn"),  # WGSL has no fence between workgroups

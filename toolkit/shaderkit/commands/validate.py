@@ -66,6 +66,7 @@ def validate(
 
     builder.gather(steps())
     builder.problems += verdict.never_ran(builder.results)
+    builder.notes += verdict.unsimulated(builder.results)
     if arguments.strict:
         builder.problems += verdict.strict_problems(builder.results)
     if not (arguments.paths or arguments.keywords or found.broken):

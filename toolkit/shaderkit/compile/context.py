@@ -13,6 +13,7 @@ from shaderkit.spirv import graph, reflect
 from shaderkit.spirv.editor import Editor
 from shaderkit.spirv.fields import FieldBytes, field_uses
 from shaderkit.spirv.layout import layout_of, least_size, round_up
+from shaderkit.spirv.matrices import matrix_needs
 from shaderkit.spirv.module import Id, Instruction, Location
 from shaderkit.spirv.reflect import BufferVariable
 
@@ -186,6 +187,7 @@ class LoweringContext:
                     editor, graph.referenced(editor.module, functions[entry.name])
                 ),
                 needs=frozenset(needs),
+                matrices=matrix_needs(editor),
             )
             for entry, suffix in zip(self.entry_points, suffixes, strict=True)
         )

@@ -13,6 +13,7 @@ from shaderkit.model.artifact import (
     Resource,
     Slot,
 )
+from shaderkit.model.matrices import MatrixNeeds, MatrixType, MultiplyAdd
 
 
 def to_json(artifact: Artifact) -> dict[str, Any]:
@@ -40,7 +41,17 @@ def from_json(fields: dict[str, Any], files: dict[str, bytes]) -> Artifact:
 
 
 def _entry_point(fields: dict[str, Any]) -> EntryPoint:
-    return EntryPoint(**_frozen(fields, needs=frozenset(fields["needs"])))
+    needs, matrices = frozenset(fields["needs"]), _matrices(fields["matrices"])
+    return EntryPoint(**_frozen(fields, needs=needs, matrices=matrices))
+
+
+def _matrices(fields: dict[str, Any]) -> MatrixNeeds:
+    products = fields["multiply_adds"]
+    return MatrixNeeds(
+        tuple(MatrixType(*each) for each in fields["types"]),
+        tuple(MultiplyAdd(tuple(shape), tuple(names), *rest) for shape, names, *rest in products),
+        tuple(fields["capabilities"]),
+    )
 
 
 def _resource(fields: dict[str, Any]) -> Resource:

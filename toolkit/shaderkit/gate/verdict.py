@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
 
+from shaderkit.model.names import SIMULATOR
 from shaderkit.model.result import Result
 from shaderkit.settings import KnownFailure
 
@@ -48,6 +49,15 @@ def never_ran(results: Sequence[Result]) -> list[str]:
     for result in results:
         statuses[result.title].add(result.status)
     return [f"{title} ran on no backend" for title, seen in statuses.items() if seen == {"skip"}]
+
+
+def unsimulated(results: Sequence[Result]) -> list[str]:
+    """A note on the variants that pass, although the simulator skipped them."""
+    passing = {result.title for result in results if result.status == "pass"}
+    skipped = [r.title for r in results if (r.backend, r.status) == (SIMULATOR, "skip")]
+    titles = ", ".join(title for title in skipped if title in passing)
+    note = f"races and overruns went unchecked in {titles}, which `{SIMULATOR}` skipped"
+    return [note] if titles else []
 
 
 def strict_problems(results: Sequence[Result]) -> list[str]:

@@ -1,9 +1,10 @@
 """What comes out of the compiler: code, and the reflection needed to run it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
+from shaderkit.model.matrices import MatrixNeeds
 from shaderkit.model.source import Language, Number
 
 Target = Literal["wgsl", "wgsl-naga", "spirv", "glsl", "msl", "hlsl", "sim"]
@@ -123,6 +124,7 @@ class EntryPoint:
     resources: tuple[int, ...]
     """Indices into `Artifact.resources` of those that it uses."""
     needs: frozenset[Feature] = frozenset()
+    matrices: MatrixNeeds = field(default_factory=MatrixNeeds)
     line: int | None = None
     adds_in_f16: bool = False
     rounds_to_f16: bool = False

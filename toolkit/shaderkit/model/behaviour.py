@@ -23,6 +23,8 @@ Freedom = Literal[
     "partial-subgroups",
     "column-lanes",
     "starvation",
+    "plain-path",
+    "nvidia-matrix-layout",
 ]
 """A legal departure from exact arithmetic and the plain order. Replay tokens number these, so a
 new one goes at the end."""
@@ -50,6 +52,10 @@ class Behaviour:
         """With `other`'s choices where this one leaves them open."""
         freedoms = other.freedoms if self.freedoms is None else self.freedoms
         return Behaviour(self.subgroup_size or other.subgroup_size, freedoms)
+
+    def on_plain_path(self) -> "Behaviour":
+        """As a device without cooperative matrices, for the sources that test for them."""
+        return Behaviour(self.subgroup_size, (self.freedoms or frozenset()) | {"plain-path"})
 
     def takes(self, freedom: Freedom) -> bool:
         return freedom in (self.freedoms or ())

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from shaderkit.model.artifact import Feature, Slot
 from shaderkit.model.behaviour import Assumption, Behaviour, Freedom
+from shaderkit.model.matrices import MatrixSupport
 from shaderkit.model.result import AccessKind, FindingKind
 from shaderkit.model.source import Number
 
@@ -207,6 +208,7 @@ class Device:
     features: frozenset[Feature]
     limits: Limits
     timestamps: bool = False
+    matrices: MatrixSupport = field(default_factory=MatrixSupport)
 
     @property
     def description(self) -> str:

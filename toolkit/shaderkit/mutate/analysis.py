@@ -53,8 +53,8 @@ class _MutantRunner(BackendRunner):
     site: Site
     entries: Collection[str]
 
-    def build(self, source: Source, step: Pass, entry: str) -> Artifact:
-        artifact = super().build(source, step, entry)
+    def build(self, source: Source, step: Pass, entry: str, plain_path: bool) -> Artifact:
+        artifact = super().build(source, step, entry, plain_path)
         editor = Editor(binary.read(artifact.files[".spv"]))
         if mutator := sites(editor, self.entries).get(self.site):
             mutator.plant()

@@ -66,6 +66,8 @@ _SWAPS = {"IMul": "IAdd", "BitwiseXor": "BitwiseAnd"} | _both_ways(
     ("GroupNonUniformFAdd", "GroupNonUniformFMax"),
 )
 _EXTREMES = _both_ways(*((f"{kind}Min", f"{kind}Max") for kind in "FNUS"))
+_MATRIX_LAYOUT_OPERAND = {"CooperativeMatrixLoadKHR": 1, "CooperativeMatrixStoreKHR": 2}
+_MATRIX_LAYOUTS = ("row-major", "column-major")
 _EXITS = ("Return", "ReturnValue")
 
 
@@ -131,9 +133,24 @@ def _faults(
         yield "dropped-barrier", "the barrier was dropped", partial(block.instructions.remove, inst)
     elif inst.op == "Store" and _is_shared(editor, inst.args[0]):
         yield "dropped-store", "the store was dropped", partial(block.instructions.remove, inst)
+    elif inst.op.startswith("CooperativeMatrix"):
+        yield from _matrix_faults(editor, block, inst)
     elif inst.op == "BranchConditional" and (way := _unguarded(function, block)) is not None:
         plant = partial(_set_operand, editor, inst, 0, editor[inst.args[0]].type, way)
         yield "dropped-guard", f"the condition became `{str(way).lower()}`", plant
+
+
+def _matrix_faults(
+    editor: Editor, block: Block, inst: Instruction
+) -> Iterator[tuple[str, str, Plant]]:
+    if inst.op == "CooperativeMatrixStoreKHR":
+        yield "dropped-store", "the store was dropped", partial(block.instructions.remove, inst)
+    if (index := _MATRIX_LAYOUT_OPERAND.get(inst.op)) is not None:
+        layout = editor[inst.args[index]]
+        if layout.op == "Constant" and (given := layout.args[0]) in (0, 1):
+            change = f"{_MATRIX_LAYOUTS[given]} became {_MATRIX_LAYOUTS[1 - given]}"
+            plant = partial(_set_operand, editor, inst, index, layout.type, 1 - given)
+            yield "swapped-operator", change, plant
 
 
 def _set_operand(editor: Editor, inst: Instruction, index: int, type: Id, value: int) -> None:

@@ -5,11 +5,13 @@ from math import prod
 from shaderkit.errors import UnsupportedError
 from shaderkit.model.artifact import Artifact, EntryPoint
 from shaderkit.model.job import Device, Job, Launch
+from shaderkit.run.matrices import check_matrices
 
 
 def check_entry(device: Device, artifact: Artifact, entry: EntryPoint) -> None:
     if lacking := sorted(entry.needs - device.features):
         raise UnsupportedError(f"the device lacks {', '.join(lacking)}")
+    check_matrices(device.matrices, entry)
     limits = device.limits
     resources = [artifact.resources[index] for index in entry.resources]
     slots = [slot for resource in resources for slot in resource.slots]

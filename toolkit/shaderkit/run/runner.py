@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from shaderkit import compile as compiler
 from shaderkit.backends.worker import Worker
-from shaderkit.errors import CompileError, LocatedError, SpecError
+from shaderkit.errors import CompileError, LocatedError, SpecError, UnsupportedError
 from shaderkit.files import read_text, shown
 from shaderkit.model.artifact import Artifact, EntryPoint
 from shaderkit.model.behaviour import Behaviour
@@ -26,6 +26,7 @@ from shaderkit.run.memories import MemoryTable
 from shaderkit.toolchain.timeout import CompilerTimeout
 
 _RUNS_TIMED = 10
+_MATRIX_MACRO = "SK_COOPERATIVE_MATRIX"
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,9 @@ class PreparedJob:
     snapshots: tuple[Buffer, ...]
     writers: Mapping[Buffer, Path]
     """The source of the last pass that may write each buffer."""
+    uses_matrices: bool
+    plain_path: bool
+    """Whether it was compiled without the cooperative matrices that the device has."""
 
     @property
     def rewrites(self) -> tuple[str, ...]:
@@ -113,6 +117,7 @@ class BackendRunner:
         self.backend = worker.backend
         self.device = worker.device
         self.name = worker.backend.name
+        self.warnings: dict[str, None] = {}
         self._built: dict[object, tuple[Source, Artifact, EntryPoint] | LocatedError] = {}
 
     @property
@@ -121,9 +126,18 @@ class BackendRunner:
         return next(iter(self.sources.values())).path
 
     def prepare(
-        self, plan: Plan, *, second_poison: bool = False, inputs_may_change: bool = False
+        self,
+        plan: Plan,
+        *,
+        second_poison: bool = False,
+        inputs_may_change: bool = False,
+        plain_path: bool = False,
     ) -> PreparedJob:
-        """Raises `CompileError`, `UnsupportedError`, `SpecError` or `ToolError`."""
+        """Raises `CompileError`, `UnsupportedError`, `SpecError` or `ToolError`.
+
+        `plain_path` asks for the code of a device without cooperative matrices, if there is any.
+        """
+        plain_path = self._takes_plain_path(plan, plain_path)
         memories = MemoryTable(second_poison, "state" if inputs_may_change else "input")
         builder = JobBuilder(self.backend, memories)
         artifacts, entries, writers = [], [], {}
@@ -132,7 +146,7 @@ class BackendRunner:
                 builder.snapshot(step)
                 continue
             try:
-                source, artifact, entry = self._code_for(step)
+                source, artifact, entry = self._code_for(step, plain_path)
                 written = builder.launch(step, artifact, entry, self._mentions)
             except SpecError as error:
                 raise SpecError(f"{step.place}: {error}") from None
@@ -144,7 +158,7 @@ class BackendRunner:
         return PreparedJob(
             job,
             tuple(artifacts),
-            any("subgroups" in entry.needs for entry in entries),
+            any(entry.needs & {"subgroups", "cooperative-matrix"} for entry in entries),
             any(entry.adds_in_f16 for entry in entries),
             any(entry.rounds_to_f16 for entry in entries),
             memories.memory_of,
@@ -153,7 +167,40 @@ class BackendRunner:
             tuple(builder.null_addresses),
             tuple(builder.snapshots),
             {b: writers[index] for b, index in memories.memory_of.items() if index in writers},
+            any(entry.matrices.types for entry in entries),
+            plain_path,
         )
+
+    @cached_property
+    def has_plain_path(self) -> bool:
+        """Whether the sources test for the cooperative matrices that this device has."""
+        is_set = any(_MATRIX_MACRO in source.defines for source in self.sources.values())
+        offered = "cooperative-matrix" in self.device.features
+        return offered and not is_set and self._mentions(_MATRIX_MACRO)
+
+    def _takes_plain_path(self, plan: Plan, asked: bool) -> bool:
+        """Also if the device cannot run the matrix path. All passes go the same way."""
+        refusal = None
+        try:
+            codes = [self._code_for(step, False) for step in plan.passes]
+            if not (asked and any(entry.matrices.types for _, _, entry in codes)):
+                return False
+        except UnsupportedError as error:
+            refusal = error
+        except SpecError:
+            return False  # `prepare` says at which pass
+        if not self.has_plain_path:
+            return False
+        try:
+            for step in plan.passes:
+                self._code_for(step, True)
+        except (UnsupportedError, SpecError):
+            return False
+        except CompileError as error:
+            return "#error" not in error.message  # which says that there is no such path
+        if refusal:
+            self.warnings[f"only its plain path ran, with {_MATRIX_MACRO} 0: {refusal}"] = None
+        return True
 
     def submit(self, prepared: PreparedJob) -> None:
         self.worker.submit("run", prepared.job, prepared.artifacts, self.timeout)
@@ -173,23 +220,24 @@ class BackendRunner:
         return samples
 
     def is_compiled_for(self, plan: Plan) -> bool:
-        return all(_build_key(step) in self._built for step in plan.passes)
+        return all(_build_key(step, False) in self._built for step in plan.passes)
 
-    def build(self, source: Source, step: Pass, entry: str) -> Artifact:
+    def build(self, source: Source, step: Pass, entry: str, plain_path: bool) -> Artifact:
+        features = self.device.features
         return compiler.build(
             source,
             self.backend.target,
-            features=self.device.features,
+            features=features - {"cooperative-matrix"} if plain_path else features,
             constants=step.constants,
             array_lengths=array_lengths(step),
             entries=[entry],
         )
 
-    def _code_for(self, step: Pass) -> tuple[Source, Artifact, EntryPoint]:
-        key = _build_key(step)
+    def _code_for(self, step: Pass, plain_path: bool) -> tuple[Source, Artifact, EntryPoint]:
+        key = _build_key(step, plain_path)
         if key not in self._built:
             try:
-                self._built[key] = self._compile(step)
+                self._built[key] = self._compile(step, plain_path)
             except LocatedError as error:
                 self._built[key] = error
         built = self._built[key]
@@ -197,14 +245,14 @@ class BackendRunner:
             raise built.with_traceback(None)
         return built
 
-    def _compile(self, step: Pass) -> tuple[Source, Artifact, EntryPoint]:
+    def _compile(self, step: Pass, plain_path: bool) -> tuple[Source, Artifact, EntryPoint]:
         file, name = split_entry(self.sources, step.entry)
         source = self.sources[file]
         if not source.path.is_file():
             raise SpecError(f"the source {shown(source.path)} does not exist")
         try:
             with self._compiler_timeout.applied():
-                artifact = self.build(source, step, name)
+                artifact = self.build(source, step, name, plain_path)
         except CompileError as error:
             raise CompileError(error.message, error.file or str(source.path), error.line) from None
         entry = next((each for each in artifact.entry_points if each.name == name), None)
@@ -231,5 +279,5 @@ class BackendRunner:
         return words
 
 
-def _build_key(step: Pass) -> object:
-    return step.entry, tuple(step.constants.items()), tuple(array_lengths(step).items())
+def _build_key(step: Pass, plain_path: bool) -> object:
+    return step.entry, plain_path, tuple(step.constants.items()), tuple(array_lengths(step).items())

@@ -14,10 +14,12 @@ from shaderkit.model.launching import indirect_groups, relocated
 from shaderkit.sim.decode.entry_point import decode
 from shaderkit.sim.exec.addresses import address_of
 from shaderkit.sim.exec.compiled_shader import CompiledShader
+from shaderkit.sim.exec.machine import DEFAULT_SUBGROUP_SIZE
 from shaderkit.sim.exec.memory import Region
 from shaderkit.sim.observe.cost import OutOfWork
 from shaderkit.sim.observe.faults import FaultSite
 from shaderkit.sim.observe.loops import Endless, Stalled
+from shaderkit.sim.observe.matrices import InvalidPipeline
 from shaderkit.sim.observe.observer import Observations, Observer
 from shaderkit.sim.observe.registry import OBSERVERS
 from shaderkit.sim.passes.pipeline import PASSES
@@ -35,7 +37,7 @@ class Simulator:
         name="shaderkit simulator",
         driver=f"shaderkit {__version__}",
         software=True,
-        features=frozenset(get_args(Feature)) - {"cooperative-matrix"},
+        features=frozenset(get_args(Feature)),
         limits=Limits(
             storage_buffers=1 << 20,
             uniform_buffers=1 << 20,
@@ -69,9 +71,10 @@ class Simulator:
         widened = job.behaviour.takes("widened-float16")
         reachable = next((step.reachable for step in job.steps if isinstance(step, Launch)), ())
         job = relocated(job, lambda view: address_of(view, reachable))
+        size = job.behaviour.subgroup_size or DEFAULT_SUBGROUP_SIZE
         with np.errstate(all="ignore"):
             steps = [
-                step if isinstance(step, Snapshot) else (step, self._compiled(step, widened))
+                step if isinstance(step, Snapshot) else (step, self._compiled(step, widened, size))
                 for step in job.steps
             ]
             seen = Observations()
@@ -108,7 +111,7 @@ class Simulator:
             for number, memory in enumerate(job.memories):
                 if memory.role in ("output", "state"):
                     read_back(number)
-        except (OutOfWork, Endless, _WildCounts):
+        except (OutOfWork, Endless, InvalidPipeline, _WildCounts):
             finished = False
         for observer in observers:
             observer.job_ended(finished)
@@ -126,15 +129,16 @@ class Simulator:
             seen.float16_roundings,
         )
 
-    def _compiled(self, launch: Launch, widened: bool) -> CompiledShader:
+    def _compiled(self, launch: Launch, widened: bool, size: int) -> CompiledShader:
         if (artifact := self._artifacts.get(launch.artifact)) is None:
             raise ToolError(f"the simulator holds no code for `{launch.entry}`: load it first")
         self._artifacts.move_to_end(launch.artifact)
         entry = next(entry for entry in artifact.entry_points if entry.name == launch.entry)
         widened &= entry.adds_in_f16 or entry.rounds_to_f16
-        key = (launch.artifact, launch.entry, repr(sorted(launch.constants.items())), widened)
+        size *= "cooperative-matrix" in entry.needs
+        key = (launch.artifact, launch.entry, repr(sorted(launch.constants.items())), widened, size)
         if key not in self._shaders:
-            self._shaders[key] = _prepare(artifact, entry, launch, widened)
+            self._shaders[key] = _prepare(artifact, entry, launch, widened, size)
             if len(self._shaders) > _SHADERS_KEPT:
                 self._shaders.popitem(last=False)
         self._shaders.move_to_end(key)
@@ -162,11 +166,13 @@ def _groups(
 
 
 def _prepare(
-    artifact: Artifact, entry: EntryPoint, launch: Launch, widened: bool
+    artifact: Artifact, entry: EntryPoint, launch: Launch, widened: bool, subgroup_size: int
 ) -> CompiledShader:
     module = binary.read(artifact.files[entry.file])
     try:
-        shader = decode(module, entry.symbol, launch.constants, artifact.language, widened)
+        shader = decode(
+            module, entry.symbol, launch.constants, artifact.language, widened, subgroup_size
+        )
         for run_pass in PASSES:
             run_pass(shader)
         compiled = CompiledShader(shader)

@@ -57,7 +57,8 @@ class Editor:
         """Catches up with changes made to the module behind the editor's back."""
         module = self.module
         self.definitions = module.definitions()
-        self._names = {tuple(inst.args[:-1]): inst.args[-1] for inst in module.names}
+        # The first name counts: glslang names a constant again for each `const` that equals it.
+        self._names = {tuple(inst.args[:-1]): inst.args[-1] for inst in reversed(module.names)}
         self._decorations: dict[tuple[int, ...], dict[str, list[Any]]] = defaultdict(dict)
         for inst in module.decorations:
             self._index_decoration(inst)

@@ -7,10 +7,12 @@ import vulkan as vk
 
 from shaderkit.backends.driver import choose
 from shaderkit.backends.environments import DeviceFilter
+from shaderkit.backends.vulkan.matrices import NV2_EXTENSION, matrix_support, nv2_features
 from shaderkit.backends.vulkan.structs import Structs, ffi, text_of
 from shaderkit.errors import ToolError
 from shaderkit.model.artifact import Feature
 from shaderkit.model.job import Device, Limits
+from shaderkit.model.matrices import MatrixSupport
 
 _RANKS = {vk.VK_PHYSICAL_DEVICE_TYPE_CPU: 0, vk.VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU: 2}
 _EXTENSION_FEATURES = {
@@ -34,7 +36,6 @@ _FEATURES: dict[str, Feature] = {
     "runtimeDescriptorArray": "buffer-arrays",
     "cooperativeMatrix": "cooperative-matrix",
 }
-_MATRIX_SHAPES = "VK_NV_cooperative_matrix2"
 _VULKAN_1_2 = 1 << 22 | 2 << 12
 _VULKAN_1_3 = 1 << 22 | 3 << 12
 
@@ -73,9 +74,12 @@ def open_device(wanted: DeviceFilter) -> OpenDevice:
     )
     families = vk.vkGetPhysicalDeviceQueueFamilyProperties(physical)
     family = next(i for i, f in enumerate(families) if f.queueFlags & vk.VK_QUEUE_COMPUTE_BIT)
-    handle, features = _create(structs, physical, family, properties.apiVersion)
+    handle, features, nv2 = _create(structs, physical, family, properties.apiVersion)
     if more.subgroups.supportedOperations & vk.VK_SUBGROUP_FEATURE_ARITHMETIC_BIT:
         features.add("subgroups")
+    matrices = MatrixSupport(offers=())
+    if "cooperative-matrix" in features:
+        matrices = matrix_support(instance, physical, more.subgroups.subgroupSize, nv2)
     memory = vk.vkGetPhysicalDeviceMemoryProperties(physical)
     software = properties.deviceType == vk.VK_PHYSICAL_DEVICE_TYPE_CPU
     description = Device(
@@ -85,6 +89,7 @@ def open_device(wanted: DeviceFilter) -> OpenDevice:
         frozenset(features),
         _limits(properties.limits),
         timestamps=families[family].timestampValidBits > 0 and not software,
+        matrices=matrices,
     )
     return OpenDevice(
         instance,
@@ -111,7 +116,10 @@ def _properties(structs: Structs, physical: Any) -> tuple[Any, _MoreProperties]:
     return properties.properties, _MoreProperties(subgroups, driver)
 
 
-def _create(structs: Structs, physical: Any, family: int, version: int) -> tuple[Any, set[Feature]]:
+def _create(
+    structs: Structs, physical: Any, family: int, version: int
+) -> tuple[Any, set[Feature], Any]:
+    """The device, its features, and those of VK_NV_cooperative_matrix2 or a null pointer."""
     offered = vk.vkEnumerateDeviceExtensionProperties(physical, None)
     available = {text_of(each.extensionName) for each in offered}
     extensions = sorted(_EXTENSION_FEATURES.keys() & available)
@@ -119,9 +127,9 @@ def _create(structs: Structs, physical: Any, family: int, version: int) -> tuple
     if version >= _VULKAN_1_3:
         names.append("Vulkan13Features")
     chain = [ffi.NULL]
-    if _MATRIX_SHAPES in available:
-        extensions.append(_MATRIX_SHAPES)
-        chain = [_matrix_shape_features(structs)]
+    if NV2_EXTENSION in available:
+        extensions.append(NV2_EXTENSION)
+        chain = [nv2_features(structs)]
     for name in (*names, "Features2"):
         chain.append(structs.new(f"PhysicalDevice{name}", pNext=chain[-1]))
     vk.lib.vkGetPhysicalDeviceFeatures2(physical, chain[-1])
@@ -134,6 +142,8 @@ def _create(structs: Structs, physical: Any, family: int, version: int) -> tuple
                 setattr(group, field, 0)
             elif field in _FEATURES and getattr(group, field):
                 features.add(_FEATURES[field])
+    if version < _VULKAN_1_3:  # which brings the full subgroups that matrices need
+        features.discard("cooperative-matrix")
     queue = structs.new(
         "DeviceQueueCreateInfo",
         queueFamilyIndex=family,
@@ -148,13 +158,7 @@ def _create(structs: Structs, physical: Any, family: int, version: int) -> tuple
         enabledExtensionCount=len(extensions),
         ppEnabledExtensionNames=structs.array("char *", list(map(structs.text, extensions))),
     )
-    return vk.vkCreateDevice(physical, info[0], None), features
-
-
-def _matrix_shape_features(structs: Structs) -> Any:
-    """VkPhysicalDeviceCooperativeMatrix2FeaturesNV, which the `vulkan` package predates: a type,
-    a pointer and seven flags. It allows matrix shapes besides those that the device lists."""
-    return structs.array("uint32_t", [1000593000] + [0] * 11)
+    return vk.vkCreateDevice(physical, info[0], None), features, chain[0]
 
 
 def _limits(limits: Any) -> Limits:

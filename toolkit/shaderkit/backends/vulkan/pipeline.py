@@ -17,6 +17,7 @@ from shaderkit.model.job import Launch
 COMPUTE = vk.VK_SHADER_STAGE_COMPUTE_BIT
 _STORAGE = vk.VK_DESCRIPTOR_TYPE_STORAGE_BUFFER
 _UNIFORM = vk.VK_DESCRIPTOR_TYPE_UNIFORM_BUFFER
+_FULL_SUBGROUPS = vk.lib.VK_PIPELINE_SHADER_STAGE_CREATE_REQUIRE_FULL_SUBGROUPS_BIT
 _VENDOR_EXTENSION = re.compile(rb"SPV_(AMD|ARM|INTEL|NV|QCOM)_\w+")
 
 
@@ -57,6 +58,7 @@ def create_pipeline(device: Any, artifact: Artifact, entry: EntryPoint, launch: 
         module = vk.vkCreateShaderModule(device, module_info[0], None)
         stage = structs.new(
             "PipelineShaderStageCreateInfo",
+            flags=_FULL_SUBGROUPS if entry.matrices.types else 0,
             stage=COMPUTE,
             module=module,
             pName=structs.text(entry.symbol),

@@ -29,8 +29,9 @@ def load(staged: StagedSources, request: BuildRequest) -> Program:
     runaway.check(staged)
     profile = "spirv_1_3"
     module = _compiled(staged, profile)
-    if any("LocalSizeId" in mode.args for mode in module.execution_modes):
-        profile = "spirv_1_6"  # Slang overlooks that this needs Vulkan 1.3
+    has_matrices = any(inst.op == "TypeCooperativeMatrixKHR" for inst in module.globals)
+    if has_matrices or any("LocalSizeId" in mode.args for mode in module.execution_modes):
+        profile = "spirv_1_6"  # Slang overlooks that these need more than Vulkan 1.1
         module = _compiled(staged, profile)
     module, warnings = _with_registers_apart(staged, profile, module)
     use_staged_names(module)

@@ -1,4 +1,4 @@
-"""Holds bfloat16 as 16-bit integers. No backend has that type, nor the 8-bit floats."""
+"""Holds bfloat16 as 16-bit integers. No driver is given that type, nor the 8-bit floats."""
 
 from shaderkit.compile.lower import narrow
 from shaderkit.compile.program import unsupported
@@ -55,18 +55,18 @@ def _refuse_the_rest(editor: Editor, types: set[Id]) -> None:
     for inst in (*graph.body(editor.module), *editor.module.globals):
         values = (inst, *(editor.definitions.get(used, inst) for used in inst.used_ids()))
         for type in types.intersection(value.type for value in values):
-            scalar = editor.scalar(type)
-            if scalar is None:
-                what = "cooperative matrices of bfloat16 or 8-bit floats"
-            elif scalar != _U16:
+            is_matrix = editor[type].op.startswith("TypeCooperative")
+            scalar = editor.scalar(editor.part(type) if is_matrix else type)
+            if scalar != _U16:
                 what = "8-bit floats"
+            elif is_matrix:
+                what = "cooperative matrices of bfloat16"
             elif inst.op.startswith(("Constant", "Undef")) or narrow.only_holds(inst):
                 continue
             else:
                 what = f"Op{inst.op} on bfloat16"
-            message = (
-                f"it uses {what}, which `compile -t spirv` takes but nothing runs or translates"
-            )
+            takers = "`compile -t spirv`" + " and `sim`" * (scalar == _U16)
+            message = f"it uses {what}, which nothing takes but {takers}"
             raise unsupported(message, inst.location)
 
 

@@ -48,8 +48,10 @@ def _defines_negative_remainders(context: LoweringContext) -> bool:
     return context.program.staged.language == "slang"
 
 
-def _will_run_or_translate(context: LoweringContext) -> bool:
-    return context.request.target != "spirv" or context.request.device is not None
+def _lacks_bfloat16(context: LoweringContext) -> bool:
+    """The simulator reads bfloat16 itself."""
+    target = context.request.target
+    return target != "sim" and (target != "spirv" or context.request.device is not None)
 
 
 def _lacks(*wanted: Feature) -> Condition:
@@ -90,7 +92,7 @@ PREPARATION = [
         of_rules("order-subgroup-barriers", naga_output.order_subgroup_barriers),
         _PRUNE_CODE,
     ),
-    of_editor("bfloat16", bfloat.lower, _will_run_or_translate),
+    of_editor("bfloat16", bfloat.lower, _lacks_bfloat16),
 ]
 """For every target, and also where the author's text is what gets emitted."""
 

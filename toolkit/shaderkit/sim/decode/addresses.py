@@ -3,6 +3,8 @@
 An instruction that follows one gets a `Pointer` instead, whose first index is that address.
 """
 
+from dataclasses import replace
+
 from shaderkit.sim.decode.builder import Builder, Decoder, Tree
 from shaderkit.sim.decode.declarations import Declarations
 from shaderkit.sim.decode.pointers import Pointer
@@ -40,6 +42,7 @@ class AddressTable:
         if "Ptr" in inst.op:
             stride = self._editor.decoration("ArrayStride", self._editor[inst.args[0]].type)
             pointer = pointer.along(b, _wide(b, indices[0]), pointer.type, stride, None)
+            pointer = replace(pointer, parent=None)
         for index in indices["Ptr" in inst.op :]:
             pointer = pointer.part(b, index)
         address = b.binary("IAdd", pointer.indices[0], pointer.offset)

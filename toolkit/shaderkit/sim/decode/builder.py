@@ -28,7 +28,7 @@ def flatten(tree: Tree) -> list[Operand]:
 
 
 def shaped(type_: Type, leaves: Iterator[Operand]) -> Tree:
-    if type_.kind == "scalar":
+    if type_.kind == "scalar" or type_.matrix:
         return next(leaves)
     return tuple([shaped(part, leaves) for _, part in type_.children()])
 

@@ -7,8 +7,10 @@ from shaderkit.sim.decode import (
     arithmetic,
     atomics,
     barriers,
+    bfloat,
     composites,
     extended,
+    matrices,
     pointers,
     subgroups,
     undefined,
@@ -22,7 +24,17 @@ from shaderkit.spirv.editor import Editor
 from shaderkit.spirv.grammar import tables
 from shaderkit.spirv.module import Id, Instruction
 
-_FAMILIES = arithmetic, extended, composites, pointers, addresses, atomics, barriers, subgroups
+_FAMILIES = (
+    arithmetic,
+    extended,
+    composites,
+    pointers,
+    addresses,
+    atomics,
+    barriers,
+    subgroups,
+    matrices,
+)
 _DECODERS: dict[str, Decoder] = {
     name: undefined.guarded(name, decoder)
     for family in _FAMILIES
@@ -41,9 +53,16 @@ class DecodingContext:
         self.prologue: list[Node] = []
         """Sets up the module-scope variables that the code uses."""
         self._pointers: dict[Id, pointers.Pointer] = {}
+        self._needs_types = any(
+            inst.op == "TypeCooperativeMatrixKHR" or "BFloat16KHR" in inst.args
+            for inst in editor.module.globals
+        )
+        """Whether an operand's dtype may leave open what an instruction does with it."""
 
     def value(self, id_: Id) -> Tree:
         inst = self.editor[id_]
+        if inst.op == "TypeCooperativeMatrixKHR":
+            return self.declarations.type(id_)
         if inst.op != "Variable":
             return self.declarations.constant(id_)
         if id_ not in self._pointers:
@@ -75,13 +94,18 @@ class DecodingContext:
         if inst.op != "ExtInst":
             if inst.op not in _DECODERS:
                 raise self.builder.unsupported(f"Op{inst.op}")
-            return _DECODERS[inst.op], inst.args
+            return self._typed(inst) if self._needs_types else _DECODERS[inst.op], inst.args
         library, number = self._library(inst), inst.args[1]
         entry = tables()[library].by_number.get(number) if library == "GLSL.std.450" else None
         if entry is None or entry.name not in _DECODERS:
             name = entry.name if entry else number
             raise self.builder.unsupported(f"OpExtInst {name} of {library}")
         return _DECODERS[entry.name], inst.args[2:]
+
+    def _typed(self, inst: Instruction) -> Decoder:
+        result, *types = self.declarations.types_of([inst.id or None, *inst.args])
+        decoder = bfloat.adapted(inst.op, _DECODERS[inst.op], types)
+        return matrices.adapted(inst.op, decoder, result, types)
 
     def _library(self, inst: Instruction) -> str:
         return str(self.editor[inst.args[0]].args[0])

@@ -5,14 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from shaderkit.sim.decode import arithmetic, composites
+from shaderkit.sim.decode import arithmetic, bfloat, composites
 from shaderkit.sim.decode.builder import Builder, Tree, shaped
 from shaderkit.sim.ir.dtypes import BOOL, F16, F32, U64, Dtype, stored_as, unsigned
+from shaderkit.sim.ir.matrices import matrix_length
 from shaderkit.sim.ir.nodes import Operand, constant
 from shaderkit.sim.ir.types import Field, Space, Type, Variable
 from shaderkit.spirv.editor import Editor
 from shaderkit.spirv.fields import is_address
 from shaderkit.spirv.layout import round_up
+from shaderkit.spirv.matrices import matrix_type
 from shaderkit.spirv.module import Id, Instruction
 
 _SPACES: dict[str, Space] = {
@@ -26,6 +28,10 @@ _SPACES: dict[str, Space] = {
 }
 _CONSTANT_DECODERS = arithmetic.DECODERS | composites.DECODERS
 _MOST_SCALARS = 1 << 20
+
+
+def _repeated(kind: Any, part: Type, count: int) -> Type:
+    return Type(kind, count * part.size, part.dtype, part, count, part.size, bfloat=part.bfloat)
 
 
 class Declarations:
@@ -51,17 +57,26 @@ class Declarations:
             self._types[key] = self._make_type(self.editor[id_], stored)
         return self._types[key]
 
+    def types_of(self, operands: list[Any]) -> list[Type | None]:
+        """`None` for a literal, a pointer or a type."""
+        types = (self.editor[x].type if isinstance(x, Id) else Id(0) for x in operands)
+        return [None if self.is_void(t) or self.is_pointer(t) else self.type(t) for t in types]
+
     def _make_type(self, inst: Instruction, stored: bool) -> Type:
         if inst.op in ("TypeBool", "TypeInt", "TypeFloat"):
             dtype = self._dtype(inst)
             dtype = F32 if dtype == F16 and self.widened and not stored else dtype
-            return Type("scalar", stored_as(dtype).itemsize, dtype)
+            return Type(
+                "scalar", stored_as(dtype).itemsize, dtype, bfloat="BFloat16KHR" in inst.args
+            )
+        if inst.op == "TypeCooperativeMatrixKHR":
+            return self._matrix(inst, stored)
         if inst.op == "TypeStruct":
             return self._struct(inst, stored)
         if inst.op in ("TypeVector", "TypeMatrix"):
             element, count = self.type(inst.args[0], stored=stored), inst.args[1]
             kind: Any = inst.op.removeprefix("Type").lower()
-            return Type(kind, count * element.size, element.dtype, element, count, element.size)
+            return _repeated(kind, element, count)
         if inst.op in ("TypeArray", "TypeRuntimeArray"):
             element = self.type(inst.args[0], stored=stored)
             count = max(0, int(self.constant(inst.args[1]).value)) if inst.args[1:] else None
@@ -72,6 +87,15 @@ class Declarations:
         if inst.op == "TypePointer":
             raise self._builder.unsupported(f"a {inst.args[0]} pointer (OpTypePointer) as a value")
         raise self._builder.unsupported(f"Op{inst.op}")
+
+    def _matrix(self, inst: Instruction, stored: bool) -> Type:
+        matrix = matrix_type(self.editor, inst.id)
+        if matrix.scope != "subgroup" or min(matrix.rows, matrix.columns) < 1:
+            shape = f"{matrix.rows} × {matrix.columns}"
+            raise self._builder.unsupported(f"a {shape} matrix of {matrix.scope} scope")
+        length = matrix_length(matrix, self._builder.shader.subgroup_size)
+        share = _repeated("vector", self.type(inst.args[0], stored=stored), length)
+        return replace(share, matrix=matrix)
 
     def _layout(self, kind: str, stored: bool, *subject: int) -> Any:
         return self.editor.decoration(kind, *subject) if stored or not self.widened else None
@@ -84,8 +108,10 @@ class Declarations:
             return BOOL
         if inst.op == "TypeInt":
             return np.dtype(f"{'i' if inst.args[1] else 'u'}{inst.args[0] // 8}")
+        if "BFloat16KHR" in inst.args:
+            return np.dtype(np.uint16)
         if inst.args[1:]:
-            raise self._builder.unsupported("OpTypeFloat with an encoding (bfloat16, float8)")
+            raise self._builder.unsupported(f"8-bit floats (OpTypeFloat {inst.args[1]})")
         return np.dtype(f"f{inst.args[0] // 8}")
 
     def _struct(self, inst: Instruction, stored: bool) -> Type:
@@ -129,10 +155,15 @@ class Declarations:
         if op in ("ConstantNull", "Undef"):
             return self._filled(type_, defined=op != "Undef")
         op, *operands = inst.args if op == "ConstantOp" else (op, *inst.args)
+        if op == "CooperativeMatrixLengthKHR":
+            return constant(type_.dtype, self.type(inst.args[1]).length)
+        if type_.matrix and op.startswith("ConstantComposite"):
+            return self.constant(inst.args[0])
         if op not in _CONSTANT_DECODERS:
             raise self._builder.unsupported(f"Op{op}")
         resolved = [self.constant(x) if isinstance(x, Id) else x for x in operands]
-        return _CONSTANT_DECODERS[op](self._builder, type_, *resolved)
+        decoder = bfloat.adapted(op, _CONSTANT_DECODERS[op], self.types_of(operands))
+        return decoder(self._builder, type_, *resolved)
 
     def _filled(self, type_: Type, defined: bool) -> Tree:
         if type_.size > 4 * _MOST_SCALARS:
@@ -143,7 +174,9 @@ class Declarations:
     def variable(self, inst: Instruction) -> Variable:
         pointee: Id = self.editor[inst.type].args[1]
         space, overlaid = _SPACES.get(inst.args[0]), "Block" in self.editor.decorations(pointee)
-        stored = space != "private" and (space != "workgroup" or overlaid)
+        # A matrix load or store may take workgroup memory's bytes for another type.
+        by_bytes = overlaid or self._builder.shader.subgroup_size > 0
+        stored = space != "private" and (space != "workgroup" or by_bytes)
         type_ = self.type(pointee, stored=stored)
         if space is None:
             raise self._builder.unsupported(f"OpVariable in {inst.args[0]} storage")

@@ -12,9 +12,17 @@ from shaderkit.spirv.module import Module
 
 
 def decode(
-    module: Module, symbol: str, constants: Mapping[str, Number], language: Language, widened: bool
+    module: Module,
+    symbol: str,
+    constants: Mapping[str, Number],
+    language: Language,
+    widened: bool,
+    subgroup_size: int,
 ) -> Shader:
-    """`constants` are by their SpecId. With `widened`, float16 is held in 32 bits."""
+    """`constants` are by their SpecId. With `widened`, float16 is held in 32 bits.
+
+    Only cooperative matrices need the `subgroup_size`; it is 0 without them.
+    """
     editor = Editor(module, {int(key): value for key, value in constants.items()})
     context = DecodingContext(editor, widened)
     entries = (i.args[1] for i in module.entry_points if i.args[0:3:2] == ["GLCompute", symbol])
@@ -22,7 +30,7 @@ def decode(
         raise context.builder.unsupported(f"`{symbol}`, which is no compute entry point")
     shader = context.builder.shader
     shader.workgroup_size = reflect.workgroup_size(editor, entry)
-    shader.language = language
+    shader.language, shader.subgroup_size = language, subgroup_size
     modes = (mode.args[:2] for mode in module.execution_modes)
     shader.preserves_subnormals = [entry, "DenormPreserve"] in modes
     InlinedCall(context, context.functions[entry], (), None).decode()

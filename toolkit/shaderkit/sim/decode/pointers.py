@@ -27,8 +27,13 @@ class Pointer:
     """As the source spells it, with `{}` for each index."""
     coherent: bool = False
     alignment: int = 1
+    parent: "Pointer | None" = None
+    """What the last index of its access chain went into."""
 
     def part(self, b: Builder, index: Operand) -> "Pointer":
+        return replace(self._part(b, index), parent=self)
+
+    def _part(self, b: Builder, index: Operand) -> "Pointer":
         type_, variable = self.type, self.variable
         if variable.arrayed and not self.axes:
             return self.along(b, index, type_, 0, None)
@@ -39,7 +44,8 @@ class Pointer:
             offset = self.offset + field.offset
             coherent = self.coherent or field.coherent
             return Pointer(variable, field.type, offset, self.axes, self.indices, path, coherent)
-        if isinstance(index.value, np.integer) and 0 <= int(index.value) < (type_.count or 0):
+        inside = isinstance(index.value, np.integer) and 0 <= int(index.value) < (type_.count or 0)
+        if inside and not type_.matrix:  # an axis keeps a matrix's variable in memory
             offset = self.offset + int(index.value) * type_.stride
             path = f"{self.path}[{index.value}]"
             return replace(self, type=type_.element, offset=offset, path=path)
@@ -62,14 +68,17 @@ class Pointer:
     def accesses(self) -> list[tuple[MemoryPath, list[int]]]:
         """One access for each dtype in what it points to, with the numbers of its scalars."""
         leaves = self.type.leaves
-        numbers: dict[Dtype, list[int]] = {}
-        for number, (_, dtype) in enumerate(leaves):
-            numbers.setdefault(stored_as(dtype), []).append(number)
+        numbers: dict[tuple[Dtype, int], list[int]] = {}
+        for number, (offset, dtype) in enumerate(leaves):
+            length = self.type.lengths.get(offset, 0)
+            numbers.setdefault((stored_as(dtype), length), []).append(number)
         found, coherent = [], self.coherent or self.variable.coherent
-        for dtype, group in numbers.items():
+        for (dtype, length), group in numbers.items():
             offsets = tuple(self.offset + leaves[number][0] for number in group)
             path = MemoryPath(self.variable, dtype, offsets, self.axes, self.path, coherent)
-            found.append((replace(path, alignment=(self.alignment, self.offset)), group))
+            found.append(
+                (replace(path, alignment=(self.alignment, self.offset), length=length), group)
+            )
         return found
 
 

@@ -63,4 +63,4 @@ class Batch:
 
     def name(self, active: ActiveLanes, flags: Value) -> str:
         """The first invocation whose flag is set."""
-        return self.geometry.name(self.invocations(active)[np.argmax(flags)])
+        return self.geometry.name(self.invocations(active)[np.argmax(flags) % active.count])

@@ -7,6 +7,7 @@ from shaderkit.sim.exec.codegen import CompiledBlock
 from shaderkit.sim.exec.lanes import ActiveLanes
 from shaderkit.sim.exec.values import Undefined, Value
 from shaderkit.sim.ir.lines import Line
+from shaderkit.sim.ir.matrices import Tangled
 from shaderkit.sim.ir.nodes import If, LabeledBlock, Loop, Step
 from shaderkit.sim.ir.operations import Barrier, ReadRegister
 from shaderkit.sim.ir.types import Variable
@@ -37,6 +38,9 @@ class Events:
         self.undefined_result: list[Callable[[Step, ActiveLanes, Sequence[Value]], Value]] = []
         """The condition of an `UndefinedIf` holds somewhere. Gives the value to go on with."""
         self.barrier: list[Callable[[Barrier, Line | None, ActiveLanes], None]] = []
+        self.tangled: list[
+            Callable[[Tangled, Line | None, ActiveLanes, Sequence[Value]], None]
+        ] = []
 
         self.block_ran: list[Callable[[CompiledBlock, ActiveLanes], None]] = []
         self.varying_branch: list[Callable[[], None]] = []

@@ -26,6 +26,8 @@ class Geometry:
     reported_size: int
     """What the built-in says."""
     by_columns: bool = False
+    nvidia_matrices: bool = False
+    """Whether 16 × 16 matrices are shared out as NVIDIA's driver does."""
 
     @cached_property
     def group_size(self) -> int:
@@ -51,6 +53,10 @@ class Geometry:
 
     def name_group(self, group: int) -> str:
         return f"workgroup {_spell(group, self.groups)}"
+
+    def name_subgroup(self, invocation: int) -> str:
+        group, place = divmod(int(invocation), self.group_size)
+        return f"subgroup {place // self.subgroup_size} of {self.name_group(group)}"
 
     def name(self, invocation: int) -> str:
         group, place = divmod(int(invocation), self.group_size)

@@ -6,15 +6,23 @@ from typing import Any
 
 import numpy as np
 
-from shaderkit.sim.exec import atomics, scheduling
+from shaderkit.sim.exec import atomics, matrices, scheduling
 from shaderkit.sim.exec.access import BadIndex, BoundAccess, Method, Overrun, refuse
 from shaderkit.sim.exec.addresses import through_address
 from shaderkit.sim.exec.builtins import read_builtin
 from shaderkit.sim.exec.codegen import Handler
 from shaderkit.sim.exec.lanes import ActiveLanes
 from shaderkit.sim.exec.machine import Machine
-from shaderkit.sim.exec.subgroups import REDUCTIONS, SUBGROUP_OPERATIONS, Subgroups
+from shaderkit.sim.exec.subgroups import REDUCTIONS, SUBGROUP_OPERATIONS, subgroups_of
 from shaderkit.sim.exec.values import Undefined, Value, known, merge, take
+from shaderkit.sim.ir.matrices import (
+    MatrixAccess,
+    MatrixLoad,
+    MatrixProduct,
+    MatrixStore,
+    Redistribute,
+    Tangled,
+)
 from shaderkit.sim.ir.nodes import Step
 from shaderkit.sim.ir.operations import (
     ArrayLength,
@@ -46,6 +54,7 @@ def _bind(op: MemoryOperation, step: Step, machine: Machine, buffer: int | None)
 
 
 def _access(method: Method, op: MemoryOperation, step: Step, machine: Machine) -> Handler:
+    method = matrices.access_variable if op.access.length else method
     if op.access.variable.addressed:
         return through_address(method, op, step.line, machine)
     if op.access.variable.arrayed:
@@ -159,15 +168,31 @@ def _subgroup(op: SubgroupOperation, step: Step, machine: Machine) -> Handler:
     geometry, function = machine.geometry, SUBGROUP_OPERATIONS[op.name]
     if op.operator:
         function = partial(function, ufunc=REDUCTIONS[op.operator])
-    size = min(op.cluster or geometry.subgroup_size, geometry.subgroup_size)
-    key = ("subgroups", size)
 
     def run(active: ActiveLanes, *operands: Value) -> tuple[Value]:
-        if key not in active.memo:
-            active.memo[key] = Subgroups(geometry, active, size)
-        return (function(active.memo[key], *operands),)
+        return (function(subgroups_of(geometry, active, op.cluster), *operands),)
 
     return run
+
+
+def _tangled(op: Tangled, step: Step, machine: Machine) -> Handler:
+    def announce(active: ActiveLanes, *operands: Value) -> None:
+        for notify in machine.events.tangled:
+            notify(op, step.line, active, operands)
+
+    return announce
+
+
+def _matrix_access(plain: Method, op: MatrixAccess, step: Step, machine: Machine) -> Handler:
+    if not op.access.variable.addressed:
+        return _access(matrices.access_memory, op, step, machine)
+    return partial(
+        matrices.access_elements, op, machine.geometry, _access(plain, op, step, machine)
+    )
+
+
+def _matrix_product(op: MatrixProduct, step: Step, machine: Machine) -> Handler:
+    return partial(matrices.multiply, op, step.results[0].dtype, machine.geometry)
 
 
 _LINKERS: dict[type, Callable[[Any, Step, Machine], Handler]] = {
@@ -181,4 +206,9 @@ _LINKERS: dict[type, Callable[[Any, Step, Machine], Handler]] = {
     Barrier: _barrier,
     Builtin: _builtin,
     SubgroupOperation: _subgroup,
+    Tangled: _tangled,
+    MatrixLoad: partial(_matrix_access, BoundAccess.load),
+    MatrixStore: partial(_matrix_access, BoundAccess.store),
+    MatrixProduct: _matrix_product,
+    Redistribute: lambda op, step, machine: partial(matrices.redistribute, op, machine.geometry),
 }

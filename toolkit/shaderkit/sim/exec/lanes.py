@@ -39,7 +39,7 @@ class ActiveLanes(dict[int, Value]):
         value = holder[key]
         for link in reversed(chain):
             if not isinstance(value, np.generic):
-                value = value[link.selector]
+                value = value[link.selector] if value.ndim < 2 else value[:, link.pick]
             link[key] = value
         return value
 

@@ -59,7 +59,14 @@ class Machine:
         reported = behaviour.subgroup_size or DEFAULT_SUBGROUP_SIZE
         size = max(reported // 2, 4) if behaviour.takes("partial-subgroups") else reported
         by_columns = behaviour.takes("column-lanes")
-        self.geometry = Geometry(launch.groups, shader.workgroup_size, size, reported, by_columns)
+        self.geometry = Geometry(
+            launch.groups,
+            shader.workgroup_size,
+            size,
+            reported,
+            by_columns,
+            behaviour.takes("nvidia-matrix-layout"),
+        )
         batches = _REORDERED_BATCHES if self.freedoms & _WORKGROUP_ORDERS else 1
         capacity = 1 if one_by_one else _capacity(self.geometry, uses, batches)
         self.batch = Batch(self.geometry, capacity)

@@ -30,6 +30,10 @@ def sensitivity(shader: Shader) -> frozenset[Freedom]:
             isinstance(op, Builtin) and "Subgroup" in op.name
         ):
             found |= {"partial-subgroups", "column-lanes"}
+    if shader.subgroup_size:  # Vulkan gives cooperative matrices full subgroups
+        found -= {"partial-subgroups", "column-lanes"}
+    if shader.subgroup_size == 32:
+        found.add("nvidia-matrix-layout")
     if shader.preserves_subnormals:
         found.discard("flushed-subnormals")
     if shader.language != "wgsl":  # elsewhere, such a clamp is undefined

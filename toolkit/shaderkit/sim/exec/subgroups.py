@@ -39,6 +39,8 @@ class Subgroups:
         self.leads = np.concatenate(([True], leader[1:] != leader[:-1]))
         self.starts = self.leads.nonzero()[0]
         self.subgroup = self.leads.cumsum() - 1
+        self.complete = len(self.starts) * size == self.count
+        """Whether each has all its invocations."""
         self._routes: dict[tuple[SourceLane, int], Route] = {}
         self._last: tuple[SourceLane, Value, Route] | None = None
 
@@ -125,6 +127,13 @@ class Subgroups:
         places = self._occupant[self.subgroup * self.size + lane * inside]
         present = inside & (places >= 0)
         return places, None if present.all() else present
+
+
+def subgroups_of(geometry: Geometry, active: ActiveLanes, cluster: int | None = None) -> Subgroups:
+    size = min(cluster or geometry.subgroup_size, geometry.subgroup_size)
+    if (found := active.memo.get(key := ("subgroups", size))) is None:
+        found = active.memo[key] = Subgroups(geometry, active, size)
+    return found
 
 
 def _garbage(dtype: Dtype) -> Value:

@@ -1,7 +1,8 @@
 """What a register holds while a kernel runs, and how undefined bits spread through arithmetic.
 
 A value is a numpy scalar where all running invocations agree, an array with one element for each
-of them, or an `Undefined` around either. No value is ever changed in place.
+of them, or an `Undefined` around either. No value is ever changed in place. A cooperative matrix
+may have several rows of such arrays.
 """
 
 import operator
@@ -44,6 +45,10 @@ class Undefined(NDArrayOperatorsMixin):
         dtype: Dtype = self.value.dtype
         return dtype
 
+    @property
+    def ndim(self) -> int:
+        return int(self.value.ndim)
+
     def __getitem__(self, index: Any) -> Value:
         if not self.value.ndim:
             return self
@@ -64,7 +69,11 @@ class Undefined(NDArrayOperatorsMixin):
         result = ufunc(*map(known, inputs), **options)
         carriers = [x for x in inputs if type(x) is Undefined]
         origins = reduce(operator.or_, [x.origins for x in carriers])
-        if type(result) is np.ndarray and result.dtype.kind == "f" and origins.ndim:
+        if (
+            type(result) is np.ndarray
+            and result.dtype.kind == "f"
+            and origins.shape == result.shape
+        ):
             return Undefined(result, _any_bit(carriers, result.dtype), origins, whole=True)
         if ufunc in (np.equal, np.not_equal) and np.count_nonzero(origins & EXCHANGED):
             return identical(*inputs) == (ufunc is np.equal)
@@ -95,6 +104,13 @@ def tainted(value: Value, origins: Value) -> Value:
     """The value, made undefined wherever there are `origins`."""
     bits = bits_of(value) | smear(origins, value.dtype)
     return with_undefined(known(value), bits, origins_of(value) | origins)
+
+
+def rearranged(move: Callable[[Value], Value], value: Value) -> Value:
+    """Applies a function that only moves elements, such that undefined bits go with them."""
+    if type(value) is not Undefined:
+        return move(value)
+    return Undefined(move(value.value), move(value.bits), move(value.origins))
 
 
 def known(value: Value) -> Value:
@@ -180,7 +196,9 @@ def select(condition: Value, a: Value, b: Value) -> Value:
 
 
 def take(value: Value, index: Any) -> Value:
-    return value if isinstance(value, np.generic) else value[index]
+    if isinstance(value, np.generic):
+        return value
+    return value[index] if value.ndim < 2 else value[:, np.atleast_1d(index)]
 
 
 def spread(value: Value, count: int) -> Value:
@@ -188,7 +206,7 @@ def spread(value: Value, count: int) -> Value:
     if type(value) is np.ndarray:
         return value
     if isinstance(value, Undefined):
-        return Undefined(*(spread(x, count) for x in (value.value, value.bits, value.origins)))
+        return rearranged(lambda plane: spread(plane, count), value)
     array = np.empty(count, np.intp if type(value) is int else value.dtype)
     array.fill(value)  # a third of the time of `np.full`
     return array
@@ -203,7 +221,13 @@ def merge(parts: Sequence[Value], places: Sequence[Any], count: int) -> Value:
     first = parts[0]
     if np.ndarray not in kinds and len({part.tobytes() for part in parts}) == 1:
         return first
-    whole = np.empty(count, first.dtype)
+    for part in parts:
+        if part.ndim == 2:
+            whole = np.empty((len(part), count), first.dtype)
+            places = [(slice(None), place) for place in places]
+            break
+    else:
+        whole = np.empty(count, first.dtype)
     for part, place in zip(parts, places, strict=True):
         whole[place] = part
     return whole

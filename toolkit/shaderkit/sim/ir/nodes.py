@@ -117,6 +117,8 @@ class Shader:
 
     body: list[Node] = field(default_factory=list)
     workgroup_size: tuple[int, int, int] = (1, 1, 1)
+    subgroup_size: int = 0
+    """Set if it has cooperative matrices, whose lengths depend on it."""
     language: Language = "spirv"
     preserves_subnormals: bool = False
     _keys: Iterator[int] = field(default_factory=lambda: count(1))

@@ -50,6 +50,13 @@ class MemoryPath:
     """Whether fences can make it available and visible to other workgroups."""
     alignment: tuple[int, int] = (1, 0)
     """Through a device address: what it is declared to be a multiple of, and at which offset."""
+    length: int = 0
+    """Where a cooperative matrix starts at each offset: the elements that an invocation holds."""
+
+    @property
+    def is_matrix_element(self) -> bool:
+        """Or a scalar beside a cooperative matrix, in a struct."""
+        return not self.length and bool(self.variable.type.lengths)
 
     @cached_property
     def name(self) -> str:
@@ -67,6 +74,8 @@ class MemoryOperation(Operation):
     reads = True
     writes = False
     atomic = False
+    cooperative = False
+    """Whether a subgroup makes it, through invocations of the device's choice."""
     feeds_exchange = False
     """Set for a plain read that a compare-and-exchange puts to the test."""
     phase: CounterPhase | None = field(default=None, init=False)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
+from shaderkit.model.matrices import MatrixType
 from shaderkit.sim.ir.dtypes import U32, Dtype
 
 Space = Literal["buffer", "uniform", "push", "workgroup", "private", "table"]
@@ -31,6 +32,24 @@ class Type:
     count: int | None = 0
     stride: int = 0
     fields: tuple[Field, ...] = ()
+    bfloat: bool = False
+    """Whether its scalars are bfloat16, which `dtype` holds as bits."""
+    matrix: MatrixType | None = None
+    """Set for a cooperative matrix: a vector of one invocation's elements, but a single leaf."""
+
+    @property
+    def length(self) -> int:
+        """Of a cooperative matrix; 0 for anything else."""
+        return self.count or 0 if self.matrix else 0
+
+    @cached_property
+    def lengths(self) -> dict[int, int]:
+        """That of each cooperative matrix in it, by offset."""
+        if self.kind in ("scalar", "vector", "matrix"):
+            return {0: self.length} if self.matrix else {}
+        if self.element and not self.element.lengths:
+            return {}
+        return {at + o: n for at, part in self.children() for o, n in part.lengths.items()}
 
     @cached_property
     def alignment(self) -> int:
@@ -47,7 +66,7 @@ class Type:
     @cached_property
     def leaves(self) -> tuple[tuple[int, Dtype], ...]:
         """The offset and dtype of every scalar."""
-        if self.kind == "scalar":
+        if self.kind == "scalar" or self.matrix:
             return ((0, self.dtype),)
         return tuple((at + o, dtype) for at, part in self.children() for o, dtype in part.leaves)
 

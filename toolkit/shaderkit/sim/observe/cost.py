@@ -6,6 +6,13 @@ from shaderkit.sim.exec.access import BadIndex
 from shaderkit.sim.exec.codegen import CompiledBlock
 from shaderkit.sim.exec.lanes import ActiveLanes
 from shaderkit.sim.exec.machine import Machine
+from shaderkit.sim.ir.matrices import (
+    MatrixAccess,
+    MatrixProduct,
+    Redistribute,
+    Tangled,
+    matrix_length,
+)
 from shaderkit.sim.ir.nodes import Loop, Step
 from shaderkit.sim.ir.operations import (
     Atomic,
@@ -42,6 +49,15 @@ _STEP, _STEP_LANE = 0.7e-6, 0.3e-9
 _OPERATION, _OPERATION_LANE = 2e-6, 1.5e-9
 _SPLIT, _SPLIT_LANE = 5e-6, 2e-9
 
+# Each of these is a fixed cost, and one for each element of a cooperative matrix.
+_TANGLED = 3e-6, 2e-9
+"""With the arithmetic that it marks."""
+_MATRIX_ACCESS = 35e-6, 5e-9
+_MATRIX_VARIABLE = 10e-6, 6e-9
+_MATRIX_MOVE = 8e-6, 4e-9
+_MATRIX_TERM = 0.15e-9
+"""For each term of a product's sums."""
+
 
 class OutOfWork(Exception):
     """The job's work limit is spent."""
@@ -77,7 +93,7 @@ class CostCounter(Observer):
 
     def _block(self, compiled: CompiledBlock, active: ActiveLanes) -> None:
         if (cost := compiled.memo.get("cost")) is None:
-            cost = compiled.memo["cost"] = _cost_of(compiled)
+            cost = compiled.memo["cost"] = _cost_of(compiled, self.machine.geometry.subgroup_size)
         seen = self.seen
         seen.work += cost[0] + cost[1] * active.count
         seen.instructions += cost[2] * active.count
@@ -94,13 +110,36 @@ class CostCounter(Observer):
             raise OutOfWork
 
 
-def _cost_of(compiled: CompiledBlock) -> tuple[float, float, int]:
+def _cost_of(compiled: CompiledBlock, subgroup_size: int) -> tuple[float, float, int]:
     """The fixed cost, that for each invocation, and the instructions that it stands for."""
     if not compiled.block.steps:
         return 0, 0, 0
     steps, weight = len(compiled.steps), sum(map(_weight, compiled.steps))
     fixed = _BLOCK + steps * _STEP + weight * _OPERATION
-    return fixed, steps * _STEP_LANE + weight * _OPERATION_LANE, compiled.block.instructions
+    each = steps * _STEP_LANE + weight * _OPERATION_LANE
+    for step in compiled.steps:
+        for (once, for_element), length in _matrix_costs(step, subgroup_size):
+            fixed, each = fixed + once, each + for_element * length
+    return fixed, each, compiled.block.instructions
+
+
+def _matrix_costs(step: Step, size: int) -> list[tuple[tuple[float, float], int]]:
+    """Each with the number of elements that an invocation brings to it."""
+    match step.op:
+        case Tangled(length=length):
+            return [(_TANGLED, length)]
+        case MatrixAccess(matrix=matrix, access=access):
+            return [(_MATRIX_ACCESS, matrix_length(matrix, size))] * (
+                1 + 3 * access.variable.addressed
+            )
+        case MemoryOperation(access=access) if access.length:
+            return [(_MATRIX_VARIABLE, access.length * len(access.offsets))]
+        case Redistribute(source=source):
+            return [(_MATRIX_MOVE, matrix_length(source, size))]
+        case MatrixProduct(left=left, right=right, result=result):
+            moves = [(_MATRIX_MOVE, matrix_length(each, size)) for each in (left, right, result)]
+            return [*moves, ((0, _MATRIX_TERM), matrix_length(result, size) * left.columns)]
+    return []
 
 
 def _weight(step: Step) -> float:

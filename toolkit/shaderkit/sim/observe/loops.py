@@ -17,7 +17,7 @@ from shaderkit.sim.exec.control import Runner, runner
 from shaderkit.sim.exec.lanes import ActiveLanes
 from shaderkit.sim.exec.machine import Machine
 from shaderkit.sim.exec.memory import Region
-from shaderkit.sim.exec.values import Undefined, Value, known
+from shaderkit.sim.exec.values import Undefined, Value, known, spread
 from shaderkit.sim.ir.dtypes import BOOL, unsigned
 from shaderkit.sim.ir.nodes import Loop
 from shaderkit.sim.observe.faults import FaultSite
@@ -122,7 +122,7 @@ class LoopWatchdog(Observer):
         raise Endless
 
     def _state(self, cut: ExitSlice, active: ActiveLanes) -> list[Any]:
-        values = [np.broadcast_to(known(active[key]), active.count) for key in cut.registers]
+        values = [spread(known(active[key]), active.count) for key in cut.registers]
         sums = [zlib.crc32(region.data.data) for region in self._changing(cut)]
         return [*(value.tobytes() for value in values), *sums]
 

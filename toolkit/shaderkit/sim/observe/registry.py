@@ -6,6 +6,7 @@ from shaderkit.sim.observe.cost import CostCounter
 from shaderkit.sim.observe.coverage import CoverageRecorder
 from shaderkit.sim.observe.inputs import InputChecker
 from shaderkit.sim.observe.loops import LoopWatchdog
+from shaderkit.sim.observe.matrices import MatrixChecker
 from shaderkit.sim.observe.observer import Observer
 from shaderkit.sim.observe.races.detector import RaceDetector
 from shaderkit.sim.observe.roundings import RoundingCounter
@@ -17,6 +18,7 @@ OBSERVERS: tuple[type[Observer], ...] = (
     UndefinedTracker,
     BoundsChecker,
     BarrierChecker,
+    MatrixChecker,
     RaceDetector,
     InputChecker,
     ViewChecker,

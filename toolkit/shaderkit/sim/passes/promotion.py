@@ -140,7 +140,8 @@ class _Promotion:
         for offset, result in zip(access.offsets, step.results, strict=True):
             register = self._register((variable, offset), access.dtype)
             if (variable, offset) in early:
-                name = variable.spell(variable.type.path_to(offset, access.dtype.itemsize))
+                size = access.dtype.itemsize * (access.length or 1)
+                name = variable.spell(variable.type.path_to(offset, size))
                 read = ReadRegister(f"`{name}`", access.name)
                 yield Step((result,), read, (register,), step.line)
             else:
@@ -163,6 +164,7 @@ def _constant(stores: list[Step]) -> bytes | None:
             return None
         contents = bytearray(access.variable.type.size)
         for offset, operand in zip(access.offsets, step.operands, strict=True):
-            contents[offset : offset + access.dtype.itemsize] = operand.value.tobytes()
+            data = operand.value.tobytes() * (access.length or 1)
+            contents[offset : offset + len(data)] = data
         found.add(bytes(contents))
     return found.pop() if len(found) == 1 else None

@@ -39,7 +39,8 @@ def _rule_out_loop_cap(run: Readback, pool: Pool) -> None:
     try:
         simulator = BackendRunner(run.runner.sources, pool[SIMULATOR], run.runner.timeout)
         behaviour = probes.behaviour(worker).filled_from(Behaviour(subgroup_size=8))
-        outcome = simulator.run(simulator.prepare(run.plan).under(behaviour, _LOOP_COUNT_WORK))
+        prepared = simulator.prepare(run.plan, plain_path=not run.prepared.uses_matrices)
+        outcome = simulator.run(prepared.under(behaviour, _LOOP_COUNT_WORK))
         # The driver also counts each loop's last test, and loops that a translation added.
         if outcome.finished and outcome.loop_trips < cap // 3:
             return

@@ -52,22 +52,26 @@ class Execution:
         self.outcome: Outcome | None = None
         self.failures: Failures = {}
         self.errors: list[ErrorSample] = []
+        self._plain_path = False
+        """Whether it was asked to take that, and did."""
 
     @property
     def behaviour(self) -> Behaviour:
         """The choices that it ran under, of those that matter to its code."""
         behaviour = self.prepared.job.behaviour if self.prepared else Behaviour()
         if self.outcome and behaviour.freedoms:
-            return replace(behaviour, freedoms=behaviour.freedoms & self.outcome.sensitive_to)
-        return behaviour
+            behaviour = replace(behaviour, freedoms=behaviour.freedoms & self.outcome.sensitive_to)
+        return behaviour.on_plain_path() if self._plain_path else behaviour
 
     @property
     def finished(self) -> bool:
         return bool(self.outcome and self.outcome.finished)
 
     def start(self, behaviour: Behaviour, work_limit: float = inf) -> None:
+        self._plain_path = self.runner.backend.takes_behaviour and behaviour.takes("plain-path")
         try:
-            prepared = self.runner.prepare(self.plan)
+            prepared = self.runner.prepare(self.plan, plain_path=self._plain_path)
+            self._plain_path &= prepared.plain_path
         except CompileError as error:
             self.failures = from_error(error, self.runner.first_source)
             return

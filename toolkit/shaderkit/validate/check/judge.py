@@ -44,7 +44,9 @@ class Judge:
         return self._repoison()
 
     def _repoison(self) -> Outcome:
-        again = self._runner.prepare(self._plan, second_poison=True)
+        again = self._runner.prepare(
+            self._plan, second_poison=True, plain_path=self._prepared.plain_path
+        )
         return self._runner.run(again.under(self._prepared.job.behaviour))
 
     def _stray_writes(self) -> Iterator[Failure]:

@@ -19,7 +19,8 @@ _REVERSED: Freedoms = _ROUGH.union(
     ("reversed-atomics", "reversed-workgroups", "partial-subgroups"),
 )
 _SHUFFLED: Freedoms = _ROUGH.union(
-    ("fused-products", "shuffled-atomics", "shuffled-workgroups", "column-lanes")
+    ("fused-products", "shuffled-atomics", "shuffled-workgroups", "column-lanes"),
+    ("nvidia-matrix-layout",),
 )
 _LATE: Freedoms = frozenset({"late-workgroup"})
 _WIDENED: Freedoms = frozenset({"widened-float16"})

@@ -90,6 +90,14 @@ CONDITIONS: dict[Freedom, _Condition] = {
         "A waiting workgroup may keep the other from ever running, so bound the wait and fall "
         'back, or write assumes=["forward-progress"]',
     ),
+    "plain-path": _Condition(
+        "no cooperative matrices", "`SK_COOPERATIVE_MATRIX` is 0 on such a device"
+    ),
+    "nvidia-matrix-layout": _Condition(
+        "NVIDIA's layout of matrices",
+        "Which invocation holds which element is the device's choice, so check the code that only "
+        "this layout takes",
+    ),
 }
 
 

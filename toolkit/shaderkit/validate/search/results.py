@@ -105,6 +105,7 @@ class BackendResults:
             status, reason = ("skip", self.unsupported) if self.unsupported else ("error", problem)
         if self.left_out and status in ("pass", "fail"):
             self.warnings[f"{self.left_out} cases were left out: {self.unsupported}"] = None
+        self.warnings |= self.runner.warnings
         variant, device = self.variant, self.runner.device
         result = Result(
             variant.kernel.name,

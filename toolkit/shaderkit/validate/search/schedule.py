@@ -10,8 +10,10 @@ from shaderkit.validate.check.execution import Execution
 from shaderkit.validate.search.behaviours import Behaviours, Freedoms
 from shaderkit.validate.search.budget import Budget, CaseSize
 
+_PLAIN_PATH_EVERY = 3
 
-@dataclass
+
+@dataclass(eq=False)
 class _FinishedCase:
     case: CaseId
     size: CaseSize
@@ -19,6 +21,11 @@ class _FinishedCase:
     behaviour: Behaviour
     """As it was asked for, but for a subgroup size that cannot matter."""
     sensitive_to: Freedoms
+    plain_path: bool
+
+
+def _cheap(by_work: list[_FinishedCase]) -> _FinishedCase:
+    return max(by_work[: -(-len(by_work) // 3)], key=lambda done: done.size.bytes)
 
 
 class Schedule:
@@ -30,6 +37,7 @@ class Schedule:
         self._turn = self._ordinary_turn = 0
         self._done: list[_FinishedCase] = []
         self._passed_over: list[CaseId] = []
+        self._has_two_paths = False
 
     def next(self, case: CaseId, size: CaseSize) -> tuple[Behaviour, float]:
         """The behaviour and the work limit."""
@@ -37,12 +45,15 @@ class Schedule:
         # The extra step keeps the sizes from locking on to the seeds' round of value classes.
         turn = self._turn + self._turn // len(sizes)
         freedoms = self._behaviours.freedoms(case.seed, self._ordinary_turn)
+        behaviour = Behaviour(sizes[turn % len(sizes)], freedoms)
+        if self._has_two_paths and self._turn % _PLAIN_PATH_EVERY == _PLAIN_PATH_EVERY - 1:
+            behaviour = behaviour.on_plain_path()
         limit = self._budget.grant(case, size)
         self._turn += limit > 0
         self._ordinary_turn += limit > 0 and values.is_ordinary(case.seed)
         if not limit:
             self._pass_over(case)
-        return case.behaviour.filled_from(Behaviour(sizes[turn % len(sizes)], freedoms)), limit
+        return case.behaviour.filled_from(behaviour), limit
 
     def record(self, case: CaseId, execution: Execution) -> None:
         prepared, outcome = execution.prepared, execution.outcome
@@ -50,11 +61,17 @@ class Schedule:
             return
         size = CaseSize.of(execution.plan)
         self._budget.spend(case, size, outcome)
+        self._has_two_paths |= prepared.uses_matrices and execution.runner.has_plain_path
         if not outcome.finished:
             self._pass_over(case)
         elif len(self._done) < 100 and case.origin != "saved":
             done = _FinishedCase(
-                case, size, outcome.work, prepared.job.behaviour, outcome.sensitive_to
+                case,
+                size,
+                outcome.work,
+                prepared.job.behaviour,
+                outcome.sensitive_to,
+                prepared.plain_path,
             )
             self._done.append(done)
 
@@ -63,19 +80,24 @@ class Schedule:
         if not self._done:
             return []
         by_work = sorted(self._done, key=lambda done: done.work)
-        cheap = max(by_work[: -(-len(by_work) // 3)], key=lambda done: done.size.bytes)
+        plain = [done for done in by_work if done.plain_path and self._has_two_paths]
+        by_work = [done for done in by_work if done not in plain] or plain
+        cheap = _cheap(by_work)
         plans = [
             (replace(cheap.case, seed=seed, origin="drawn").under(self._for_hard(seed)), True)
             for seed in (case.seed for case in self._passed_over)
         ]
         plans += [(case, False) for case in self._on_untried_devices(by_work)]
+        if self._has_two_paths and not plain and cheap.case.behaviour.freedoms is None:
+            plans.append((cheap.case.under(cheap.behaviour.on_plain_path()), False))
 
         left = self._budget.left
+        required = [cheap, _cheap(plain)] if plain else [cheap]
         by_size = sorted(
             self._done, key=lambda done: (done.case.origin != "example", -done.size.bytes)
         )
-        for done in (cheap, *by_size):
-            is_required = done is cheap or done.case.origin == "given"
+        for done in dict.fromkeys((*required, *by_size)):
+            is_required = done in required or done.case.origin == "given"
             for size in self._untried_sizes(done):
                 if is_required or done.work <= left:
                     left -= done.work

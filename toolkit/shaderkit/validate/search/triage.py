@@ -144,16 +144,14 @@ class Triage:
             if other is results:
                 verdicts[ours] = {signature: finding} | (self._verdict(ours, case) or {})
             elif other.is_active:
-                behaviour = (
-                    probes.behaviour(ours.worker) if backend.takes_behaviour else Behaviour()
-                )
+                behaviour = self._acting_as(ours, case) if backend.takes_behaviour else Behaviour()
                 verdict = self._verdict(other.runner, case.under(behaviour))
                 # A simulator that has faults to show does not vouch for the source.
                 vouches = not (backend.checks_accesses and other.smallest)
                 if verdict is not None and (verdict or vouches):
                     verdicts[other.runner] = verdict
         diagnosis: str | None = _LEGAL_DEVICE
-        if not case.behaviour.freedoms:
+        if (case.behaviour.freedoms or frozenset()) <= {"plain-path"}:
             diagnosis = diagnose(finding, list(self._evidence(ours, case, verdicts)))
         return replace(
             finding,
@@ -161,6 +159,11 @@ class Triage:
             passes_on=tuple(runner.name for runner, failed in verdicts.items() if not failed),
             diagnosis=diagnosis,
         )
+
+    def _acting_as(self, runner: BackendRunner, case: CaseId) -> Behaviour:
+        behaviour, oracle = probes.behaviour(runner.worker), self._oracle(case)
+        is_plain = oracle and not runner.prepare(oracle.plan).uses_matrices
+        return behaviour.on_plain_path() if is_plain else behaviour
 
     def _evidence(
         self, ours: BackendRunner, case: CaseId, verdicts: dict[BackendRunner, Failures]
@@ -171,8 +174,12 @@ class Triage:
             if any(kind == "compile" for kind, _ in failures):
                 continue  # it ran nothing
             with suppress(ShaderkitError):  # a device that cannot be probed proves nothing
-                prepared = runner.prepare(oracle.plan)
-                alike = prepared.uses_subgroups == ours.prepare(oracle.plan).uses_subgroups
+                own = ours.prepare(oracle.plan, plain_path=case.behaviour.takes("plain-path"))
+                plain_path = runner.backend.takes_behaviour and not own.uses_matrices
+                prepared = runner.prepare(oracle.plan, plain_path=plain_path)
+                if prepared.uses_matrices != own.uses_matrices:
+                    continue  # it took the source's other path
+                alike = prepared.uses_subgroups == own.uses_subgroups
                 if prepared.uses_subgroups and alike and not failures:
                     alike = self._fails_with_subgroups_of(runner, ours, case)
                 yield Evidence(runner.name, failures, prepared.rewrites, same_subgroups=alike)

@@ -7,7 +7,7 @@ import numpy as np
 
 from shaderkit.sim.exec.alu.extended import clamp
 from shaderkit.sim.exec.values import Value, select
-from shaderkit.sim.ir.dtypes import Dtype
+from shaderkit.sim.ir.dtypes import F32, U32, Dtype
 
 Conversion = Callable[[Value], Value]
 
@@ -51,10 +51,23 @@ def _from_normalized(source: Dtype, dtype: Dtype) -> Conversion:
     return lambda x: np.fmax(x.astype(dtype) / scale, -1)
 
 
+def _to_bfloat16(x: Value) -> Value:
+    """To the nearest even. A NaN stays one."""
+    bits = x.view(U32)
+    rounded = select(np.isnan(x), bits | 1 << 22, bits + (bits >> 16 & 1) + 0x7FFF)
+    return (rounded >> 16).astype(np.uint16)
+
+
+def _from_bfloat16(bits: Value) -> Value:
+    return (bits.astype(U32) << 16).view(F32)
+
+
 CONVERSIONS: dict[str, Callable[[Dtype, Dtype], Conversion]] = {
     "Convert": _by_value,
     "Reinterpret": _by_bits,
     "FloatToInteger": _saturating,
     "ToNormalized": _to_normalized,
     "FromNormalized": _from_normalized,
+    "ToBFloat16": lambda source, dtype: _to_bfloat16,
+    "FromBFloat16": lambda source, dtype: _from_bfloat16,
 }

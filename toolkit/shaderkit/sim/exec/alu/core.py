@@ -24,7 +24,7 @@ def _modulo_unsigned(a: Value, b: Value) -> Value:
 
 def fused_multiply_add(a: Value, b: Value, c: Value) -> Value:
     wide = a.astype(F64)  # a fresh copy, in which a product of two f32 is exact
-    if type(a) is type(b) is type(c) is np.ndarray:
+    if type(a) is type(b) is type(c) is np.ndarray and a.ndim == b.ndim == c.ndim:
         wide *= b
         wide += c
         return wide.astype(a.dtype)

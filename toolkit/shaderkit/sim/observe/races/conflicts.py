@@ -61,6 +61,8 @@ def report_races(
     rows = rows[rows.cell.argsort(kind="stable")]
     writes, atomic = kinds_of(rows, accesses)
     first, second = _conflicts(rows, _labellings(rows, accesses, writes, atomic))
+    apart = _by_two_invocations(model, rows, accesses, writes, first, second)
+    first, second = first[apart], second[apart]
     if not len(first):
         return False
     time, needs_fence = rows.time.astype(np.intp), writes[first] & ~(atomic[first] & atomic[second])
@@ -102,9 +104,27 @@ def _conflicts(rows: Rows, labellings: Iterator[_Labelling]) -> tuple[Indices, I
         for first, second in _between_runs(rows.cell[numbers], label[numbers]):
             firsts.append(numbers[first])
             seconds.append(numbers[second])
-    first, second = np.concatenate(firsts), np.concatenate(seconds)
-    distinct = rows.invocation[first] != rows.invocation[second]
-    return first[distinct], second[distinct]
+    return np.concatenate(firsts), np.concatenate(seconds)
+
+
+def _by_two_invocations(
+    model: MemoryModel,
+    rows: Rows,
+    accesses: Sequence[BoundAccess],
+    writes: Flags,
+    first: Indices,
+    second: Indices,
+) -> Flags:
+    """Any invocation of its subgroup may make a matrix's access. But a subgroup has loaded a
+    matrix before it stores another, as every update of a tile in place assumes."""
+    one, other = rows.invocation[first], rows.invocation[second]
+    cooperative = np.array([each.op.cooperative for each in accesses])
+    if not cooperative.any():
+        return np.asarray(one != other)
+    earlier, later = cooperative[rows.access[first]], cooperative[rows.access[second]]
+    subgroup_of = model.ordering.geometry.subgroup_of
+    in_place = earlier & later & ~writes[first] & (subgroup_of(one) == subgroup_of(other))
+    return np.asarray(((one != other) | earlier | later) & ~in_place)
 
 
 def _between_runs(cell: Indices, label: Value) -> Iterator[tuple[Indices, Indices]]:
@@ -127,11 +147,14 @@ def _add_fault(
     geometry = model.ordering.geometry
     (access, who), (other_access, other) = sorted(sides, key=lambda side: site_of(side[0]).order)
 
+    def action(bound: BoundAccess, invocation: int) -> str:
+        name = geometry.name_subgroup if bound.op.cooperative else geometry.name
+        return f"{name(invocation)} {bound.op.verb}"
+
     def describe() -> str:
         element, alias = access.spell(address), other_access.spell(address)
         return (
-            f"{geometry.name(who)} {access.op.verb} `{element}` and "
-            f"{geometry.name(other)} {other_access.op.verb} "
+            f"{action(access, who)} `{element}` and {action(other_access, other)} "
             f"{'it' if alias == element else f'it as `{alias}`'}, {cause()}"
         )
 

@@ -203,10 +203,16 @@ class AccessLog:
             for side, which in enumerate((~written, written)):
                 cells[side].append(self._summary.cell[which])
                 invocations[side].append(self._summary.invocation[which])
-        for entry in self._entries:
+        for number, entry in enumerate(self._entries, 1):
             parts, side = self._cells(entry, tile), entry.bound.op.writes
             cells[side].extend(parts)
-            invocations[side].extend([entry.invocations] * len(parts))
+            # Which invocation makes a matrix's access is open, so it equals no other.
+            who = (
+                entry.invocations + (number << 40)
+                if entry.bound.op.cooperative
+                else entry.invocations
+            )
+            invocations[side].extend([who] * len(parts))
         table = self._table()
         self.seen.work += cost.RACE_CHECK
         reads, writes = map(_chunks, cells, invocations)

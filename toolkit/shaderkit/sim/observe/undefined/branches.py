@@ -6,6 +6,7 @@ fault yet: what it selected becomes undefined, and is a fault if it comes to mat
 
 from collections import defaultdict
 from collections.abc import Sequence
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +14,17 @@ import numpy as np
 from shaderkit.sim.exec.events import Rerun
 from shaderkit.sim.exec.lanes import ActiveLanes
 from shaderkit.sim.exec.machine import Machine
-from shaderkit.sim.exec.values import Indices, Undefined, Value, identical, spread, tainted, take
+from shaderkit.sim.exec.values import (
+    Indices,
+    Undefined,
+    Value,
+    identical,
+    known,
+    select,
+    spread,
+    tainted,
+    take,
+)
 from shaderkit.sim.ir.nodes import If, LabeledBlock, assigned_in
 
 
@@ -21,7 +32,7 @@ class _UndefinedBranch(NamedTuple):
     indices: Indices
     """Of the invocations whose condition was undefined."""
     origins: Value
-    other_way: dict[int, Value] | None
+    other_way: dict[int, Value]
     """What they would have selected otherwise, where that is known."""
 
 
@@ -34,14 +45,23 @@ class Selections:
     ) -> None:
         assert node.selection is not None
         unsure = active.subset(spread(condition.bits, active.count).nonzero()[0])
-        origins, other_way = take(condition.origins, unsure.pick), None
+        other_way: dict[int, Value] = {}
+        origins = take(condition.origins, unsure.pick)
+        self._open[node.selection].append(_UndefinedBranch(unsure.indices, origins, other_way))
         if node.selection is node and node.condition.key:
             unsure[node.condition.key] = ~take(condition.value, unsure.pick)
             with machine.speculation():
                 ended = rerun(unsure)
             assert ended is not None
-            other_way = {key: ended[key] for key in assigned_in([node]) & node.live}
-        self._open[node.selection].append(_UndefinedBranch(unsure.indices, origins, other_way))
+            other_way.update({key: ended[key] for key in assigned_in([node]) & node.live})
+
+    def stored(self, active: ActiveLanes, values: Sequence[Value]) -> Sequence[Value]:
+        """What either way of an undefined branch stores is undefined."""
+        for branch in chain.from_iterable(self._open.values()):
+            places = branch.indices.searchsorted(active.indices) % len(branch.indices)
+            origins = take(branch.origins, places) * (branch.indices[places] == active.indices)
+            values = [tainted(select(origins != 0, known(x), x), origins) for x in values]
+        return values
 
     def settle(self, node: If | LabeledBlock, active: ActiveLanes, selected: Sequence[int]) -> None:
         """What is the same either way stays defined, as `leftover > 0 && false` does."""
@@ -50,6 +70,7 @@ class Selections:
             for key in selected:
                 origins = np.zeros(active.count, np.uint64)
                 origins[places] = branch.origins
-                if branch.other_way is not None:
-                    origins[places] *= ~identical(take(active[key], places), branch.other_way[key])
+                if key in branch.other_way:
+                    same = identical(take(active[key], places), branch.other_way[key])
+                    origins[places] *= ~np.atleast_2d(same).all(axis=0)
                 active[key] = tainted(active[key], origins)

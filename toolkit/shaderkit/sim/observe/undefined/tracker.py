@@ -14,7 +14,7 @@ from shaderkit.sim.exec.events import Rerun
 from shaderkit.sim.exec.lanes import ActiveLanes
 from shaderkit.sim.exec.machine import Machine
 from shaderkit.sim.exec.memory import Position, Region
-from shaderkit.sim.exec.values import NO_ORIGIN, Undefined, Value, bits_of, known, tainted, take
+from shaderkit.sim.exec.values import NO_ORIGIN, Undefined, Value, bits_of, known, tainted
 from shaderkit.sim.ir.lines import Line
 from shaderkit.sim.ir.nodes import If, Step
 from shaderkit.sim.ir.operations import Atomic, Barrier, ReadRegister, Scope, UndefinedIf
@@ -147,10 +147,15 @@ class UndefinedTracker(Observer):
                 for window, value in zip(windows, new, strict=True):
                     window.write(at, value)
 
+        def set_element(
+            bound: BoundAccess, active: ActiveLanes, at: Position, new: Sequence[Value]
+        ) -> None:
+            write(bound, active, at, self._selections.stored(active, new))
+
         if op.reads:
             bound.on_read.append(read)
         if op.writes:
-            bound.on_access.append(write)
+            bound.on_access.append(set_element if bound.access.is_matrix_element else write)
         if isinstance(op, Atomic) and op.operator == "CompareExchange":
             bound.on_atomic.append(self._exchange)
 
@@ -199,7 +204,8 @@ class UndefinedTracker(Observer):
             return value
 
         def describe() -> str:
-            numbers = (take(known(x), np.argmax(fresh)) for x in shown)
+            flags, *planes = np.broadcast_arrays(fresh, *map(known, shown))
+            numbers = (plane.flat[flags.argmax()] for plane in planes)
             action = op.action.format(*(f"{x:g}" if x.dtype.kind == "f" else x for x in numbers))
             language = _LANGUAGES[self.machine.shader.language]
             who = self.machine.batch.name(active, fresh)
