@@ -30,18 +30,21 @@ def build(
     constants: Constants | None = None,
     array_lengths: Mapping[str | tuple[int, int], int] | None = None,
     entries: Collection[str] | None = None,
+    named: bool = False,
 ) -> Artifact:
     """Compiles one source for one target. Thread-safe, and cached on disk.
 
     `features` is what the device offers; without it, all that the target can express. `constants`
     that the route keeps do not change the code, and unknown ones are ignored. `array_lengths` is
     for unsized arrays of buffers. `entries` are those that will run: only they must have a value
-    for each constant that lacks a default.
+    for each constant that lacks a default. With `named`, for `sim`, each `let` of a WGSL source is
+    a variable of its name and `debugPrintf` prints; other languages have both anyway.
     """
     wanted = None if entries is None else frozenset(entries)
-    return fulfil(
-        source, BuildRequest(target, features, constants or {}, array_lengths or {}, wanted)
-    )
+    named = named and target == "sim" and language_of(source.path) == "wgsl"
+    lengths = array_lengths or {}
+    request = BuildRequest(target, features, constants or {}, lengths, wanted, named=named)
+    return fulfil(source, request)
 
 
 def fulfil(

@@ -36,6 +36,8 @@ class BuildRequest:
     entries: frozenset[str] | None
     as_defaults: bool = False
     """Whether the values of constants that stay settable become their defaults."""
+    named: bool = False
+    """Whether WGSL keeps, for the simulator, the name of each `let` and its `debugPrintf` calls."""
 
     @property
     def features(self) -> frozenset[Feature]:
@@ -57,4 +59,5 @@ class BuildRequest:
             sorted(map(repr, self.array_lengths.items())),
             None if self.entries is None else sorted(self.entries),
             self.as_defaults,
+            self.named,
         ]

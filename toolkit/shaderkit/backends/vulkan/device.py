@@ -21,6 +21,8 @@ _EXTENSION_FEATURES = {
     "VK_KHR_workgroup_memory_explicit_layout": "WorkgroupMemoryExplicitLayoutFeaturesKHR",
     "VK_KHR_shader_subgroup_uniform_control_flow": "ShaderSubgroupUniformControlFlowFeaturesKHR",
 }
+_PRINTING = "VK_KHR_shader_non_semantic_info"
+"""What `debugPrintfEXT` needs, before Vulkan 1.3."""
 _FEATURES: dict[str, Feature] = {
     "shaderFloat16": "f16",
     "shaderFloat64": "f64",
@@ -126,6 +128,8 @@ def _create(
     names = ["Vulkan11Features", "Vulkan12Features", *map(_EXTENSION_FEATURES.get, extensions)]
     if version >= _VULKAN_1_3:
         names.append("Vulkan13Features")
+    elif _PRINTING in available:
+        extensions.append(_PRINTING)
     chain = [ffi.NULL]
     if NV2_EXTENSION in available:
         extensions.append(NV2_EXTENSION)

@@ -2,7 +2,7 @@
 
 import contextlib
 
-from shaderkit.compile.front import overrides, wgsl_lines
+from shaderkit.compile.front import overrides, wgsl_lines, wgsl_printf
 from shaderkit.compile.front.common import compute_only
 from shaderkit.compile.front.probes import add_probe, keep_only, to_spirv
 from shaderkit.compile.preprocess.preprocessor import preprocess
@@ -11,7 +11,7 @@ from shaderkit.compile.request import BuildRequest
 from shaderkit.compile.staging import StagedSources, not_compute
 from shaderkit.compile.tools import dawn
 from shaderkit.compile.tools.run import UnavailableError
-from shaderkit.compile.wgsl.rewrites import dialects
+from shaderkit.compile.wgsl.rewrites import debugging, dialects
 from shaderkit.compile.wgsl.shader import Rewriter, WgslShader
 from shaderkit.compile.wgsl.tokens import NOT_ALLOWED, TOO_DEEP
 from shaderkit.compile.wgsl.tree import Declaration
@@ -27,11 +27,16 @@ def load(staged: StagedSources, request: BuildRequest) -> Program:
     written = preprocess(texts, [staged.preamble, staged.main], staged.defines)
     _check_syntax(written)
     _refuse_experiments(written)
-    shader = dialects.for_naga(written)
+    written, formats = debugging.without_printf(written)
+    named = written.rewritten("stored-locals", debugging.store_locals) if request.named else written
+    shader = dialects.for_naga(named)
     try:
-        return _load(staged, request, written, shader)
+        program = _load(staged, request, written, shader)
     except CompileError as error:
         raise _second_opinion(error, written, shader) from None
+    if request.named:
+        wgsl_printf.restore(program.editor, formats)
+    return program
 
 
 def _check_syntax(written: WgslShader) -> None:

@@ -7,6 +7,7 @@ from shaderkit.compile.wgsl import tree
 from shaderkit.compile.wgsl.scopes import LocalScopes
 from shaderkit.compile.wgsl.tokens import (
     END,
+    PRINTF,
     TEMPLATE_END,
     TEMPLATE_START,
     TOO_DEEP,
@@ -166,6 +167,9 @@ class ExpressionParser:
         elif "0" <= word[:1] <= "9" or (word[:1] == "." != word) or word in ("true", "false"):
             self.at += 1
             node = tree.LiteralExpr(start, start + len(word), word)
+        elif word[:1] == '"' != word and words[primary - 2 : primary] == [PRINTF, "("]:
+            self.at += 1
+            node = tree.StringExpr(start, start + len(word), word)
         else:
             self.identifier("an expression")
             declaration = self.scopes.visible.get(word)

@@ -11,6 +11,8 @@ BLANKSPACE = f" \t\u200e\u200f{LINE_BREAKS}"
 TEMPLATE_START, TEMPLATE_END = "< ", "> "
 """The brackets of a template list. The space tells them from the operators."""
 END = ""
+PRINTF = "debugPrintf"
+"""wgpu's, whose format is the only string there is."""
 NOT_ALLOWED = "is not allowed here"
 TOO_DEEP = f"brackets are nested more than {limits.SYNTAX_DEPTH} deep"
 
@@ -19,6 +21,7 @@ _TOKEN = re.compile(
     rf"[^\0-@\[-^`{{-\x7f{BLANKSPACE}][^\0-/:-@\[-^`{{-\x7f{BLANKSPACE}]*+"
     r"|0[xX][0-9a-fA-F.]++(?:[pP][+-]?[0-9]++)?[a-z]*+"
     r"|(?:[0-9]++\.?[0-9]*+|\.[0-9]++)(?:[eE][+-]?[0-9]++)?[a-z]*+"
+    r'|"(?:[^"\\\n]|\\[^\n])*+"'
     r"|/\*|<<=?|>>=?|[-+*/%&|^<>=!]=|&&|\|\||\+\+|--|->|.|\Z)",
     re.DOTALL,
 )
@@ -49,7 +52,7 @@ class TokenList:
 
 def is_name(word: str) -> bool:
     """Of a token: an identifier or a keyword."""
-    return word[:1].isalpha() or word[:1] == "_" or not word.isascii()
+    return word[:1].isalpha() or word[:1] == "_" or not word[:1].isascii()
 
 
 def block_comment_end(text: str, start: int) -> int | None:
@@ -81,7 +84,7 @@ def tokenize(text: str) -> TokenList:
             elif word == END:
                 position = None
                 break
-            elif not word.isascii():
+            elif not word.isascii() and word[0] != '"':
                 _check_identifier(word, start)
     return tokens
 

@@ -21,6 +21,12 @@ class LiteralExpr(SyntaxNode):
 
 
 @dataclass(eq=False, repr=False, slots=True)
+class StringExpr(SyntaxNode):
+    text: str
+    """With its quotes."""
+
+
+@dataclass(eq=False, repr=False, slots=True)
 class NameExpr(SyntaxNode):
     """A value, a type, a function or an enumerant."""
 

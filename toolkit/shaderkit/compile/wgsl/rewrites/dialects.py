@@ -66,6 +66,10 @@ def _enable_used(rewriter: Rewriter, *, subgroups: bool) -> None:
     unused = set() if subgroups else {"subgroups"}
     if "f16" in enabled and not uses_f16(rewriter.tree):
         unused.add("f16")
+    disable(rewriter, unused)
+
+
+def disable(rewriter: Rewriter, unused: set[str]) -> None:
     for directive in rewriter.tree.directives:
         if directive.keyword == "enable" and unused.intersection(directive.words):
             kept = ", ".join(name for name in directive.words if name not in unused)
