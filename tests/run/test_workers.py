@@ -130,6 +130,11 @@ def test_the_vulkan_backend_is_clean_under_the_validation_layers(project, monkey
     monkeypatch.setenv("VK_INSTANCE_LAYERS", "VK_LAYER_KHRONOS_validation")
     monkeypatch.setenv("VK_LAYER_SETTINGS_PATH", str(project.root))
     project.kernel(options="bench={'small': {'n': 999}}", before="case.snapshot(y)")
+    assumes = "assumes=['robust-access', 'full-subgroups']"
+    for name, size in (("whole", "64"), ("narrow", "2, 32")):
+        spec = project.kernel(name, "y[i] = subgroupMax(2.0) * x[i];", options=assumes)
+        shader = spec.with_name(f"{name}.wgsl")
+        shader.write_text(shader.read_text().replace("size(64)", f"size({size})"))
     paths = [
         "shaders",
         *(REPOSITORY / "shaders").glob("*"),

@@ -11,19 +11,28 @@ PAIRS = sorted(path.name for path in FAULTS.iterdir() if path.is_dir())
 SKIPS = {
     "matrix_subgroup": ("wgpu", "opengl", "dawn"),
     **dict.fromkeys(("subgroup_32", "absent_lane", "wide_shift"), ("opengl",)),  # Mesa's has none
+    **dict.fromkeys(("lane_order", "subgroup_stride"), ("opengl",)),
     **dict.fromkeys(("half_off", "half_subnormal"), ("opengl",)),  # arithmetic in float16
     "missing_coherent": ("wgpu", "dawn"),  # WGSL has no fence between workgroups
     "address_alignment": ("wgpu", "opengl", "dawn"),
 }
 
 
-@pytest.mark.parametrize("pair", PAIRS)
-def test_the_fault_is_found_and_shrunk(pair):
+def under_its_profile(project, pair):
+    """Gives what is expected of the pair."""
     expected = json.loads((FAULTS / pair / "expected.json").read_text())
+    if "profile" in expected:
+        project.write("shaderkit.toml", f"profiles = [{expected['profile']!r}]")
+    return expected
+
+
+@pytest.mark.parametrize("pair", PAIRS)
+def test_the_fault_is_found_and_shrunk(project, pair):
+    expected = under_its_profile(project, pair)
     results = sk.validate_kernel(
         FAULTS / pair, name=f"{pair}_faulty", backends=expected["backends"], seed=1
     )
-    assert [result.backend for result in results] == expected["backends"]
+    assert {result.backend for result in results} == set(expected["backends"])
     for result in results:
         assert result.status == "fail"
         assert result.findings
@@ -39,7 +48,8 @@ def test_the_fault_is_found_and_shrunk(pair):
 
 
 @pytest.mark.parametrize("pair", PAIRS)
-def test_the_clean_twin_passes_everywhere(pair):
+def test_the_clean_twin_passes_everywhere(project, pair):
+    under_its_profile(project, pair)
     results = sk.validate_kernel(FAULTS / pair, name=f"{pair}_clean", backends=ALL_BACKENDS, seed=1)
     for result in results:
         may_skip = result.backend in SKIPS.get(pair, ())

@@ -127,6 +127,7 @@ def validate_kernel(
         run_seed(None if seed is None else arguments.whole("seed", seed)),
         settings.cases if cases is None else arguments.whole("cases", cases, 1),
         settings.timeout,
+        profiles=settings.load_profiles(),
     )
     with _ONE_AT_A_TIME:
         collection = collect([Path(spec)], settings.root)

@@ -10,12 +10,22 @@ _CONTEXT = 1
 _WIDEST = 200
 
 
-def with_excerpt(finding: Finding) -> Finding:
+def _lines_of(finding: Finding) -> list[str]:
     if not finding.file or not finding.line or finding.file.lower().endswith(".spv"):
-        return finding
+        return []
     try:
-        lines = read_text(Path(finding.file)).split("\n")
+        return read_text(Path(finding.file)).split("\n")
     except OSError:
+        return []
+
+
+def source_line(finding: Finding) -> str:
+    """The one that it is on, or nothing."""
+    return "".join(_lines_of(finding)[(finding.line or 1) - 1 : finding.line])
+
+
+def with_excerpt(finding: Finding) -> Finding:
+    if not finding.line or not (lines := _lines_of(finding)):
         return finding
     marked = {finding.line}
     if finding.other_line and not finding.other_file:

@@ -49,7 +49,7 @@ REGISTRY = {
             records_coverage=True,
         ),
         Backend("wgpu", "wgsl-naga", "webgpu", "vulkan", "wgpu", allows_aliasing=False),
-        Backend("vulkan", "spirv", "vulkan.driver", "vulkan", "vulkan", binds_exact_sizes=True),
+        Backend("vulkan", "spirv", "vulkan.engines", "vulkan", "vulkan", binds_exact_sizes=True),
         Backend("opengl", "glsl", "opengl", "egl", "moderngl"),
         Backend("dawn", "wgsl", "webgpu", "vulkan", "wgpudawn", allows_aliasing=False),
     )

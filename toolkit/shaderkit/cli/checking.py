@@ -23,6 +23,7 @@ def _report_files(given: dict[str, Any]) -> dict[str, Path | None]:
 @options.paths
 @options.keywords
 @options.backends
+@options.profiles
 @options.device
 @click.option(
     "--cases",
@@ -60,10 +61,10 @@ def validate(device: str | None, seed: int | None, backends: Sequence[str], **gi
 
     if given["shape"] is not None and given["replay"] is not None:
         raise click.UsageError("--replay fixes the shape, so it cannot go with --shape")
-    files = _report_files(given)
+    files, profiles = _report_files(given), given.pop("profiles")
 
     def command(terminal: "Terminal") -> "Report":
-        settings = load_settings()
+        settings = load_settings().with_profiles(profiles)
         requested = backends or settings.backends
         if files["lcov"] and not any(REGISTRY[b].records_coverage for b in requested or BACKENDS):
             raise UsageError("--lcov needs the simulator, which records coverage; add -b sim")
@@ -111,9 +112,10 @@ def validate(device: str | None, seed: int | None, backends: Sequence[str], **gi
     metavar="NAME=N",
     help="The length of an unsized array of buffers. Repeatable.",
 )
+@options.profiles
 @click.option("--check", is_flag=True, help="Write nothing; fail if the outputs are stale.")
 @options.reports("json")
-def compile_(**given: Any) -> None:
+def compile_(profiles: Sequence[str], **given: Any) -> None:
     """Translate shaders across WGSL, SPIR-V and GLSL.
 
     PATH is a spec file, a shader, or a folder of either.
@@ -127,9 +129,12 @@ def compile_(**given: Any) -> None:
     from shaderkit.settings import load_settings
 
     files = _report_files(given)
-    output.run(
-        lambda terminal: compile_paths(CompileArguments(**given), load_settings(), terminal), files
-    )
+
+    def command(terminal: "Terminal") -> "Report":
+        settings = load_settings().with_profiles(profiles)
+        return compile_paths(CompileArguments(**given), settings, terminal)
+
+    output.run(command, files)
 
 
 @click.command()

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 import click
 
-from shaderkit.model.names import BACKENDS, DEFAULT_TIMEOUT
+from shaderkit.model.names import BACKENDS, DEFAULT_TIMEOUT, PROFILES
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 FILE = click.Path(dir_okay=False, path_type=Path)
@@ -34,6 +34,14 @@ backends = click.option(
     multiple=True,
     type=click.Choice(BACKENDS),
     help="Repeatable. Default: the `backends` setting, else all that this machine has.",
+)
+profiles = click.option(
+    "--profile",
+    "profiles",
+    multiple=True,
+    metavar="NAME",
+    help=f"A class of device that the kernels must work on: {', '.join(PROFILES)}, or a file. "
+    "Repeatable. Default: the `profiles` setting.",
 )
 device = click.option("--device", metavar="TEXT", help="Use the device with TEXT in its name.")
 seed = click.option("--seed", type=click.IntRange(min=0), metavar="N", help="Default: a new one.")

@@ -60,7 +60,7 @@ def new(shader: Path, defines: Mapping[str, str], include: Sequence[Path]) -> No
 @options.paths
 @options.keywords
 def list_(paths: Sequence[Path], keywords: Sequence[str]) -> None:
-    """Show which backends can run each kernel.
+    """Show which backends can run each kernel, and what it needs.
 
     \b
     Example:
@@ -78,23 +78,35 @@ def list_(paths: Sequence[Path], keywords: Sequence[str]) -> None:
             say(f"{row.title:{width}}  {''.join(f'{c:8}' for c in row.cells.values())}{row.spec}")
             for reason, group in groupby(row.reasons, row.reasons.get):
                 say(f"  {', '.join(group)}: {reason}")
+        if table := [{"kernel": row.title, **row.needs} for row in rows if row.needs]:
+            say("")
+            widths = {head: max(len(head), *(len(row[head]) for row in table)) for head in table[0]}
+            for cells in ({head: head for head in widths}, *table):
+                say("  ".join(cells[head].ljust(size) for head, size in widths.items()).rstrip())
     sys.exit(2 if any("error" in row.cells.values() for row in rows) else 0)
 
 
 @click.command()
-def doctor() -> None:
+@options.device
+@click.option(
+    "--write-profile", "file", type=options.FILE, help="Only write a profile of the device."
+)
+def doctor(device: str | None, file: Path | None) -> None:
     """List tools, devices and features, and how to get what is missing.
 
     \b
     Example:
-      shaderkit doctor
+      shaderkit doctor --write-profile laptop.toml
     """
     from shaderkit.cli.output import guarded, say
-    from shaderkit.commands.doctor import examine
+    from shaderkit.commands.doctor import examine, write_profile
 
     healthy = True
     with guarded():
-        for topic, items in groupby(examine(), lambda item: item.topic):
+        if file:
+            say(write_profile(file, device))
+            return
+        for topic, items in groupby(examine(device), lambda item: item.topic):
             say(topic)
             for item in items:
                 healthy &= not item.is_needed

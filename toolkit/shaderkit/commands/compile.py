@@ -9,6 +9,7 @@ from typing import cast
 
 from shaderkit import compile as compiler
 from shaderkit.commands import selection
+from shaderkit.commands.profiled import ProfiledUnits
 from shaderkit.commands.progress import Listener, ReportBuilder
 from shaderkit.errors import UsageError
 from shaderkit.excerpts import with_excerpt
@@ -18,6 +19,7 @@ from shaderkit.model.names import SOURCE_SUFFIXES, SPEC_SUFFIX
 from shaderkit.model.result import Report, Result
 from shaderkit.model.source import BindKey, Number, Source
 from shaderkit.paths import absolute, files_under, source_stem
+from shaderkit.report.wording import outcome
 from shaderkit.settings import Settings
 
 
@@ -70,13 +72,14 @@ def compile_paths(arguments: CompileArguments, settings: Settings, listener: Lis
 
     def steps() -> Iterator[list[Result]]:
         yield from broken
+        profiled = ProfiledUnits(units, settings)
         results = compiler.compile_units(
-            units, targets, out, check=arguments.check, timeout=settings.timeout
+            profiled.units, targets, out, check=arguments.check, timeout=settings.timeout
         )
         for _, row in groupby(results, lambda result: (result.title, result.source)):
             by_target: dict[str | None, list[Result]] = {}
             for result in row:
-                by_target.setdefault(result.target, []).append(result)
+                by_target.setdefault(result.target, []).append(profiled.with_breaches(result))
             yield list(map(_joined, by_target.values()))
 
     builder.gather(steps())
@@ -85,7 +88,7 @@ def compile_paths(arguments: CompileArguments, settings: Settings, listener: Lis
     is_whole = not (
         arguments.paths or arguments.defines or arguments.constants or builder.interrupted
     )
-    if is_whole and all(result.status in ("pass", "skip") for result in builder.results):
+    if is_whole and all(outcome(result) in ("pass", "skip", "known") for result in builder.results):
         (builder.problems if arguments.check else builder.notes).extend(
             f"{shown(path)} is from a source or variant that is gone; delete it"
             for path in _orphans(compiler.recorded_outputs(out, targets), builder.results, settings)
@@ -105,7 +108,10 @@ def _orphans(recorded: Mapping[Path, str], results: list[Result], settings: Sett
 
 def _joined(results: list[Result]) -> Result:
     """One result for a source and target, however many sets of constants it was built with."""
-    worst = min(results, key=lambda result: ("error", "fail", "skip", "pass").index(result.status))
+    worst = min(
+        results,
+        key=lambda result: ("error", "fail", "known", "skip", "pass").index(outcome(result)),
+    )
     findings = {(f.file, f.line, f.message): f for result in results for f in result.findings}
     return replace(
         worst,

@@ -5,17 +5,22 @@ import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass
 from importlib import metadata
+from pathlib import Path
 
 from shaderkit.backends.pool import Pool
 from shaderkit.backends.worker import Worker
 from shaderkit.commands.setup import steps_needed
-from shaderkit.errors import ShaderkitError, ToolError
-from shaderkit.model.names import BACKENDS
+from shaderkit.errors import ShaderkitError, ToolError, UsageError
+from shaderkit.files import shown, write_atomically
+from shaderkit.model.behaviour import SUBGROUP_SIZES, Freedom
+from shaderkit.model.names import BACKENDS, PROFILES
+from shaderkit.profiles.profile import Api, Profile, as_toml, load
 from shaderkit.run import probes
 from shaderkit.toolchain import folders, programs
 from shaderkit.version import __version__
 
 _PACKAGES = ("numpy", "hypothesis", "slangpy", "wgpu", "vulkan", "moderngl", "wgpudawn")
+_APIS: dict[str, Api] = {"vulkan": "vulkan", "dawn": "webgpu", "wgpu": "webgpu"}
 _OPTIONAL = ("wgpudawn", "dawn")
 
 
@@ -31,8 +36,8 @@ class Item:
         return not self.present and self.name not in _OPTIONAL
 
 
-def examine() -> Iterator[Item]:
-    with Pool() as pool:
+def examine(device: str | None = None) -> Iterator[Item]:
+    with Pool(device) as pool:
         pool.start(BACKENDS)
         yield Item("Python", "shaderkit", f"{__version__} on Python {platform.python_version()}")
         yield from map(_package, _PACKAGES)
@@ -46,6 +51,28 @@ def examine() -> Iterator[Item]:
             yield Item("`shaderkit setup` would run", "", shlex.join(step.command))
     except ToolError as error:
         yield Item("`shaderkit setup` would run", "", str(error), present=False)
+
+
+def write_profile(file: Path, wanted: str | None) -> str:
+    """Of the Vulkan device, or else the WebGPU one. Gives a line that says what it wrote."""
+    if file.exists():
+        raise UsageError(f"{shown(file)} exists; remove it, or choose another name")
+    with Pool(wanted) as pool:
+        present, missing = pool.partition(_APIS)
+        if not present:
+            raise ToolError(missing["vulkan"])
+        worker = present[0]
+        device, size = worker.device, probes.behaviour(worker).subgroup_size
+    sizes, habits = {size} if size else set(SUBGROUP_SIZES), frozenset[Freedom]()
+    # No query tells of habits, or of the sizes that other shaders may get; the vendor's name does.
+    for vendor in (load(name) for name in PROFILES if name in device.name.lower()):
+        sizes, habits = sizes.union(vendor.subgroup_sizes), vendor.habits
+    api = _APIS[worker.backend.name]
+    profile = Profile(
+        shown(file), api, device.features, tuple(sorted(sizes)), habits, device.limits
+    )
+    write_atomically(file, as_toml(profile, device.description).encode())
+    return f"wrote {shown(file)}, for {device.description}"
 
 
 def _package(name: str) -> Item:

@@ -1,15 +1,17 @@
-"""`shaderkit list`: which backends can run which kernels. Compiles, and runs nothing."""
+"""`shaderkit list`: which backends and profiles can run which kernels. It runs nothing."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from shaderkit.backends.pool import Pool
 from shaderkit.commands import selection
+from shaderkit.commands.needs import needs_of
 from shaderkit.commands.units import simplest_plan
 from shaderkit.errors import CompileError, SpecError, ToolError, UnsupportedError
 from shaderkit.files import shown
-from shaderkit.model.names import BACKENDS
+from shaderkit.model.names import BACKENDS, PROFILES
+from shaderkit.profiles.profile import load
 from shaderkit.run.runner import BackendRunner
 from shaderkit.settings import Settings
 from shaderkit.spec.kernel import Variant
@@ -26,9 +28,11 @@ class Row:
     cells: dict[str, str]
     """By backend: yes, skip, fail, error, missing, or - where the kernel is not meant for it."""
     reasons: dict[str, str]
+    needs: dict[str, str] = field(default_factory=dict)
 
 
 def rows(paths: Sequence[Path], keywords: Sequence[str], settings: Settings) -> Iterator[Row]:
+    profiles = list(map(load, dict.fromkeys((*PROFILES, *settings.profiles))))
     with Pool() as pool:
         pool.start(BACKENDS)
         found = selection.find_kernels(paths, keywords, settings)
@@ -44,9 +48,10 @@ def rows(paths: Sequence[Path], keywords: Sequence[str], settings: Settings) -> 
                 with kernel.scope.active():
                     for runner in runners_for(variant, present, pool, settings.timeout):
                         states[runner.name] = _state(variant, runner)
+                    needs = needs_of(variant, profiles, settings.timeout)
                 cells = {name: states[name][0] if name in states else "-" for name in BACKENDS}
                 reasons = {name: why for name, (_, why) in states.items() if why}
-                yield Row(variant.title, shown(kernel.spec), cells, reasons)
+                yield Row(variant.title, shown(kernel.spec), cells, reasons, needs)
 
 
 def _state(variant: Variant, runner: BackendRunner) -> _State:

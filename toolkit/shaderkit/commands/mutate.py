@@ -1,14 +1,15 @@
 """`shaderkit mutate`."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from shaderkit import compile as compiler
 from shaderkit.backends.pool import Pool
 from shaderkit.commands import selection
 from shaderkit.commands.progress import Listener, ReportBuilder, status_of
-from shaderkit.model.result import Report, Result
+from shaderkit.gate import known
+from shaderkit.model.result import Finding, Report, Result
 from shaderkit.mutate.analysis import mutation_test
 from shaderkit.settings import Settings
 from shaderkit.validate.search.variant import SearchOptions
@@ -27,6 +28,9 @@ def mutate(arguments: MutateArguments, settings: Settings, listener: Listener) -
     found = selection.find_kernels(arguments.paths, arguments.keywords, settings)
     listener.begin(len(found.kernels) + len(found.broken), arguments.seed, {})
 
+    def reason_for(result: Result, finding: Finding) -> str | None:
+        return known.reason_for(finding, result, replace(settings, profiles=()))
+
     def steps(pool: Pool) -> Iterator[list[Result]]:
         yield from selection.broken_specs(found)
         for kernel in found.kernels:
@@ -34,7 +38,7 @@ def mutate(arguments: MutateArguments, settings: Settings, listener: Listener) -
             options = SearchOptions(
                 arguments.seed, settings.cases, settings.timeout, on_progress=show
             )
-            yield [mutation_test(kernel, pool, options, arguments.mutants)]
+            yield [mutation_test(kernel, pool, options, arguments.mutants, reason_for)]
 
     with Pool() as pool:
         builder.gather(steps(pool))

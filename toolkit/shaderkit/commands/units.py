@@ -30,13 +30,13 @@ def units_of_specs(
     for kernel in found.kernels:
         try:
             with kernel.scope.active():
-                units += [unit for variant in kernel.variants() for unit in _units(variant)]
+                units += [unit for variant in kernel.variants() for unit in units_of(variant)]
         except SpecError as error:
             broken.append([Result(kernel.name, "error", reason=str(error))])
     return units, broken
 
 
-def _units(variant: Variant) -> Iterator[Unit]:
+def units_of(variant: Variant) -> Iterator[Unit]:
     uses: dict[str, dict[str, tuple[Pass, set[str]]]] = {file: {} for file in variant.sources}
     for step in _passes(variant):
         file, entry = split_entry(variant.sources, step.entry)

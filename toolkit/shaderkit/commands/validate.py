@@ -12,7 +12,7 @@ from shaderkit.backends.pool import Pool
 from shaderkit.commands import selection
 from shaderkit.commands.progress import Listener, ReportBuilder, status_of
 from shaderkit.errors import UsageError
-from shaderkit.gate import changed, git, verdict
+from shaderkit.gate import changed, git, known, verdict
 from shaderkit.model.result import Report, Result
 from shaderkit.model.source import Scalar
 from shaderkit.settings import Settings
@@ -62,7 +62,7 @@ def validate(
         for _, group in itertools.groupby(work, key=lambda each: each[0].kernel):
             siblings = [(v, replace(o, on_progress=status_of(v.title, listener))) for v, o in group]
             for results in validate_siblings(siblings, backends, pool):
-                yield [verdict.with_known_failures(r, settings.known_failures) for r in results]
+                yield [known.with_known_failures(r, settings) for r in results]
 
     builder.gather(steps())
     builder.problems += verdict.never_ran(builder.results)
@@ -71,7 +71,7 @@ def validate(
         builder.problems += verdict.strict_problems(builder.results)
     if not (arguments.paths or arguments.keywords or found.broken):
         names = [name for k in found.kernels for v in k.variants() for name in (k.name, v.title)]
-        builder.notes += verdict.stale_entries(settings.known_failures, names)
+        builder.notes += known.stale_entries(settings.known_failures, names)
     may_be_empty = bool(builder.results or arguments.changed or arguments.shard)
     for kernel in dict.fromkeys(variant.kernel for variant, _ in work):
         if not any(map(kernel.is_meant_for, backends)):
@@ -83,7 +83,7 @@ def validate(
     report = builder.report(compiler.tool_versions(), arguments.seed)
     if arguments.shard:
         titles = sorted(variant.title for kernel in selected for variant in kernel.variants())
-        whole = [titles, sorted(set(arguments.backends))]
+        whole = [titles, sorted(set(arguments.backends)), *sorted(settings.profiles)]
         digest = f"{zlib.crc32(json.dumps(whole).encode()):08x}"
         return replace(report, shard=arguments.shard, selection=digest)
     return report
@@ -119,7 +119,10 @@ def _work(
 ) -> list[tuple[Variant, SearchOptions]]:
     default_cases = settings.cases if arguments.shape is None else values.ROUND
     options = SearchOptions(
-        arguments.seed, arguments.cases or default_cases, arguments.timeout or settings.timeout
+        arguments.seed,
+        arguments.cases or default_cases,
+        arguments.timeout or settings.timeout,
+        profiles=settings.load_profiles(),
     )
     variants = [variant for kernel in kernels for variant in kernel.variants()]
     if arguments.replay is not None:

@@ -177,15 +177,15 @@ class LoweringContext:
         """Slots are read off the module. With one file for each entry point, they are in order."""
         editor, target = self.editor, self.request.target
         functions = {entry.args[2]: entry.args[1] for entry in editor.module.entry_points}
+        used = {name: graph.referenced(editor.module, each) for name, each in functions.items()}
         suffixes = list(files) * (len(functions) if len(files) == 1 else 1)
         entry_points = tuple(
             replace(
                 entry,
                 symbol=(symbols or {}).get(entry.name, entry.name),
                 file=suffix,
-                workgroup_bytes=reflect.workgroup_bytes(
-                    editor, graph.referenced(editor.module, functions[entry.name])
-                ),
+                workgroup_bytes=reflect.workgroup_bytes(editor, used[entry.name], 16),
+                packed_workgroup_bytes=reflect.workgroup_bytes(editor, used[entry.name], 1),
                 needs=frozenset(needs),
                 matrices=matrix_needs(editor),
             )

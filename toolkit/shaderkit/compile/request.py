@@ -19,7 +19,7 @@ EXPRESSIBLE: dict[Target, frozenset[Feature]] = {
     "msl": frozenset({"subgroups", "f16", "int64"}),
     "hlsl": frozenset({"subgroups", "f16", "f64", "int64"}),
 }
-_MACROS: dict[str, Feature] = {
+MACROS: dict[str, Feature] = {
     "SK_SUBGROUPS": "subgroups",
     "SK_F16": "f16",
     "SK_COOPERATIVE_MATRIX": "cooperative-matrix",
@@ -48,7 +48,7 @@ class BuildRequest:
         offered = self.features
         if self.device is None and self.target == "glsl":
             offered -= {"subgroups"}  # few OpenGL drivers have them, so take the plain path
-        return {macro: feature in offered for macro, feature in _MACROS.items()}
+        return {macro: feature in offered for macro, feature in MACROS.items()}
 
     def description(self) -> list[object]:
         """The same for equal requests."""

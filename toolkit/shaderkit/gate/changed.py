@@ -30,6 +30,7 @@ def touched(kernels: Sequence[Kernel], changed: set[Path], settings: Settings) -
         for path in changed - claimed - {settings.failures.resolve()}
         if path.suffix.lower() not in _PROSE and settings.out.resolve() not in path.parents
     )
+    profiles = [name for name in settings.profiles if Path(name).resolve() in changed]
     reasons = {}
     for kernel, paths in inputs.items():
         modules = sorted(path for path in changed if path.suffix == ".py" and path not in paths)
@@ -46,6 +47,8 @@ def touched(kernels: Sequence[Kernel], changed: set[Path], settings: Settings) -
             reasons[kernel] = reason
         elif settings.file and settings.file.resolve() in changed:
             reasons[kernel] = f"the settings in {shown(settings.file)} changed"
+        elif profiles:
+            reasons[kernel] = f"the profile {profiles[0]} changed"
         elif settings.failures.resolve() in changed and _names(
             reader.text(settings.failures), kernel
         ):

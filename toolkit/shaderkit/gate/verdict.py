@@ -2,45 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import replace
-from fnmatch import fnmatchcase
 
+from shaderkit.gate.known import STARTED_TO_PASS
 from shaderkit.model.names import SIMULATOR
 from shaderkit.model.result import Result
-from shaderkit.settings import KnownFailure
 
 OK, FAILED, BROKEN, INTERRUPTED = 0, 1, 2, 130
-STARTED_TO_PASS = "a known failure now passes; remove it from the settings"
-
-
-def with_known_failures(result: Result, known: Sequence[KnownFailure]) -> Result:
-    matching = [
-        entry
-        for entry in known
-        if (fnmatchcase(result.kernel, entry.kernel) or result.title == entry.kernel)
-        and entry.backend in (None, result.backend)
-        and (entry.device or "").lower() in (result.device or "").lower()
-    ]
-    if matching and result.status == "pass":
-        return replace(
-            result, warnings=(*result.warnings, f"{STARTED_TO_PASS}: {matching[0].reason}")
-        )
-    excuses = [
-        next((entry.reason for entry in matching if entry.kind in (None, finding.kind)), None)
-        for finding in result.findings
-    ]
-    if result.status == "fail" and excuses and all(excuses):
-        return replace(result, known_failure="; ".join(dict.fromkeys(map(str, excuses))))
-    return result
-
-
-def stale_entries(known: Sequence[KnownFailure], kernels: Sequence[str]) -> list[str]:
-    return [
-        f"the known failure of {entry.kernel!r} names no kernel; remove it from the settings"
-        for entry in known
-        if entry.kernel not in kernels
-        and not any(fnmatchcase(name, entry.kernel) for name in kernels)
-    ]
 
 
 def never_ran(results: Sequence[Result]) -> list[str]:

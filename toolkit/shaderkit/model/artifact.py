@@ -29,6 +29,9 @@ Feature = Literal[
 ]
 """What code may need and a device may offer."""
 
+SUBGROUP_FEATURES: frozenset[Feature] = frozenset({"subgroups", "cooperative-matrix"})
+"""Those whose code depends on how subgroups are formed."""
+
 ResourceKind = Literal["storage", "uniform", "push"]
 
 
@@ -134,6 +137,12 @@ class EntryPoint:
     """The fields whose values it may use."""
     address_sources: tuple[tuple[Span, ...], ...] = ()
     """For each device address that it follows, the fields from which that may stem."""
+    packed_workgroup_bytes: int = 0
+    """Without the rounding of each variable that `workgroup_bytes` has from WebGPU."""
+
+    @property
+    def uses_subgroups(self) -> bool:
+        return bool(self.needs & SUBGROUP_FEATURES)
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
+SUBGROUP_SIZES = (4, 8, 16, 32, 64, 128)
+
 Assumption = Literal["robust-access", "full-subgroups", "forward-progress"]
 
 Freedom = Literal[

@@ -8,3 +8,14 @@ SOURCE_SUFFIXES = (".wgsl", ".comp", ".glsl", ".slang", ".spv")
 SPEC_SUFFIX = "_spec.py"
 DEFAULT_CASES = 36
 DEFAULT_TIMEOUT = 60.0
+PROFILES = (
+    "webgpu",
+    "webgpu-compat",
+    "android",
+    "apple",
+    "amd",
+    "intel",
+    "nvidia",
+    "adreno",
+    "mali",
+)

@@ -77,6 +77,8 @@ class Finding:
     condition: str | None = None
     """The simulator's freedom without which it does not fail."""
     access: AccessKind | None = None
+    profile: str | None = None
+    """The one that the kernel breaches."""
 
 
 @dataclass(frozen=True)

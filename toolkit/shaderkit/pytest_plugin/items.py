@@ -10,7 +10,7 @@ import pytest
 from shaderkit.backends.pool import Pool
 from shaderkit.commands.selection import choose_backends
 from shaderkit.errors import ShaderkitError, ToolError
-from shaderkit.gate import verdict
+from shaderkit.gate import known
 from shaderkit.model.names import BACKENDS
 from shaderkit.model.result import Result, written
 from shaderkit.report import wording
@@ -46,6 +46,7 @@ def _state(config: pytest.Config) -> PluginState:
             settings.cases if cases is None else arguments.whole("--shaderkit-cases", cases, 1),
             settings.timeout,
             saved=SavedFailures(settings.failures),
+            profiles=settings.load_profiles(),
         )
         requested = tuple(config.getoption("shaderkit_backend") or settings.backends)
         config.stash[_STATE] = PluginState(settings, pool, options, requested)
@@ -89,7 +90,7 @@ class KernelTest(pytest.Item):
                 pytest.skip(str(error))
             raise pytest.fail.Exception(str(error), pytrace=False) from None
         self.user_properties.append(("seed", state.options.seed))
-        self._conclude(verdict.with_known_failures(result, state.settings.known_failures), state)
+        self._conclude(known.with_known_failures(result, state.settings), state)
 
     def _conclude(self, result: Result, state: PluginState) -> None:
         for warning in result.warnings:

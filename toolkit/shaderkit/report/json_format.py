@@ -34,7 +34,7 @@ def render(report: model.Report) -> str:
 def _flat(result: model.Result, command: str) -> dict[str, Any]:
     record = asdict(result)
     timing, mutation = record.pop("timing"), record.pop("mutation")
-    on_device = ("backend", "device", "driver", "software", "left_out", "known_failure")
+    on_device = ("backend", "device", "driver", "software", "left_out")
     for key in on_device if command == "compile" else ("target", "files"):
         del record[key]
     if command in ("compile", "bench"):

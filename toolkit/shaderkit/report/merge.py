@@ -12,7 +12,7 @@ def merge(reports: Sequence[Report]) -> Report:
         raise UsageError(f"these reports are of different commands: {', '.join(sorted(commands))}")
     shards = dict.fromkeys((r.selection, *r.shard) for r in reports if r.shard)
     runs = dict.fromkeys((selection, count) for selection, _, count in shards)
-    differing = "; the reports differ in their kernels, backends or number of shards"
+    differing = "; the reports differ in their kernels, backends, profiles or number of shards"
     missing = dict.fromkeys(
         f"the report of shard {index}/{count} is missing{differing * (len(runs) > 1)}"
         for selection, count in runs

@@ -78,7 +78,8 @@ def distinct_findings(results: Sequence[Result]) -> Iterator[FindingGroup]:
     for result in results:
         for number, each in enumerate(result.findings):
             twins = sum(other.kind == each.kind for other in result.findings[:number])
-            what = each.message if each.kind == "compile" else (str(each.shape), each.seed, twins)
+            is_static = each.kind == "compile" or each.profile
+            what = each.message if is_static else (str(each.shape), each.seed, twins)
             key = (result.title, result.known_failure, each.kind, each.file, each.line, what)
             groups.setdefault(key, FindingGroup(result, each, [])).columns.append(column(result))
     return iter(groups.values())

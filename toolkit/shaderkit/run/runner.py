@@ -158,7 +158,7 @@ class BackendRunner:
         return PreparedJob(
             job,
             tuple(artifacts),
-            any(entry.needs & {"subgroups", "cooperative-matrix"} for entry in entries),
+            any(entry.uses_subgroups for entry in entries),
             any(entry.adds_in_f16 for entry in entries),
             any(entry.rounds_to_f16 for entry in entries),
             memories.memory_of,

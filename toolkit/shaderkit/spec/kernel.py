@@ -11,7 +11,7 @@ from hypothesis.errors import UnsatisfiedAssumption
 from hypothesis.strategies import SearchStrategy
 
 from shaderkit.errors import Discard, SpecError, TooLarge
-from shaderkit.model.behaviour import Assumption
+from shaderkit.model.behaviour import SUBGROUP_SIZES, Assumption
 from shaderkit.model.plan import Place, Plan
 from shaderkit.model.result import titled, written
 from shaderkit.model.source import Scalar, Source
@@ -21,7 +21,6 @@ from shaderkit.spec.imports import ImportScope
 from shaderkit.spec.values import seeded_globally
 
 Shape = Mapping[str, Scalar]
-SUBGROUP_SIZES = (4, 8, 16, 32, 64, 128)
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,13 +11,13 @@ from typing import Any, TypeVar
 from hypothesis.strategies import SearchStrategy
 
 from shaderkit.errors import SpecError
-from shaderkit.model.behaviour import RULED_OUT_BY
+from shaderkit.model.behaviour import RULED_OUT_BY, SUBGROUP_SIZES
 from shaderkit.model.names import BACKENDS, SPEC_SUFFIX
 from shaderkit.model.source import Scalar, Source
 from shaderkit.paths import normalized
 from shaderkit.spec import arguments, origin
 from shaderkit.spec.imports import ImportScope
-from shaderkit.spec.kernel import SUBGROUP_SIZES, Kernel, Shape
+from shaderkit.spec.kernel import Kernel, Shape
 
 Spec = TypeVar("Spec", bound=Callable[..., object])
 PathText = str | os.PathLike[str]

@@ -119,10 +119,10 @@ def spec_ids(editor: Editor, function: Id) -> set[int]:
     return {number for each in used for number in editor.decorations(each).get("SpecId", ())}
 
 
-def workgroup_bytes(editor: Editor, used: set[Id]) -> int:
-    """As WebGPU counts it: each variable rounded up to 16 bytes."""
+def workgroup_bytes(editor: Editor, used: set[Id], unit: int) -> int:
+    """Each variable is rounded up to `unit`, which WebGPU sets at 16."""
     variables = [inst.id for inst in editor.variables("Workgroup") if inst.id in used]
-    return sum(round_up(footprint(layout_of(editor, editor.pointee(v))), 16) for v in variables)
+    return sum(round_up(footprint(layout_of(editor, editor.pointee(v))), unit) for v in variables)
 
 
 def adds_in_f16(editor: Editor, function: Id) -> bool:

@@ -52,9 +52,11 @@ class OpenDevice:
     """The property flags of each memory type."""
     tick_nanoseconds: float
     description: Device
+    full_subgroup_size: int | None
+    """`None` before Vulkan 1.3, from which on a pipeline may require full subgroups."""
 
 
-def open_device(wanted: DeviceFilter) -> OpenDevice:
+def open_device(wanted: DeviceFilter, *, robust: bool) -> OpenDevice:
     structs = Structs()
     application = structs.new("ApplicationInfo", apiVersion=_VULKAN_1_3)
     try:
@@ -76,7 +78,7 @@ def open_device(wanted: DeviceFilter) -> OpenDevice:
     )
     families = vk.vkGetPhysicalDeviceQueueFamilyProperties(physical)
     family = next(i for i, f in enumerate(families) if f.queueFlags & vk.VK_QUEUE_COMPUTE_BIT)
-    handle, features, nv2 = _create(structs, physical, family, properties.apiVersion)
+    handle, features, nv2 = _create(structs, physical, family, properties.apiVersion, robust)
     if more.subgroups.supportedOperations & vk.VK_SUBGROUP_FEATURE_ARITHMETIC_BIT:
         features.add("subgroups")
     matrices = MatrixSupport(offers=())
@@ -101,6 +103,7 @@ def open_device(wanted: DeviceFilter) -> OpenDevice:
         [memory.memoryTypes[index].propertyFlags for index in range(memory.memoryTypeCount)],
         properties.limits.timestampPeriod,
         description,
+        more.subgroups.subgroupSize if properties.apiVersion >= _VULKAN_1_3 else None,
     )
 
 
@@ -119,7 +122,7 @@ def _properties(structs: Structs, physical: Any) -> tuple[Any, _MoreProperties]:
 
 
 def _create(
-    structs: Structs, physical: Any, family: int, version: int
+    structs: Structs, physical: Any, family: int, version: int, robust: bool
 ) -> tuple[Any, set[Feature], Any]:
     """The device, its features, and those of VK_NV_cooperative_matrix2 or a null pointer."""
     offered = vk.vkEnumerateDeviceExtensionProperties(physical, None)
@@ -142,7 +145,8 @@ def _create(
     for group in (*chain[1:-1], chain[-1].features):
         for field in dir(group):
             # Robust access would hide the overruns that guard bands are there to catch.
-            if "robust" in field.lower() or "CaptureReplay" in field or field == "protectedMemory":
+            hides_overruns = "robust" in field.lower() and not robust
+            if hides_overruns or "CaptureReplay" in field or field == "protectedMemory":
                 setattr(group, field, 0)
             elif field in _FEATURES and getattr(group, field):
                 features.add(_FEATURES[field])

@@ -11,13 +11,13 @@ import numpy as np
 import vulkan as vk
 
 from shaderkit.backends.driver import Command, Copy, Dispatch
-from shaderkit.backends.engine import Engine
 from shaderkit.backends.environments import DeviceFilter
 from shaderkit.backends.vulkan import pipeline as pipelines
 from shaderkit.backends.vulkan.device import open_device
 from shaderkit.backends.vulkan.structs import Structs, ffi
 from shaderkit.errors import CrashError
 from shaderkit.model.artifact import Artifact, EntryPoint
+from shaderkit.model.behaviour import Assumption
 from shaderkit.model.job import Bytes, Launch
 
 _USAGE = (
@@ -46,13 +46,10 @@ class _Buffer:
     memory: Any
 
 
-def open_engine(name: str, wanted: DeviceFilter) -> Engine:
-    return Engine(VulkanDriver(wanted))
-
-
 class VulkanDriver:
-    def __init__(self, wanted: DeviceFilter) -> None:
-        self._open = open_device(wanted)
+    def __init__(self, wanted: DeviceFilter, assumes: frozenset[Assumption]) -> None:
+        self._open = open_device(wanted, robust="robust-access" in assumes)
+        self._assumes = assumes
         self.device = self._open.description
         self._handle = handle = self._open.handle
         self._structs = new = Structs()
@@ -87,7 +84,11 @@ class VulkanDriver:
         self._staging, self._mapped = self._create_staging(1 << 20)
 
     def create_pipeline(self, artifact: Artifact, entry: EntryPoint, launch: Launch) -> Any:
-        return pipelines.create_pipeline(self._handle, artifact, entry, launch)
+        # Vulkan can promise full subgroups only to a workgroup that is whole ones wide.
+        size = self._open.full_subgroup_size
+        is_whole = size is not None and entry.workgroup_size[0] % size == 0
+        full = "full-subgroups" in self._assumes and entry.uses_subgroups and is_whole
+        return pipelines.create_pipeline(self._handle, artifact, entry, launch, full)
 
     def destroy_pipeline(self, pipeline: pipelines.Pipeline) -> None:
         pipeline.destroy(self._handle)

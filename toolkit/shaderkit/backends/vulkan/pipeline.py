@@ -38,7 +38,9 @@ def _descriptor_type(slot: Slot) -> Any:
     return _UNIFORM if slot.kind == "uniform" else _STORAGE
 
 
-def create_pipeline(device: Any, artifact: Artifact, entry: EntryPoint, launch: Launch) -> Pipeline:
+def create_pipeline(
+    device: Any, artifact: Artifact, entry: EntryPoint, launch: Launch, full_subgroups: bool
+) -> Pipeline:
     structs = Structs()
     groups = max((binding.slot.group + 1 for binding in launch.bindings), default=0)
     set_layouts = [_set_layout(device, launch, group) for group in range(groups)]
@@ -58,7 +60,7 @@ def create_pipeline(device: Any, artifact: Artifact, entry: EntryPoint, launch: 
         module = vk.vkCreateShaderModule(device, module_info[0], None)
         stage = structs.new(
             "PipelineShaderStageCreateInfo",
-            flags=_FULL_SUBGROUPS if entry.matrices.types else 0,
+            flags=_FULL_SUBGROUPS if full_subgroups or entry.matrices.types else 0,
             stage=COMPUTE,
             module=module,
             pName=structs.text(entry.symbol),

@@ -13,10 +13,11 @@ from shaderkit.compile.request import BuildRequest
 from shaderkit.compile.staging import dependencies
 from shaderkit.errors import CompileError, ShaderkitError, UnsupportedError
 from shaderkit.files import shown
-from shaderkit.model.artifact import Artifact, Target
+from shaderkit.model.artifact import Artifact, Feature, Target
 from shaderkit.model.names import DEFAULT_TIMEOUT
 from shaderkit.model.result import Finding, Result
 from shaderkit.model.source import Constants, Scalar, Source
+from shaderkit.profiles.needs import fits_none
 from shaderkit.toolchain.timeout import CompilerTimeout
 
 
@@ -33,6 +34,9 @@ class Unit:
     array_lengths: Mapping[str | tuple[int, int], int] = field(default_factory=dict)
     entries: Collection[str] | None = None
     """Those that a spec runs; `None` for a bare source."""
+    features: Mapping[Target, frozenset[Feature]] = field(default_factory=dict)
+    """For some targets, all that the code may use."""
+    is_profiled: bool = False
 
 
 _Outcome = Artifact | ShaderkitError
@@ -87,7 +91,8 @@ def _attempt(
 ) -> _Outcome:
     entries = None if unit.entries is None else frozenset(unit.entries)
     as_defaults &= bool(unit.constants)
-    request = BuildRequest(target, None, unit.constants, unit.array_lengths, entries, as_defaults)
+    device = unit.features.get(target)
+    request = BuildRequest(target, device, unit.constants, unit.array_lengths, entries, as_defaults)
     try:
         return fulfil(unit.source, request, translators.translate)
     except ShaderkitError as error:
@@ -148,7 +153,12 @@ def _deliver(
         return replace(result, status="skip", reason=str(outcome))
     if not isinstance(outcome, Artifact):
         return replace(result, status="error", reason=str(outcome))
-    result = replace(result, warnings=outcome.warnings + _ignored_constants(unit, outcome))
+    result = replace(
+        result,
+        warnings=outcome.warnings
+        + _ignored_constants(unit, outcome)
+        + _beyond_every_profile(unit, outcome),
+    )
     files = tuple(map(shown, folder.paths(stem, outcome)[:-1]))
     if check:
         if stale := folder.stale(stem, outcome):
@@ -177,3 +187,8 @@ def _ignored_constants(unit: Unit, artifact: Artifact) -> tuple[str, ...]:
     declared = {str(key) for constant in artifact.constants for key in (constant.name, constant.id)}
     unknown = [key for key in unit.constants if str(key) not in declared and unit.entries is None]
     return tuple(f"it declares no constant {key}" for key in unknown)
+
+
+def _beyond_every_profile(unit: Unit, artifact: Artifact) -> tuple[str, ...]:
+    used = (e for e in artifact.entry_points if unit.entries is None or e.name in unit.entries)
+    return () if unit.is_profiled else tuple(text for e in used for text in fits_none(artifact, e))

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from shaderkit.model.job import GUARD, OUTSIDE_VIEWS, Outcome
+from shaderkit.model.job import DROPPED, GUARD, OUTSIDE_VIEWS, Outcome
 from shaderkit.model.plan import Buffer
 from shaderkit.run import guards
 from shaderkit.validate.check.elements import Mask, whereabouts
@@ -34,7 +34,7 @@ class Judge:
         # After these, what was or was not written is anybody's guess.
         if not any(kind in ("divergent-barrier", "undefined") for kind, _ in found):
             found.update(self._unwritten())
-        if found or not values:
+        if not values or not all(identity.endswith(DROPPED) for _, identity in found):
             return found  # each is more specific than the mismatch that it may cause
         found.update(values(self._readback))
         return dict(self._blame_poison(found)) if found and not checks_accesses else found

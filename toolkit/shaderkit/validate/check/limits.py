@@ -1,13 +1,123 @@
-"""The `limit` check, which needs only a plan."""
+"""The `limit` checks, which need only a plan."""
 
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Literal, NamedTuple
+
+from shaderkit.compile.breaches import ProfileFit, fit_to
+from shaderkit.errors import SpecError
 from shaderkit.files import shown
+from shaderkit.model.buffer import buffers_in, byte_offset
+from shaderkit.model.job import Launch
 from shaderkit.model.launching import too_many_groups
-from shaderkit.model.plan import Plan
+from shaderkit.model.plan import Pass, Plan
 from shaderkit.model.result import Finding
+from shaderkit.model.source import Source
+from shaderkit.profiles.needs import Need, beyond, fits_none
+from shaderkit.profiles.profile import Profile
+from shaderkit.run.runner import PreparedJob, array_lengths, split_entry
+from shaderkit.toolchain.timeout import CompilerTimeout
+
+Topic = Literal["code", "binding", "offset", "subgroups"]
 
 
 def over_limit(plan: Plan) -> Finding | None:
     for step in plan.passes:
         if message := too_many_groups(step.entry, step.groups):
-            return Finding("limit", message, file=shown(step.place.file), line=step.place.line)
+            return _at_dispatch(step, message)
     return None
+
+
+def _at_dispatch(step: Pass, message: str) -> Finding:
+    return Finding("limit", message, file=shown(step.place.file), line=step.place.line)
+
+
+def beyond_every_profile(prepared: PreparedJob | None) -> Iterator[str]:
+    """Warnings, for a run that names no profile."""
+    if prepared:
+        launches = (step for step in prepared.job.steps if isinstance(step, Launch))
+        for launch, artifact in zip(launches, prepared.artifacts, strict=True):
+            for entry in (each for each in artifact.entry_points if each.name == launch.entry):
+                yield from fits_none(artifact, entry)
+
+
+class BreachKey(NamedTuple):
+    """The same for one breach at any shape."""
+
+    profile: str
+    topic: Topic
+    where: str
+
+
+class ProfileCheck:
+    """One kernel's sources against the chosen profiles. It needs no backend."""
+
+    def __init__(
+        self, sources: Mapping[str, Source], profiles: Sequence[Profile], timeout: float
+    ) -> None:
+        self.profiles = profiles
+        self.warnings: dict[str, None] = {}
+        self._sources = sources
+        self._patience = CompilerTimeout(timeout)
+        self._fits: dict[object, ProfileFit] = {}
+
+    def breaches(self, plan: Plan) -> dict[BreachKey, Finding]:
+        """Raises `SpecError` or `ToolError`."""
+        found: dict[BreachKey, Finding] = {}
+        for profile in self.profiles:
+            for step in plan.passes:
+                for key, finding in self._of_pass(profile, plan, step):
+                    found.setdefault(key, replace(finding, profile=profile.name))
+        return found
+
+    def _of_pass(
+        self, profile: Profile, plan: Plan, step: Pass
+    ) -> Iterator[tuple[BreachKey, Finding]]:
+        fit = self._fit(profile, step)
+        for each in fit.breaches:
+            where = f"{each.file}:{each.line}" if each.line else step.entry
+            yield BreachKey(profile.name, "code", where), each
+        for topic, message in _of_bindings(fit, profile, step):
+            yield BreachKey(profile.name, topic, ""), _at_dispatch(step, message)
+        if plan.subgroup_sizes and any(entry.uses_subgroups for entry in fit.entry_points):
+            claimed, offered = plan.subgroup_sizes, profile.subgroup_sizes
+            message = (
+                f"the spec claims subgroups of {', '.join(map(str, claimed))}, "
+                f"but the profile `{profile.name}` has {', '.join(map(str, offered))}"
+            )
+            if set(claimed).isdisjoint(offered):
+                yield BreachKey(profile.name, "subgroups", ""), _at_dispatch(step, message)
+            elif set(offered).difference(claimed):
+                self.warnings[f"{message}, so the host must require a size"] = None
+
+    def _fit(self, profile: Profile, step: Pass) -> ProfileFit:
+        lengths = array_lengths(step)
+        key = profile.name, step.entry, tuple(step.constants.items()), tuple(lengths.items())
+        if key not in self._fits:
+            try:
+                file, entry = split_entry(self._sources, step.entry)
+                with self._patience.applied():
+                    fit = fit_to(profile, self._sources[file], step.constants, lengths, [entry])
+            except SpecError as error:
+                raise SpecError(f"{step.place}: {error}") from None
+            self._fits[key] = fit
+        return self._fits[key]
+
+
+def _of_bindings(fit: ProfileFit, profile: Profile, step: Pass) -> Iterator[tuple[Topic, str]]:
+    limits, resources = profile.limits, fit.artifact.resources if fit.artifact else ()
+    for resource in (resources[index] for entry in fit.entry_points for index in entry.resources):
+        kind, keys = resource.kind, step.bind.keys() & {*resource.names, resource.address}
+        # A buffer inside a block's fields is an address, and not bound.
+        bound = [key for key in keys if kind != "push" and not isinstance(step.bind[key], Mapping)]
+        for key, buffer in ((k, each) for k in bound for each in buffers_in(step.bind[k])):
+            if kind == "storage" and buffer.nbytes > limits.storage_bytes:
+                need = Need("bytes in one storage binding", buffer.nbytes, limits.storage_bytes)
+                yield "binding", f"{beyond(profile, step.entry, [need])}; bind `{key}` in parts"
+            multiple = limits.storage_alignment if kind == "storage" else limits.uniform_alignment
+            if (offset := byte_offset(buffer)) % multiple:
+                message = (
+                    f"`{key}` is bound at byte {offset:,} of its buffer, "
+                    f"but the profile `{profile.name}` allows only multiples of {multiple}"
+                )
+                yield "offset", message

@@ -47,6 +47,11 @@ class Behaviours:
     def _permitted(self, freedoms: Freedoms) -> Freedoms:
         return self.allowed.intersection([*freedoms, "starvation"])
 
+    def includes(self, behaviour: Behaviour) -> bool:
+        """A case from another run may be of a device that these profiles do not have."""
+        is_size = behaviour.subgroup_size in (None, *self.sizes)
+        return is_size and self.allowed.issuperset(behaviour.freedoms or ())
+
     def round_of(self, seed: int) -> int:
         return (seed % values.FAR_NEGATIVE - self._first_seed) // values.ROUND
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from shaderkit.backends.pool import Pool
 from shaderkit.errors import SpecError, ToolError, UnsupportedError
@@ -123,6 +123,25 @@ class BackendResults:
             worst_error=self.worst_error,
         )
         return self.coverage.added_to(result) if self.runner.backend.records_coverage else result
+
+
+def joined(first: Result, later: Result) -> Result:
+    """Of two searches on one backend; the later one's coverage holds both."""
+    seen = {(each.kind, each.file, each.line, each.access) for each in first.findings}
+    new = (f for f in later.findings if (f.kind, f.file, f.line, f.access) not in seen)
+    worse = min(first, later, key=lambda each: ("error", "fail", "pass", "skip").index(each.status))
+    skips = [each for each in (first, later) if each.status == "skip" and each is not worse]
+    left_out = (f"some profiles were not simulated: {each.reason}" for each in skips)
+    return replace(
+        later,
+        status=worse.status,
+        reason=worse.reason,
+        cases=first.cases + later.cases,
+        findings=(*first.findings, *new),
+        warnings=tuple(dict.fromkeys((*first.warnings, *later.warnings, *left_out))),
+        left_out=first.left_out + later.left_out,
+        worst_error=max(first.worst_error or 0, later.worst_error or 0) or later.worst_error,
+    )
 
 
 def runners_for(

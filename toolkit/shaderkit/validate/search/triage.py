@@ -1,7 +1,7 @@
 """From a failing case to a finding: shrink it, and see which other backends fail it."""
 
 from collections import OrderedDict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -40,8 +40,15 @@ _LEGAL_DEVICE = "the simulator acted as another legal device, which these need n
 
 class Triage:
     def __init__(
-        self, variant: Variant, shapes: Shapes, backends: list[BackendResults], pool: Pool
+        self,
+        variant: Variant,
+        shapes: Shapes,
+        backends: list[BackendResults],
+        pool: Pool,
+        sizes: Sequence[int],
     ) -> None:
+        """`sizes`: those of the subgroups that the simulator runs."""
+        self._sizes = tuple(sizes)
         self._variant = variant
         self._shapes = shapes
         self._backends = backends
@@ -125,7 +132,7 @@ class Triage:
             )
 
         claimed = self._variant.kernel.subgroup_sizes
-        failing = tuple(filter(fails_at, claimed))
+        failing = tuple(filter(fails_at, self._sizes))
         listed = ", ".join(map(str, failing))
         sizes = (
             "every subgroup size"

@@ -4,14 +4,15 @@ import itertools
 import secrets
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import inf
 
 from shaderkit.backends.pool import Pool
-from shaderkit.errors import Discard, SpecError
-from shaderkit.model.behaviour import Freedom
+from shaderkit.errors import Discard, SpecError, ToolError
 from shaderkit.model.names import DEFAULT_CASES, DEFAULT_TIMEOUT
 from shaderkit.model.result import Finding, Result, written
+from shaderkit.profiles.profile import Profile
+from shaderkit.run.runner import BackendRunner
 from shaderkit.spec.kernel import Shape, Variant
 from shaderkit.validate.cases import replay
 from shaderkit.validate.cases.case_id import CaseId
@@ -19,14 +20,17 @@ from shaderkit.validate.cases.generator import CaseGenerator, PlannedCase
 from shaderkit.validate.cases.saved import SavedFailures
 from shaderkit.validate.cases.shapes import Shapes
 from shaderkit.validate.check.execution import Execution, check_plan
+from shaderkit.validate.check.limits import ProfileCheck, beyond_every_profile
 from shaderkit.validate.oracle.expected import Oracle
 from shaderkit.validate.oracle.mismatches import against
 from shaderkit.validate.search import group_limit
 from shaderkit.validate.search.behaviours import Behaviours, fitted
+from shaderkit.validate.search.breaches import BreachSearch, unseen
 from shaderkit.validate.search.budget import CaseSize
 from shaderkit.validate.search.lints import SpecLints
-from shaderkit.validate.search.results import BackendResults, runners_for
+from shaderkit.validate.search.results import BackendResults, joined, runners_for
 from shaderkit.validate.search.schedule import Schedule
+from shaderkit.validate.search.simulated import ProfileGroup, profile_groups
 from shaderkit.validate.search.triage import Triage
 
 
@@ -41,7 +45,7 @@ class SearchOptions:
     saved: SavedFailures | None = None
     also: Sequence[CaseId] = ()
     """Cases to try first."""
-    habits: frozenset[Freedom] = frozenset()
+    profiles: Sequence[Profile] = ()
     on_failure: Callable[[CaseId], None] = lambda _: None
     on_progress: Callable[[str], None] = lambda _: None
     on_simulated: Callable[[tuple[Execution, Oracle]], None] = lambda _: None
@@ -57,14 +61,37 @@ def validate_variant(
 ) -> list[Result]:
     """One result for each of `backends` that the kernel is meant for."""
     runners = runners_for(variant, backends, pool, options.timeout)
-    results = [BackendResults(variant, runner) for runner in runners]
+    if not runners:
+        return []
+    simulator = next((each for each in runners if each.backend.takes_behaviour), None)
     with variant.kernel.scope.active():
-        return _Search(variant, results, pool, options).run() if results else []
+        first, *others = profile_groups(
+            variant, options.profiles if simulator else (), options.timeout
+        )
+        if simulator:
+            simulator.sources = first.sources(variant)
+        backend_results = [BackendResults(variant, runner) for runner in runners]
+        results = _Search(variant, backend_results, pool, options, first).run()
+        for group in others:
+            assert simulator
+            index = runners.index(simulator)
+            runner = BackendRunner(group.sources(variant), simulator.worker, options.timeout)
+            again = BackendResults(variant, runner, coverage=backend_results[index].coverage)
+            # The first search has looked for the breaches of every profile.
+            unchecked = replace(options, profiles=())
+            (later,) = _Search(variant, [again], pool, unchecked, group).run()
+            results[index] = joined(results[index], later)
+    return results
 
 
 class _Search:
     def __init__(
-        self, variant: Variant, backends: list[BackendResults], pool: Pool, options: SearchOptions
+        self,
+        variant: Variant,
+        backends: list[BackendResults],
+        pool: Pool,
+        options: SearchOptions,
+        group: ProfileGroup,
     ) -> None:
         self._variant = variant
         self._backends = backends
@@ -72,7 +99,10 @@ class _Search:
         self._options = options
         self._shapes = Shapes(variant, options.seed, options.cases)
         kernel, first_seed = variant.kernel, self._shapes.first_seed
-        self._behaviours = Behaviours(kernel, first_seed, options.habits, kernel.subgroup_sizes)
+        self._behaviours = Behaviours(kernel, first_seed, group.habits, group.sizes(kernel))
+        self._group = group
+        self._check = ProfileCheck(variant.sources, options.profiles, options.timeout)
+        self._breaches = BreachSearch(variant, self._shapes, self._check)
         self._schedule = Schedule(self._behaviours, options.cases, options.timeout)
         self._scheduled = next((each for each in backends if each.runner.backend.counts_work), None)
         flags = ("--device", pool.device) if pool.device else ()
@@ -91,16 +121,20 @@ class _Search:
             over_limit = generator.over_limit
             if self._draws_shapes and not over_limit:
                 over_limit = group_limit.at_corners(variant, shapes)
-        except SpecError as error:
+            if self._draws_shapes and self._check.profiles:
+                self._breaches.try_corners()
+            breaches = list(self._breaches.shrunk())
+        except (SpecError, ToolError) as error:
             for results in self._backends:
                 results.error = str(error)
             return [results.result([], None) for results in self._backends]
 
         if failed := any(results.smallest for results in self._backends):
             self._options.on_progress("shrinking")
-        triage = Triage(variant, shapes, self._backends, self._pool)
+        triage = Triage(variant, shapes, self._backends, self._pool, self._behaviours.sizes)
         everywhere = [group_limit.shrunk(variant, shapes, *over_limit)] if over_limit else []
         warnings = list(self._lints.warnings(generator.discards, not failed))
+        warnings += self._check.warnings
         concluded = []
         for results in self._backends:
             found = triage.findings(results) + everywhere
@@ -110,11 +144,19 @@ class _Search:
                 if finding.kind not in ("compile", "limit", "timeout", "crash"):
                     self._options.on_failure(case)
             findings = [
-                replay.with_case(finding, variant, case, results.runner.name, self._flags)
-                for case, finding in found
+                self._with_case(finding, case, results)
+                for case, finding in found + unseen(breaches, found)
             ]
             concluded.append(results.result(findings, _why_nothing(generator)))
         return concluded
+
+    def _with_case(self, finding: Finding, case: CaseId, results: BackendResults) -> Finding:
+        names = [finding.profile] if finding.profile else []
+        if not names and results is self._scheduled:
+            names = [profile.name for profile in self._group.profiles]
+            finding = self._group.named_in(finding)
+        flags = (*self._flags, *(part for name in names for part in ("--profile", name)))
+        return replay.with_case(finding, self._variant, case, results.runner.name, flags)
 
     def _generator(self) -> CaseGenerator:
         options, shapes, seed = self._options, self._shapes, self._shapes.first_seed
@@ -132,6 +174,7 @@ class _Search:
             saved, examples = options.saved, self._variant.kernel.examples
             first += saved.cases(self._variant, shapes, self._behaviours.allowed) if saved else []
             first += [CaseId(shape, seed, origin="example") for shape in examples]
+        first = [case for case in first if self._behaviours.includes(case.behaviour)]
         return CaseGenerator(self._variant, first, stream, seed, options.cases)
 
     def _explore(self, generator: CaseGenerator) -> None:
@@ -141,6 +184,7 @@ class _Search:
                 return
             case, oracle = planned.case, Oracle(planned.plan)
             self._options.on_progress(f"case {number}: {written(case.shape)}")
+            self._breaches.observe(case, planned.plan)
             started = self._start(planned)
             # The reference and the next plan are computed while the backends work.
             usable = self._compute_reference(case, oracle, generator)
@@ -189,6 +233,8 @@ class _Search:
             execution.judge(self._pool, against(oracle))
             results.record(case, execution, oracle, count=case.origin != "saved")
             self._lints.measure(execution.errors)
+            if not (self._group.profiles or self._options.profiles):
+                results.warnings |= dict.fromkeys(beyond_every_profile(execution.prepared))
             if results is self._scheduled:
                 self._schedule.record(case, execution)
                 self._options.on_simulated((execution, oracle))

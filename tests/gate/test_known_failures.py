@@ -1,0 +1,48 @@
+import pytest
+
+DROPPED_READ = "let before = select(0.0, x[i - 1u], n == 0u);"
+ENTRY = """\
+[[known_failures]]
+kernel = "double"
+reason = "why"
+kind = "out-of-bounds"
+access = "read"
+text = "x[i-1u]"
+"""
+
+
+@pytest.mark.parametrize(
+    ("rest", "code"),
+    [
+        ("\ny[i] = 2.0 * x[i] + before;", 0),
+        (" y[i] = 2.0 * x[i] + before; if (i == 0u) { y[n] = x[i]; }", 1),
+        ("\ny[i] = 2.0 * x[i] + before + select(0.0, x[i + 1u], n == 0u);", 1),
+        ("\ny[i] = 3.0 * x[i] + before;", 1),
+    ],
+    ids=["alone", "a write on its line", "another line", "a wrong value"],
+)
+def test_a_waived_read_hides_nothing_else(project, rest, code):
+    project.kernel(body=DROPPED_READ + rest)
+    project.write("shaderkit.toml", ENTRY)
+    run = project.run("validate", "-b", "sim", "--cases", 2)
+    assert (run.code, run.results[0]["status"]) == (code, "fail")
+
+
+@pytest.mark.parametrize(
+    ("term", "options", "settings"),
+    [
+        ("select(0.0, x[i - 1u], n == 0u)", "", ENTRY),
+        ("select(0.0, x[i - 1u], n == 0u)", "assumes=['robust-access']", ""),
+        ("0.0 * min(1.0, max(-1.0, x[i - 1u]))", "", ENTRY),
+    ],
+    ids=["known", "assumed", "known and used"],
+)
+def test_mutate_counts_only_what_is_not_waived(project, term, options, settings):
+    project.kernel(body=f"let before = {term};\ny[i] = 2.0 * x[i] + before;", options=options)
+    project.write("shaderkit.toml", f"cases = 3\n{settings}")
+    run = project.run("mutate", "--seed", 1)
+    (result,) = run.results
+    assert (run.code, result["status"]) == (0, "pass")
+    assert result["killed"]
+    assert any("x[i - 1u]" in each["text"] for each in result["survived"])
+    assert not any("*" in each["change"] and each["line"] == 10 for each in result["survived"])

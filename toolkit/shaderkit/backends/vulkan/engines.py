@@ -1,0 +1,40 @@
+"""A logical device for each set of assumptions, since robust access is a whole device's."""
+
+from shaderkit.backends.engine import Engine
+from shaderkit.backends.environments import DeviceFilter
+from shaderkit.backends.vulkan.driver import VulkanDriver
+from shaderkit.model.artifact import Artifact
+from shaderkit.model.behaviour import Assumption
+from shaderkit.model.job import Job, Outcome, Samples
+
+_REQUIRABLE: frozenset[Assumption] = frozenset({"robust-access", "full-subgroups"})
+
+
+def open_engine(name: str, wanted: DeviceFilter) -> "VulkanEngines":
+    return VulkanEngines(wanted)
+
+
+class VulkanEngines:
+    def __init__(self, wanted: DeviceFilter) -> None:
+        self._wanted = wanted
+        self._artifacts: dict[str, Artifact] = {}
+        self._engines: dict[frozenset[Assumption], Engine] = {}
+        self.device = self._engine(frozenset()).device
+
+    def load(self, artifact: Artifact) -> None:
+        self._artifacts[artifact.key] = artifact
+        for engine in self._engines.values():
+            engine.load(artifact)
+
+    def run(self, job: Job) -> Outcome:
+        return self._engine(job.assumes & _REQUIRABLE).run(job)
+
+    def measure(self, job: Job) -> Samples:
+        return self._engine(job.assumes & _REQUIRABLE).measure(job)
+
+    def _engine(self, assumes: frozenset[Assumption]) -> Engine:
+        if assumes not in self._engines:
+            engine = self._engines[assumes] = Engine(VulkanDriver(self._wanted, assumes))
+            for artifact in self._artifacts.values():
+                engine.load(artifact)
+        return self._engines[assumes]

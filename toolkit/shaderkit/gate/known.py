@@ -1,0 +1,61 @@
+"""Which findings the settings expect."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from fnmatch import fnmatchcase
+
+from shaderkit.excerpts import source_line
+from shaderkit.model.result import Finding, Result
+from shaderkit.settings import KnownFailure, Settings
+
+STARTED_TO_PASS = "a known failure now passes; remove it from the settings"
+
+
+def with_known_failures(result: Result, settings: Settings) -> Result:
+    if result.status == "pass" and (entries := _entries_for(result, settings)):
+        warning = f"{STARTED_TO_PASS}: {entries[0].reason}"
+        return replace(result, warnings=(*result.warnings, warning))
+    reasons = [reason_for(finding, result, settings) for finding in result.findings]
+    if result.status == "fail" and reasons and all(reasons):
+        return replace(result, known_failure="; ".join(dict.fromkeys(map(str, reasons))))
+    return result
+
+
+def reason_for(finding: Finding, result: Result, settings: Settings) -> str | None:
+    """Why this finding is expected in that result's variant, backend and device, if it is."""
+    entries = _entries_for(result, settings)
+    return next((entry.reason for entry in entries if _covers(entry, finding)), None)
+
+
+def _entries_for(result: Result, settings: Settings) -> list[KnownFailure]:
+    return [
+        entry
+        for entry in settings.known_failures
+        if (fnmatchcase(result.kernel, entry.kernel) or result.title == entry.kernel)
+        and entry.backend in (None, result.backend)
+        and (entry.device or "").lower() in (result.device or "").lower()
+        and (not entry.profiles or set(entry.profiles) & set(settings.profiles))
+    ]
+
+
+def _covers(entry: KnownFailure, finding: Finding) -> bool:
+    return (
+        entry.kind in (None, finding.kind)
+        and entry.access in (None, finding.access)
+        and (not entry.profiles or finding.profile in (None, *entry.profiles))
+        and (entry.text is None or _unspaced(entry.text) in _unspaced(source_line(finding)))
+    )
+
+
+def _unspaced(text: str) -> str:
+    """So that an entry outlives a formatter."""
+    return "".join(text.split())
+
+
+def stale_entries(known: Sequence[KnownFailure], kernels: Sequence[str]) -> list[str]:
+    return [
+        f"the known failure of {entry.kernel!r} names no kernel; remove it from the settings"
+        for entry in known
+        if entry.kernel not in kernels
+        and not any(fnmatchcase(name, entry.kernel) for name in kernels)
+    ]

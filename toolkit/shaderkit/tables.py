@@ -1,0 +1,61 @@
+"""TOML files whose keys are checked against rules."""
+
+import difflib
+import tomllib
+from collections.abc import Callable, Collection, Mapping
+from pathlib import Path
+from typing import Any
+
+from shaderkit.errors import UsageError
+from shaderkit.files import read_text, shown
+
+Rule = tuple[str, Callable[[Any], bool]]
+"""What a value must be, in words, and the test of that."""
+
+TEXT: Rule = ("text", lambda value: isinstance(value, str) and bool(value.strip()))
+TABLE: Rule = ("a table", lambda value: isinstance(value, dict))
+POSITIVE: Rule = ("a whole number above 0", lambda value: type(value) is int and value > 0)
+
+
+def version(current: int) -> Rule:
+    return f"{current} (for a higher one, upgrade shaderkit)", lambda value: value == current
+
+
+def one_of(allowed: tuple[object, ...]) -> Rule:
+    return f"one of {', '.join(map(str, allowed))}", lambda value: value in allowed
+
+
+def list_of(rule: Rule, least: int = 1) -> Rule:
+    wanted, test = rule
+    return (
+        f"a list, each item {wanted}",
+        lambda value: isinstance(value, list) and len(value) >= least and all(map(test, value)),
+    )
+
+
+def read(file: Path) -> str:
+    try:
+        return read_text(file)
+    except OSError as error:
+        raise UsageError(f"{shown(file)} cannot be read: {error.strerror}") from None
+
+
+def parse(file: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(read(file))
+    except tomllib.TOMLDecodeError as error:
+        raise UsageError(f"{shown(file)} is not valid TOML: {error}") from None
+
+
+def hint(word: str, known: Collection[str], what: str) -> str:
+    close = difflib.get_close_matches(word, known, 1)
+    return f"did you mean `{close[0]}`?" if close else f"the {what} are {', '.join(known)}"
+
+
+def check(table: Mapping[str, Any], rules: Mapping[str, Rule], where: str) -> None:
+    for key, value in table.items():
+        if key not in rules:
+            raise UsageError(f"{where}: unknown key `{key}`; {hint(key, rules, 'keys')}")
+        wanted, test = rules[key]
+        if not test(value):
+            raise UsageError(f"{where}: `{key}` is {value!r}, but it must be {wanted}")
