@@ -41,3 +41,20 @@ def test_a_local_array_of_buffers(write, run):
     """
     bind = {"a": np.uint32([0]), "b": np.uint32([4]), "unused": np.uint32([0])}
     assert run(write("kernel.slang", text), bind)["a"].tolist() == [5]
+
+
+def test_a_barrier_after_switches_with_one_way_through(write, run):
+    text = f"""
+        RWStructuredBuffer<uint> o;
+        {HEAD} void main() {{
+            uint n = 5;
+            switch (o[0]) {{ default:
+                switch (o[1]) {{ default:
+                    switch (o[2]) {{ case 0: ++n; case 4: {{}} }}
+                }}
+            }}
+            GroupMemoryBarrierWithGroupSync();
+            o[0] = n;
+        }}
+    """
+    assert run(write("kernel.slang", text), {"o": np.uint32([1, 2, 0])})["o"].tolist() == [6, 2, 0]

@@ -71,6 +71,9 @@ class _Structurizer:
                     block.instructions = [replace(merge, op="BranchConditional", args=fork)]
                     self._function.blocks.append(code)
                     self._loops.add(block.label)
+                elif len(targets := set(graph.successors(block))) == 1:
+                    # What follows would end up inside, where a browser takes it to diverge.
+                    block.instructions[-1] = replace(merge, op="Branch", args=[*targets])
         return ends
 
     def run(self) -> None:
