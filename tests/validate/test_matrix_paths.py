@@ -164,3 +164,14 @@ def test_matrices_through_addresses_and_views(project):
     inside, past = project.run("validate", "-b", "sim", "--cases", 1).results
     assert inside["status"] == "pass"
     assert [(each["kind"], each["line"]) for each in past["findings"]] == [("out-of-bounds", 13)]
+
+    shifted = '"z": case.state(case.random((258,)))[2:]'
+    project.write("shaders/k_spec.py", spec.replace('"z": z[1]', shifted))
+    (finding,) = project.run("validate", "-k", "k[START=0]", "-b", "sim", "--cases", 1).findings
+    assert (finding["line"], "8 bytes past an aligned address" in finding["message"]) == (14, True)
+
+
+def test_a_profile_decides_the_path(project):
+    write(project, matrix="m = m + m + m;")
+    assert project.run("validate", "-b", "sim", "--cases", 1, "--profile", "apple").code == 0
+    assert project.run("validate", "-b", "sim", "--cases", 1, "--profile", "nvidia").code == 1

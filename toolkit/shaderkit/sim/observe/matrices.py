@@ -101,6 +101,9 @@ class MatrixChecker(Observer):
         *indices, stride = where
         access, alignment = op.access, gcd(_MOST_ALIGNMENT, op.run_size)
         start = np.int64(access.offsets[0])
+        if not access.variable.addressed:  # a view may start anywhere
+            offsets = [each.offset for each in self.machine.memory.ranges[access.variable]]
+            start += np.take(offsets, indices[0] if access.variable.arrayed else 0, mode="clip")
         for index, axis in zip(indices, access.axes, strict=False):
             if axis.stride % alignment:
                 start = start + index.astype(np.int64) * axis.stride
