@@ -1,8 +1,6 @@
 // y = x / sqrt(mean(x²) + epsilon) · weight along each row. Dispatch one workgroup a row.
 
-#if SK_SUBGROUPS
-enable subgroups;
-#endif
+#include "../common/reduce.wgsl"
 
 struct Params { cols: u32, epsilon: f32 }
 
@@ -12,24 +10,6 @@ struct Params { cols: u32, epsilon: f32 }
 @group(0) @binding(3) var<uniform> params: Params;
 
 const THREADS = 256u;
-
-var<workgroup> partial: array<f32, THREADS>;
-
-fn workgroup_sum(value: f32, thread: u32) -> f32 {
-#if SK_SUBGROUPS
-    let width = subgroupAdd(1u);
-    partial[thread] = subgroupAdd(value);
-#else
-    let width = 1u;
-    partial[thread] = value;
-#endif
-    workgroupBarrier();
-    var sum = 0.0;
-    for (var i = 0u; i < THREADS; i += width) {
-        sum += partial[i];
-    }
-    return sum;
-}
 
 @compute @workgroup_size(THREADS)
 fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) thread: u32) {
