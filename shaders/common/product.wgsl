@@ -12,7 +12,7 @@ const TILE = LANES * SPAN;
 const CREWS = THREADS / LANES;
 const ROWS = 4u * CREWS;
 const RUNS = TILE / 32u;
-const X_LOADS = VECTORS * TILE / 4u / THREADS;  // 2 for one vector, else 4
+const X_LOADS = VECTORS * TILE / 4u / THREADS;  // 1, 2 or 4
 
 // Runs of 32 columns take nine vec4 each, to spread the memory banks.
 var<workgroup> x_tile: array<vec4f, VECTORS * RUNS * 9u>;
@@ -59,17 +59,24 @@ fn fetch_x(at: Window, thread: u32) -> mat4x4f {
 }
 
 fn stage_x(fours: mat4x4f, thread: u32) {
-    let i = (thread + thread / 8u) + FOUR * (THREADS / 8u * 9u);
+    // Half a run of k4's codes has fours 0, 1, 4 and 5 of the run, and the other half the rest.
+    let by_halves = thread % 2u + (thread & 2u) * 2u + (thread & 4u) / 2u;
+    let four = select(thread % 8u, by_halves, SPAN == 16u);
+    let i = (thread / 8u * 9u + four) + FOUR * (THREADS / 8u * 9u);
     x_tile[i.x] = fours[0];
-    x_tile[i.y] = fours[1];
-#if VECTORS > 1
-    x_tile[i.z] = fours[2];
-    x_tile[i.w] = fours[3];
-#endif
+    if X_LOADS > 1u {
+        x_tile[i.y] = fours[1];
+    }
+    if X_LOADS > 2u {
+        x_tile[i.z] = fours[2];
+        x_tile[i.w] = fours[3];
+    }
 }
 
-fn staged_x(vector: u32, run: u32, four: u32) -> vec4f {
-    return x_tile[(vector * RUNS + run) * 9u + four];
+// One of the fours that a lane's piece meets.
+fn staged_x(vector: u32, lane: u32, four: u32) -> vec4f {
+    let first = lane * (SPAN / 4u);
+    return x_tile[first + first / 8u + (vector * RUNS * 9u + four)];
 }
 
 // One piece of each of four rows.

@@ -18,18 +18,16 @@ const DEPTH = 7u;
 struct Sums { low: mat4x4f, high: mat4x4f }
 struct Sets { first: Sums, second: Sums }
 
-fn four_vectors(v: u32, run: u32, four: u32) -> mat4x4f {
+fn four_vectors(v: u32, lane: u32, four: u32) -> mat4x4f {
     return mat4x4f(
-        staged_x(v, run, four), staged_x(v + 1u, run, four),
-        staged_x(v + 2u, run, four), staged_x(v + 3u, run, four),
+        staged_x(v, lane, four), staged_x(v + 1u, lane, four),
+        staged_x(v + 2u, lane, four), staged_x(v + 3u, lane, four),
     );
 }
 
-fn add_columns(sets: Sets, first: vec4u, second: vec4u, offset: u32, thread: u32) -> Sets {
-    let run = lane_of(thread) / 2u;
-    let four = lane_of(thread) % 2u * 2u + offset;
-    let low = four_vectors(0u, run, four);
-    let high = four_vectors(4u, run, four);
+fn add_columns(sets: Sets, first: vec4u, second: vec4u, four: u32, thread: u32) -> Sets {
+    let low = four_vectors(0u, lane_of(thread), four);
+    let high = four_vectors(4u, lane_of(thread), four);
     let a = four_columns(first, 0u, thread);
     let b = four_columns(second, 1u, thread);
     return Sets(
@@ -42,7 +40,7 @@ fn add_words(sets: Sets, loads: Loads, word: u32, thread: u32) -> Sets {
     let first = words_at(loads.first, word);
     let second = words_at(loads.second, word);
     let high = add_columns(sets, first >> vec4u(4), second >> vec4u(4), word, thread);
-    return add_columns(high, first, second, word + 4u, thread);
+    return add_columns(high, first, second, word + 2u, thread);
 }
 
 // `depth` of the block's four rows count.
