@@ -233,11 +233,17 @@ fn split(
         let dots = add_block(queries.low * wide.low, queries.high, wide.high);
         starts = row_starts(group.x, first + splits * tile + order);
         keys = LOAD(k, starts, lane);
-#if !KV_F16
+        let present = values;
+#if KV_F16
+        // NVIDIA's driver waits for the next keys and values together, so they start together.
+        values = LOAD(v, starts, lane);
+#else
         workgroupBarrier();  // only to keep the driver from putting those loads off
 #endif
-        state = advance(state, sum_scores(dots, visible, thread, width), widen(values));
+        state = advance(state, sum_scores(dots, visible, thread, width), widen(present));
+#if !KV_F16
         values = LOAD(v, starts, lane);
+#endif
     }
     write_share(state, share_start(group, group.z), thread, width);
 }
