@@ -57,14 +57,14 @@ def quantize(x: Floats) -> tuple[NDArray[np.uint32], NDArray[np.float16]]:
     return pack(np.searchsorted(MIDPOINTS, _normalized(x))), absmax(x).astype(np.float16)
 
 
-def dequantize(words: Integers, peaks: Floats, count: int) -> Floats:
-    values: Floats = LEVELS[unpack(words)[:count]] * np.repeat(peaks, BLOCK)[:count]
+def dequantize(words: Integers, peaks: Floats, count: int, levels: Floats = LEVELS) -> Floats:
+    values: Floats = levels[unpack(words)[:count]] * np.repeat(peaks, BLOCK)[:count]
     return values
 
 
-def matvec(words: Integers, peaks: Floats, x: Floats, rows: int) -> Floats:
+def matvec(words: Integers, peaks: Floats, x: Floats, rows: int, levels: Floats = LEVELS) -> Floats:
     """The matrix [rows, len(x)], quantized as one flat run, times `x`."""
-    return dequantize(words, peaks, rows * len(x)).reshape(rows, len(x)) @ x
+    return dequantize(words, peaks, rows * len(x), levels).reshape(rows, len(x)) @ x
 
 
 def check_codes(x: Floats, words: Integers) -> None:

@@ -56,6 +56,16 @@ def nf4_dequantize(case: sk.Case, count: int) -> None:
     case.cost(bytes=codes.nbytes + absmax.nbytes + 2 * count)
 
 
+def plan_matvec(case, rows, cols, levels):
+    codes, absmax = draw_quantized(case, rows * cols)
+    x = case.random(cols)
+    y = case.output(rows)
+    case.expect(y, partial(nf4.matvec, levels=levels), codes, absmax, x, rows)
+    case.cost(flops=2 * rows * cols, bytes=codes.nbytes + absmax.nbytes + 4 * (rows + cols))
+    params = {"rows": rows, "cols": cols}
+    return {"params": params, "codes": codes, "absmax": absmax, "x": pad_columns(x, 4, 1e9), "y": y}
+
+
 @sk.kernel(
     "matvec.wgsl",
     shapes={"rows": sk.dim(1, 70), "cols": sk.dim(1, 2200)},
@@ -63,15 +73,22 @@ def nf4_dequantize(case: sk.Case, count: int) -> None:
     bench={"14336 x 4096": {"rows": ROWS, "cols": COLS}},
 )
 def nf4_matvec(case: sk.Case, rows: int, cols: int) -> None:
-    codes, absmax = draw_quantized(case, rows * cols)
-    x = case.random(cols)
-    y = case.output(rows)
     period = 32 // gcd(cols, 32)
-    bind = {"codes": codes, "absmax": absmax, "x": pad_columns(x, 4, 1e9), "y": y}
     case.dispatch(
         groups=period * ceil_div(rows, 16 * period),
-        bind={**bind, "params": {"rows": rows, "cols": cols}},
+        bind=plan_matvec(case, rows, cols, nf4.LEVELS),
         constants={"ALIGNED": cols % 4 == 0},
     )
-    case.expect(y, nf4.matvec, codes, absmax, x, rows)
-    case.cost(flops=2 * rows * cols, bytes=codes.nbytes + absmax.nbytes + 4 * (rows + cols))
+
+
+@sk.kernel(
+    "matvec_pairs.comp",
+    variants={"COPIES": [32, 16]},
+    backends=["sim", "vulkan"],
+    shapes={"rows": sk.dim(1, 240), "cols": sk.dim(32, 8400, multiple_of=32)},
+    examples=[{"rows": 117, "cols": 4192}],
+    bench={"14336 x 4096": {"rows": ROWS, "cols": COLS}},
+)
+def nf4_matvec_pairs(case: sk.Case, rows: int, cols: int) -> None:
+    bind = plan_matvec(case, rows, cols, nf4.LEVELS.astype(np.float16))
+    case.dispatch(groups=ceil_div(rows, 112), bind=bind)
