@@ -21,6 +21,7 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 HEADS, KV_HEADS, DIM = 32, 8, 128
 ROWS, COLS = 14_336, 4096
 INT4_GROUP = 64  # as NF4's blocks
+BUCKETS = (512, 256)  # k4's
 ROTATED_BYTES = 512 << 20
 CALLS, REPLAYS = 16, 9
 SDPA_BACKENDS = ("FLASH_ATTENTION", "CUDNN_ATTENTION", "EFFICIENT_ATTENTION", "MATH")
@@ -102,6 +103,32 @@ def int4_ways(vectors: int) -> Ways:
     return {f"int4pack, {n} inner tiles": (multiply, partial(make, n)) for n in (2, 4, 8)}
 
 
+def softmax_ways(rows: int, cols: int) -> Ways:
+    def make() -> tuple:
+        return (normal(rows, cols, dtype=torch.float32),)
+
+    return {"softmax": (partial(torch.softmax, dim=1), make)}
+
+
+def rms_norm_ways(rows: int, cols: int) -> Ways:
+    def make() -> tuple:
+        return normal(rows, cols, dtype=torch.float32), normal(cols, dtype=torch.float32)
+
+    def normalize(x: torch.Tensor, weight: torch.Tensor) -> torch.Tensor:
+        return functional.rms_norm(x, (cols,), weight, eps=1e-6)
+
+    return {"rms_norm": (normalize, make)}
+
+
+def sort_ways(count: int, bucket: int) -> Ways:
+    """Only the first step of k4's quantizer. PyTorch's sort also writes the indices."""
+
+    def make() -> tuple:
+        return (normal(count // bucket, bucket, dtype=torch.float32),)
+
+    return {"sort": (partial(torch.sort, dim=1), make)}
+
+
 def workloads() -> Iterator[tuple[str, Ways]]:
     for name, dtype in (("f32", torch.float32), ("f16", torch.float16)):
         for keys in (8192, 32_768):
@@ -111,6 +138,10 @@ def workloads() -> Iterator[tuple[str, Ways]]:
     for vectors in (1, 8):
         yield f"f16 weights times {vectors}", linear_ways(vectors)
         yield f"int4 weights times {vectors}", int4_ways(vectors)
+    yield "softmax, 64 x 128256", softmax_ways(64, 128_256)
+    yield "RMSNorm, 4096 x 4096", rms_norm_ways(4096, 4096)
+    for bucket in BUCKETS:
+        yield f"sort, 1024 x 4096 in runs of {bucket}", sort_ways(1024 * COLS, bucket)
 
 
 def time_ways(ways: Ways) -> dict[str, float]:
