@@ -1,4 +1,4 @@
-"""Grouped-query attention for prefill: f32 with every mask, and causal f16 on matrix units."""
+"""Grouped-query attention for prefill: f32 with every mask, and f16 on matrix units."""
 
 import numpy as np
 from hypothesis import strategies as st
@@ -67,7 +67,17 @@ F16_SHAPES = {
     "seq": sk.dim(1, 280),
     "kv_len": sk.dim(1, 300),
     "dim": sk.dim(16, 128, multiple_of=16),
+    "causal": st.booleans(),
 }
+F16_BENCH = {
+    "2048 tokens": {**LLAMA, "causal": True},
+    "encode, 2048 tokens": {**LLAMA, "causal": False},
+}
+
+
+def plan_f16(case, kv_heads, ratio, seq, kv_len, dim, causal):
+    visible = visible_keys(case, seq, kv_len, "causal" if causal else "none", None)
+    return plan(case, "float16", kv_heads, ratio, seq, kv_len, dim, visible)
 
 
 @sk.kernel(
@@ -78,13 +88,30 @@ F16_SHAPES = {
 )
 @sk.kernel(
     "gqa_attention_f16.comp",
-    backends=["vulkan"],
+    backends=["sim", "vulkan"],
     # Mesa's software driver needs minutes to compile the unrolled code of a large fixed dim.
     shapes={**F16_SHAPES, "fixed": st.just(False)},
-    examples=[{**SMALL, "seq": 150, "kv_len": 170, "dim": 16, "fixed": True}],
-    bench={"2048 tokens": {**LLAMA, "fixed": True}},
+    examples=[{**SMALL, "seq": 150, "kv_len": 170, "dim": 16, "causal": True, "fixed": True}],
+    bench={label: {**shape, "fixed": True} for label, shape in F16_BENCH.items()},
 )
-def gqa_attention_f16(case: sk.Case, kv_heads, ratio, seq, kv_len, dim, fixed=False) -> None:
-    bind = plan(case, "float16", kv_heads, ratio, seq, kv_len, dim, causal_mask(seq, kv_len))
-    constants = {"FIXED_DIM": dim if fixed else 0}
-    case.dispatch(groups=(kv_heads * ratio, ceil_div(seq, 64)), bind=bind, constants=constants)
+def gqa_attention_f16(case: sk.Case, kv_heads, ratio, seq, kv_len, dim, causal, fixed=False):
+    case.dispatch(
+        groups=(kv_heads * ratio, ceil_div(seq, 64)),
+        bind=plan_f16(case, kv_heads, ratio, seq, kv_len, dim, causal),
+        constants={"FIXED_DIM": dim if fixed else 0, "CAUSAL": causal},
+    )
+
+
+@sk.kernel(
+    "nvidia.comp",
+    backends=["sim", "vulkan"],
+    subgroup_sizes=[32],
+    shapes={**F16_SHAPES, "ratio": sk.dim(1, 9)},
+    bench=F16_BENCH,
+)
+def gqa_attention_f16_nvidia(case: sk.Case, kv_heads, ratio, seq, kv_len, dim, causal) -> None:
+    case.dispatch(
+        groups=(kv_heads, ceil_div(ratio * ceil_div(seq, 16), 8)),
+        bind=plan_f16(case, kv_heads, ratio, seq, kv_len, dim, causal),
+        constants={"DIM": dim, "CAUSAL": causal},
+    )
