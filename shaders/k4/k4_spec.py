@@ -55,11 +55,11 @@ def k4_dequantize(case: sk.Case, rows: int, cols: int, row_groups: int) -> None:
     case.cost(bytes=codes.nbytes + tables.nbytes + 4 * rows * cols)
 
 
-def plan_product(case, tile, rows, cols, vectors, k4_side):
-    """W·xᵀ with k4 on the left, x·Wᵀ on the right. `tile`: a workgroup's rows and vectors."""
+def plan_product(case, rows, cols, vectors, k4_side, dtype="float32"):
+    """W·xᵀ with k4 on the left, x·Wᵀ on the right. Returns the bindings."""
     bucket = case.variant["BUCKET"]
     codes, tables = draw_quantized(case, rows, cols)
-    x = case.random((vectors, cols))
+    x = case.random((vectors, cols), dtype)
     left = k4_side == "left"
     y = case.output((rows, vectors) if left else (vectors, rows))
     params = {
@@ -69,16 +69,12 @@ def plan_product(case, tile, rows, cols, vectors, k4_side):
         "row_stride": vectors if left else 1,
         "vector_stride": 1 if left else rows,
     }
-    padded = pad_columns(x.ravel(), 4, 1e9)  # what follows the last value must not count
-    case.dispatch(
-        groups=(ceil_div(rows, tile[0]), ceil_div(vectors, tile[1])),
-        bind={"params": params, "codes": codes, "tables": tables, "x": padded, "y": y},
-        constants={"ALIGNED": cols % 4 == 0},
-    )
     transposed = partial(np.transpose, axes=(0, 1) if left else (1, 0))
     case.expect(y, lambda *args: transposed(k4.matmul(*args)), codes, tables, x, bucket)
     moved = codes.nbytes + tables.nbytes + x.nbytes + 4 * rows * vectors
     case.cost(flops=2 * rows * cols * vectors, bytes=moved)
+    padded = pad_columns(x.ravel(), 4, 60_000)  # what follows the last value must not count
+    return {"params": params, "codes": codes, "tables": tables, "x": padded, "y": y}
 
 
 @sk.kernel(
@@ -88,7 +84,9 @@ def plan_product(case, tile, rows, cols, vectors, k4_side):
     bench={"14336 x 4096": {**LARGE, "vectors": 1}},
 )
 def k4_matvec(case: sk.Case, rows: int, cols: int, vectors: int) -> None:
-    plan_product(case, (16, 1), rows, cols, vectors, "right")
+    bind = plan_product(case, rows, cols, vectors, "right")
+    constants = {"ALIGNED": cols % 4 == 0}
+    case.dispatch(groups=(ceil_div(rows, 16), vectors), bind=bind, constants=constants)
 
 
 @sk.kernel(
@@ -103,4 +101,35 @@ def k4_matvec(case: sk.Case, rows: int, cols: int, vectors: int) -> None:
     bench={"14336 x 4096, 8 vectors": {**LARGE, "vectors": 8, "k4_side": "right"}},
 )
 def k4_matmul(case: sk.Case, rows: int, cols: int, vectors: int, k4_side: str) -> None:
-    plan_product(case, (56, 8), rows, cols, vectors, k4_side)
+    bind = plan_product(case, rows, cols, vectors, k4_side)
+    groups = (ceil_div(rows, 56), ceil_div(vectors, 8))
+    case.dispatch(groups=groups, bind=bind, constants={"ALIGNED": cols % 4 == 0})
+
+
+F16_SHAPES = {
+    "rows": sk.dim(1, 70),
+    "vectors": sk.dim(1, 18),
+    "k4_side": st.sampled_from(["left", "right"]),
+    "row_groups": sk.dim(1, 3),
+}
+
+
+@sk.kernel(
+    "matmul_f16.comp",
+    name="k4_matmul_f16_plain",
+    defines={"SK_COOPERATIVE_MATRIX": 0, "BUCKET": 256},
+    shapes={**F16_SHAPES, "cols": sk.dim(8, 600, multiple_of=8)},
+)
+@sk.kernel(
+    "matmul_f16.comp",
+    variants=BUCKETS,
+    backends=["sim", "vulkan"],
+    shapes={**F16_SHAPES, "cols": sk.dim(8, 4400, multiple_of=8)},
+    examples=[{"rows": 35, "cols": 4168, "vectors": 9, "k4_side": "left", "row_groups": 2}],
+    bench={
+        "14336 x 4096, 8 vectors": {**LARGE, "vectors": 8, "k4_side": "right", "row_groups": 128}
+    },
+)
+def k4_matmul_f16(case: sk.Case, rows, cols, vectors, k4_side, row_groups) -> None:
+    bind = plan_product(case, rows, cols, vectors, k4_side, "float16")
+    case.dispatch(groups=(row_groups, ceil_div(vectors, 8)), bind=bind)
