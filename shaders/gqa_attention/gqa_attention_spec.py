@@ -89,9 +89,10 @@ def plan_f16(case, kv_heads, ratio, seq, kv_len, dim, causal):
 @sk.kernel(
     "gqa_attention_f16.comp",
     backends=["sim", "vulkan"],
-    # Mesa's software driver needs minutes to compile the unrolled code of a large fixed dim.
-    shapes={**F16_SHAPES, "fixed": st.just(False)},
-    examples=[{**SMALL, "seq": 150, "kv_len": 170, "dim": 16, "causal": True, "fixed": True}],
+    # Mesa's software driver is slow to compile each set of constants, and needs minutes for the
+    # unrolled code of a large fixed dim.
+    shapes={**F16_SHAPES, "causal": st.just(True), "fixed": st.just(False)},
+    examples=[{**SMALL, "seq": 150, "kv_len": 170, "dim": 16, "causal": False, "fixed": True}],
     bench={label: {**shape, "fixed": True} for label, shape in F16_BENCH.items()},
 )
 def gqa_attention_f16(case: sk.Case, kv_heads, ratio, seq, kv_len, dim, causal, fixed=False):

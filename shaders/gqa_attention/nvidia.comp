@@ -10,7 +10,6 @@
 #if SK_COOPERATIVE_MATRIX
 #include "../common/matrices.glsl"
 #extension GL_KHR_shader_subgroup_shuffle : require
-#extension GL_KHR_shader_subgroup_vote : require
 #endif
 
 const uint STRIPS = 8;

@@ -24,7 +24,6 @@ const float SLACK = 12;  // in powers of two: weights stay inside f16
 shared uvec4 tiles[2 * VALUES];
 shared vec2 rows[QUERIES];  // a query's peak, and what its last rise multiplies the sums by
 shared uint last_excess;    // one past the first key of the last tile that passed the slack
-shared uint layouts_differ;
 
 uint first_query;
 uint strip;
@@ -68,16 +67,14 @@ void stage_values(uint first_key) {
 }
 
 // The quick step hands sums to a Left element by element, which needs both to have one layout.
-void compare_layouts() {
+bool has_one_layout() {
     Left left = places_of_left();
     Sums places = places_of_sums();
     bool differ = left.length() != places.length();
     EACH_ELEMENT(e, left) {
         differ = differ || float(left[e]) != places[e % places.length()];
     }
-    if (differ) {
-        atomicOr(layouts_differ, 1);
-    }
+    return !subgroupAny(differ);
 }
 
 void start_strips() {
@@ -231,22 +228,20 @@ void finish_strips(uint first_strip) {
 void main() {
     // The last queries see the most keys, so they start first.
     first_query = (gl_NumWorkGroups.y - 1 - gl_WorkGroupID.y) * QUERIES;
-    if (gl_LocalInvocationIndex == 0) {
-        layouts_differ = 0;
-    }
     number_places();
-    compare_layouts();
+    // Leaving narrow subgroups out spares Mesa's software driver half of its compiling.
+    bool may_hurry = gl_SubgroupSize >= 16 && has_one_layout();
     // One round, unless subgroups are wider than 32.
     for (uint first_strip = 0; first_strip < STRIPS; first_strip += gl_NumSubgroups) {
         strip = (first_strip + gl_SubgroupID) % STRIPS;
         pad = 16 * strip * PAD_PITCH;
         is_owner = first_strip + gl_SubgroupID < STRIPS;
         start_strips();
-        uint quick_end = layouts_differ == 0 ? key_end(first_query) : 0;
         for (uint first_key = 0; first_key < key_end(first_query + QUERIES - 1);) {
             weigh_any_tile(first_key);
             add_values();
-            for (first_key += KEYS; first_key + KEYS <= quick_end; first_key += KEYS) {
+            first_key += KEYS;
+            for (; may_hurry && first_key + KEYS <= key_end(first_query); first_key += KEYS) {
                 if (!score_quickly(first_key)) {
                     FETCH(k, key_start, first_key, params.kv_len)
                     break;
