@@ -108,7 +108,7 @@ float fold(vec4 four) {
     vec2 two = ordered.xy + subgroupShuffleXor(ordered.zw, 2);
     two = (thread & 1) == 0 ? two : two.yx;
     float sum = two.x + subgroupShuffleXor(two.y, 1);
-    [[dont_unroll]] for (uint bit = 4; bit < gl_SubgroupSize; bit *= 2) {
+    for (uint bit = 4; bit < gl_SubgroupSize; bit *= 2) {
         sum += subgroupShuffleXor(sum, bit);
     }
     return sum;
@@ -127,7 +127,7 @@ void main() {
             next = fetch(first_row + min(row + 4, DEPTH - 4), col);
             subgroupBarrier();  // only to keep the driver from putting those loads off
             float sum = fold(multiply(loads, first_row + row, col));
-            if (gl_SubgroupInvocationID < 4) {
+            if (thread % gl_SubgroupSize < 4) {
                 uint i = thread % LANES / gl_SubgroupSize * ROWS + thread / LANES * DEPTH + row;
                 pool[i / 4][thread % 4] = sum;
             }
