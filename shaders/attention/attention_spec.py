@@ -69,6 +69,7 @@ for kind in ("f32", "f16"):
         "decode.wgsl",
         name=f"attention_decode_{kind}",
         defines=defines,
+        assumes=["full-subgroups"],
         variants={"WORKGROUPS": [264, 392]},  # two and three to each core of an H100 or H200
         shapes={
             **SHAPES,

@@ -84,15 +84,24 @@ def plan_f16(case, kv_heads, ratio, seq, kv_len, dim, causal):
     "gqa_attention_f16.comp",
     name="gqa_attention_f16_plain",
     defines={"SK_COOPERATIVE_MATRIX": 0},
+    backends=["wgpu", "vulkan", "opengl", "dawn"],  # `sim` runs both paths of the others
     shapes=F16_SHAPES,
 )
 @sk.kernel(
     "gqa_attention_f16.comp",
+    name="gqa_attention_f16_fixed",
+    # Mesa's software driver needs minutes to compile the unrolled code.
+    backends=["sim"],
+    assumes=["full-subgroups"],
+    subgroup_sizes=[32],
+    shapes={**F16_SHAPES, "fixed": st.just(True)},
+)
+@sk.kernel(
+    "gqa_attention_f16.comp",
     backends=["sim", "vulkan"],
-    # Mesa's software driver is slow to compile each set of constants, and needs minutes for the
-    # unrolled code of a large fixed dim.
+    assumes=["full-subgroups"],
+    # That driver is also slow to compile each set of constants, so the two above vary them.
     shapes={**F16_SHAPES, "causal": st.just(True), "fixed": st.just(False)},
-    examples=[{**SMALL, "seq": 150, "kv_len": 170, "dim": 16, "causal": False, "fixed": True}],
     bench={label: {**shape, "fixed": True} for label, shape in F16_BENCH.items()},
 )
 def gqa_attention_f16(case: sk.Case, kv_heads, ratio, seq, kv_len, dim, causal, fixed=False):
@@ -106,6 +115,7 @@ def gqa_attention_f16(case: sk.Case, kv_heads, ratio, seq, kv_len, dim, causal, 
 @sk.kernel(
     "nvidia.comp",
     backends=["sim", "vulkan"],
+    assumes=["full-subgroups"],
     subgroup_sizes=[32],
     shapes={**F16_SHAPES, "ratio": sk.dim(1, 9)},
     bench=F16_BENCH,

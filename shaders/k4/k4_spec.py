@@ -118,12 +118,14 @@ F16_SHAPES = {
     "matmul_f16.comp",
     name="k4_matmul_f16_plain",
     defines={"SK_COOPERATIVE_MATRIX": 0, "BUCKET": 256},
+    backends=["wgpu", "vulkan", "opengl", "dawn"],  # `sim` runs both paths of the other
     shapes={**F16_SHAPES, "cols": sk.dim(8, 600, multiple_of=8)},
 )
 @sk.kernel(
     "matmul_f16.comp",
     variants=BUCKETS,
     backends=["sim", "vulkan"],
+    assumes=["full-subgroups"],
     shapes={**F16_SHAPES, "cols": sk.dim(8, 4400, multiple_of=8)},
     examples=[{"rows": 35, "cols": 4168, "vectors": 9, "k4_side": "left", "row_groups": 2}],
     bench={

@@ -100,7 +100,7 @@ fn quantize_bucket(row: u32, first: u32, thread: u32) {
         first_equal[table + lane] = search(table, vec4f(entries[table + lane])).x;
     }
     workgroupBarrier();
-    if row >= params.rows {
+    if ROWS > 1u && row >= params.rows {
         return;
     }
     if lane < 8u {

@@ -85,6 +85,7 @@ def nf4_matvec(case: sk.Case, rows: int, cols: int) -> None:
     "matvec_pairs.comp",
     variants={"COPIES": [32, 16]},
     backends=["sim", "vulkan"],
+    assumes=["full-subgroups"],
     shapes={"rows": sk.dim(1, 240), "cols": sk.dim(32, 8400, multiple_of=32)},
     examples=[{"rows": 117, "cols": 4192}],
     bench={"14336 x 4096": {"rows": ROWS, "cols": COLS}},
