@@ -256,7 +256,8 @@ def test_textures_are_out_of_scope(glsl):
             imageStore(picture, ivec2(0), vec4(1));
         }""")
     error = failure(source, kind=UnsupportedError)
-    assert (error.line, "textures and images" in error.message) == (5, True)
+    assert error.line == 3
+    assert "`image2D picture` needs textures and images" in error.message
 
 
 def test_limits(write):

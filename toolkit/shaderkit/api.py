@@ -17,12 +17,14 @@ from shaderkit.commands.selection import choose_backends
 from shaderkit.errors import Discard, LocatedError, SpecError, UsageError
 from shaderkit.files import shown
 from shaderkit.model.artifact import Target
+from shaderkit.model.behaviour import Behaviour
 from shaderkit.model.names import TARGETS
 from shaderkit.model.plan import Buffer
 from shaderkit.model.result import Result
 from shaderkit.model.source import Scalar, Source
 from shaderkit.paths import absolute
 from shaderkit.run.runner import BackendRunner, array_lengths
+from shaderkit.run.subgroups import with_size_for_shaders
 from shaderkit.settings import load_settings
 from shaderkit.spec import arguments
 from shaderkit.spec.case import Case, recorded
@@ -94,7 +96,9 @@ def run_kernel(
         plan = recorded(case)
         if finding := over_limit(plan):
             raise UsageError(finding.message)
-        prepared = runner.prepare(plan, inputs_may_change=True)
+        prepared = runner.prepare(
+            with_size_for_shaders(runner, plan, Behaviour()), inputs_may_change=True
+        )
         outcome = runner.run(prepared)
     for fault in outcome.faults:
         raise LocatedError(f"{fault.kind}: {fault.message}", fault.file, fault.line)

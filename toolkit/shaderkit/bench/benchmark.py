@@ -6,9 +6,10 @@ from statistics import quantiles
 
 from shaderkit.backends.pool import Pool
 from shaderkit.bench.ceilings import Ceilings, measure_ceilings
-from shaderkit.errors import CrashError, Discard, HangError, SpecError, ToolError
+from shaderkit.errors import CrashError, Discard, HangError, SpecError, ToolError, UnsupportedError
+from shaderkit.model.behaviour import Behaviour
 from shaderkit.model.plan import Plan
-from shaderkit.model.result import Result, Timing
+from shaderkit.model.result import Finding, Result, Timing
 from shaderkit.run.runner import BackendRunner, PreparedJob
 from shaderkit.spec.kernel import Kernel, Variant
 from shaderkit.validate.cases import replay
@@ -71,8 +72,14 @@ class Benchmark:
         variant, runner, timing = results.variant, results.runner, Timing(label)
         case = CaseId(variant.kernel.bench[label], _SEED)
         self._on_progress(f"{variant.title} {label} on {runner.name}")
-        findings = list(filter(None, [over_limit(oracle.plan)]))
+        findings: list[Finding] = []
         with results.recording_errors():
+            try:
+                oracle = oracle.on(runner, Behaviour())
+                _ = oracle.fixed
+            except Discard as reason:
+                raise UnsupportedError(f"the shape was discarded: {reason}") from None
+            findings += filter(None, [over_limit(replace(oracle.plan, replan=None))])
             if not findings:
                 execution = check_plan(runner, oracle.plan, self._pool, against(oracle))
                 results.record(case, execution, oracle)

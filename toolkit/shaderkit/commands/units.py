@@ -6,8 +6,9 @@ from itertools import chain
 from pathlib import Path
 
 from shaderkit.commands.selection import broken_specs
-from shaderkit.compile import Unit
+from shaderkit.compile import Unit, asks_subgroup_size, split_variant
 from shaderkit.errors import Discard, SpecError
+from shaderkit.model.names import SUBGROUP_SIZE_MACRO
 from shaderkit.model.plan import Pass, Plan
 from shaderkit.model.result import Result
 from shaderkit.run.runner import array_lengths, split_entry
@@ -37,19 +38,33 @@ def units_of_specs(
 
 
 def units_of(variant: Variant) -> Iterator[Unit]:
+    """For each claimed subgroup size, if the spec or a shader asks for it."""
+    plan, kernel = simplest_plan(variant), variant.kernel
+    is_asked = any(map(asks_subgroup_size, variant.sources.values()))
+    if not is_asked and not (plan and plan.subgroup_size):
+        yield from _units(variant)
+        return
+    for size in kernel.subgroup_sizes:
+        values = {**variant.values, SUBGROUP_SIZE_MACRO: size} if is_asked else variant.values
+        sized = Variant(replace(kernel, subgroup_sizes=(size,)), values)
+        yield from _units(sized) if not plan or simplest_plan(sized) else ()
+
+
+def _units(variant: Variant) -> Iterator[Unit]:
     uses: dict[str, dict[str, tuple[Pass, set[str]]]] = {file: {} for file in variant.sources}
     for step in _passes(variant):
         file, entry = split_entry(variant.sources, step.entry)
         settings = repr((sorted(map(repr, step.constants.items())), array_lengths(step)))
         uses[file].setdefault(settings, (step, set()))[1].add(entry)
     for file, source in variant.sources.items():
-        name = variant.kernel.name
+        name, (source, varied) = variant.kernel.name, split_variant(source)
         name = f"{name}_{source.path.stem}" if len(uses) > 1 else name
         if not uses[file]:
-            yield Unit(name, source, variant.values, {}, {}, None)
+            yield Unit(name, source, variant.values, varied, {}, None)
         for _, (step, entries) in sorted(uses[file].items()):
+            constants = {**varied, **step.constants}
             yield Unit(
-                name, source, variant.values, step.constants, array_lengths(step), sorted(entries)
+                name, source, variant.values, constants, array_lengths(step), sorted(entries)
             )
 
 

@@ -1,9 +1,20 @@
 """From a shader as its author wrote it to code and reflection for one target."""
 
 from shaderkit.compile.artifacts import build
+from shaderkit.compile.declared_names import asks_subgroup_size, split_variant, words
 from shaderkit.compile.export.batch import Unit, compile_units
 from shaderkit.compile.export.outputs import recorded_outputs
 from shaderkit.compile.staging import dependencies
 from shaderkit.compile.tools.versions import tool_versions
 
-__all__ = ["Unit", "build", "compile_units", "dependencies", "recorded_outputs", "tool_versions"]
+__all__ = [
+    "Unit",
+    "asks_subgroup_size",
+    "build",
+    "compile_units",
+    "dependencies",
+    "recorded_outputs",
+    "split_variant",
+    "tool_versions",
+    "words",
+]

@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 
 from shaderkit.compile import debugging, serial
+from shaderkit.compile.declared_names import split_variant
 from shaderkit.compile.parallel import translate_here
 from shaderkit.compile.request import EXPRESSIBLE, BuildRequest
 from shaderkit.compile.staging import StagedSources, gather, language_of
@@ -13,12 +14,14 @@ from shaderkit.compile.tools.versions import TOOLS, version_of
 from shaderkit.errors import CompileError, LocatedError, SpecError, UnsupportedError, UsageError
 from shaderkit.files import shown
 from shaderkit.model.artifact import Artifact, Feature, Target
+from shaderkit.model.names import SUBGROUP_SIZE_MACRO, USUAL_SUBGROUP_SIZE
 from shaderkit.model.source import Constants, Source
 from shaderkit.toolchain.programs import version_parts
 
 Translate = Callable[[StagedSources, BuildRequest], Artifact]
 
 _COOPERATIVE_GLSLANG = (12, 3)
+_GUESSED_SIZE = f"{SUBGROUP_SIZE_MACRO} is {USUAL_SUBGROUP_SIZE}; give your device's size with -D"
 _VERDICTS = {error.__name__: error for error in (CompileError, UnsupportedError)}
 
 
@@ -52,13 +55,17 @@ def fulfil(
 ) -> Artifact:
     if request.target not in EXPRESSIBLE:
         raise UsageError(f"unknown target {request.target!r}; choose from {', '.join(EXPRESSIBLE)}")
-    staged = gather(source, _macros(source, request))
+    source, varied = split_variant(source)
+    request = replace(request, constants={**varied, **request.constants})
+    staged = gather(source, {**_macros(source, request), SUBGROUP_SIZE_MACRO: USUAL_SUBGROUP_SIZE})
     try:
         artifact = _cached(staged, request, translate)
     except LocatedError as error:
         raise _for_author(error, staged) from None
     except SpecError as error:
         raise SpecError(f"{shown(source.path)}: {error}") from None
+    if SUBGROUP_SIZE_MACRO in staged.defines.keys() - source.defines.keys():
+        artifact = replace(artifact, warnings=(*artifact.warnings, _GUESSED_SIZE))
     return _relocated(artifact, staged)
 
 
@@ -80,7 +87,7 @@ def _cached(staged: StagedSources, request: BuildRequest, translate: Translate) 
             raise _VERDICTS[description["error"]](*description["arguments"])
         return serial.from_json(description, files)
     used = {
-        "slang": staged.language == "slang",
+        "slang": staged.language in ("slang", "hlsl"),
         "dawn": "wgsl" in (request.target, staged.language),
     }
     tools = [tool for tool in TOOLS if used.get(tool, True)]

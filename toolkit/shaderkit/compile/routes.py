@@ -22,6 +22,7 @@ FRONT_ENDS: dict[Language, Callable[[StagedSources, BuildRequest], Program]] = {
     "wgsl": from_wgsl.load,
     "glsl": from_glsl.load,
     "slang": from_slang.load,
+    "hlsl": from_slang.load,
     "spirv": from_spirv.load,
 }
 BACK_ENDS: dict[Target, Callable[[LoweringContext], Artifact]] = {

@@ -23,6 +23,7 @@ LANGUAGES: dict[str, Language] = {
     ".comp": "glsl",
     ".glsl": "glsl",
     ".slang": "slang",
+    ".hlsl": "hlsl",
     ".spv": "spirv",
 }
 OTHER_STAGES = {
@@ -35,7 +36,7 @@ OTHER_STAGES = {
     ".task": "task",
     ".rgen": "ray tracing",
 }
-_SUFFIXES = {"wgsl": ".wgsl", "glsl": ".comp", "slang": ".slang", "spirv": ".spv"}
+_SUFFIXES = {"wgsl": ".wgsl", "glsl": ".comp", "slang": ".slang", "hlsl": ".hlsl", "spirv": ".spv"}
 _MACRO_NAME = re.compile(rf"{NAME.pattern}(\([\w\s,.]*\))?")
 
 

@@ -18,7 +18,18 @@ from shaderkit.spec.kernel import Kernel
 _DYNAMIC_IMPORT = re.compile(r"\b(importlib|__import__|sys\.path|runpy)\b")
 _FOLDER_LISTING = re.compile(r"\b(r?glob|iterdir|listdir|scandir|walk)\(")
 _PROSE = (".md", ".rst", ".adoc", ".pyc")
-_SHADER_TEXT = (*SOURCE_SUFFIXES, ".tmpl", ".inc", ".h", ".glslh", ".slangh", ".wesl", ".j2")
+_SHADER_TEXT = (
+    *SOURCE_SUFFIXES,
+    ".tmpl",
+    ".inc",
+    ".h",
+    ".glslh",
+    ".slangh",
+    ".hlsli",
+    ".fxh",
+    ".wesl",
+    ".j2",
+)
 
 
 def touched(kernels: Sequence[Kernel], changed: set[Path], settings: Settings) -> dict[Kernel, str]:

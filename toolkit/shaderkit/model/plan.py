@@ -35,6 +35,8 @@ class Pass:
     place: Place
     indirect: Buffer | None = None
     """Holds the counts, if `groups` only stands in for them."""
+    subgroup_size: int | None = None
+    """What its shader is told."""
 
     def buffers(self) -> dict[Buffer, BindKey]:
         """The whole ones that it is given in any way."""
@@ -77,6 +79,12 @@ class Plan:
     subgroup_sizes: tuple[int, ...] | None = None
     """Those that the kernel is meant for; `None` for any."""
     assumes: frozenset[Assumption] = frozenset()
+    subgroup_size: int | None = None
+    """The one that it must run with, if the spec or a shader asked."""
+    replan: "Callable[[int, bool], Plan] | None" = None
+    """If the spec asked: its plan for another size, and whether that is a dry run."""
+    needs_comparison: bool = True
+    """False where the spec says that it has no reference."""
 
     @property
     def compared(self) -> list[Buffer]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
-Language = Literal["wgsl", "glsl", "slang", "spirv"]
+Language = Literal["wgsl", "glsl", "slang", "hlsl", "spirv"]
 Scalar = bool | int | float | str | None
 Number = bool | int | float
 BindKey = str | tuple[int, int]
@@ -25,3 +25,5 @@ class Source:
     include: tuple[Path, ...] = ()
     preamble: str = ""
     preprocess: Callable[[str, dict[str, Any]], str] | None = None
+    varied: frozenset[str] = frozenset()
+    """The defines that a variant gives. Each sets the constant of its name, if there is one."""

@@ -7,11 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shaderkit.model.buffer import Buffer, on_device, part_of, whole
+from shaderkit.model.floats import BFLOAT16, is_float
 from shaderkit.model.job import GUARD, Bytes, Memory, Role
 from shaderkit.model.plan import Plan
 
 _TRAILING_GUARD = 1024
 _SIGNALLING_NANS = {2: 0x7D5A, 4: 0x7FA57D5A, 8: 0x7FF47D5A7FA57D5A}
+_SIGNALLING_BFLOAT16 = 0x7F9A
 
 
 @cache
@@ -21,9 +23,11 @@ def poison(dtype: np.dtype[Any], second: bool) -> bytes:
     The second is an ordinary value, which tells a result that happens to equal the first from an
     element that was never written.
     """
-    if dtype.kind == "f" and second:
+    if is_float(dtype) and second:
         return np.array(-0.7313, dtype).tobytes()
-    if dtype.kind == "f":
+    if dtype == BFLOAT16:
+        return _SIGNALLING_BFLOAT16.to_bytes(2, "little")
+    if is_float(dtype):
         return _SIGNALLING_NANS[dtype.itemsize].to_bytes(dtype.itemsize, "little")
     return (b"\x4b" if second else b"\xa5") * dtype.itemsize
 

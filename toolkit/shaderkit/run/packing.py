@@ -10,6 +10,7 @@ import numpy as np
 
 from shaderkit.errors import SpecError
 from shaderkit.model.artifact import Layout, Member
+from shaderkit.model.floats import BFLOAT16
 from shaderkit.model.plan import Buffer
 from shaderkit.model.source import Number
 from shaderkit.run.layouts import can_hold_address, describe
@@ -59,7 +60,9 @@ class PackedBlock:
                     f"{describe(layout)}; that takes a pointer, a 64-bit integer or a uvec2"
                 )
             value = value.initial
-        if layout.dtype:
+        if layout.dtype == "bfloat16":
+            self._put(offset, np.array(as_scalar("float32", value, name), BFLOAT16).tobytes())
+        elif layout.dtype:
             self._put(offset, _FORMATS[layout.dtype].pack(as_scalar(layout.dtype, value, name)))
         elif layout.element:
             for index, item in enumerate(_items(layout, value, name)):

@@ -18,8 +18,9 @@ from shaderkit.model.artifact import Artifact, EntryPoint
 from shaderkit.model.behaviour import Behaviour
 from shaderkit.model.buffer import byte_offset, is_contiguous, on_device, whole
 from shaderkit.model.job import Job, Outcome, Samples
+from shaderkit.model.names import SUBGROUP_SIZE_MACRO
 from shaderkit.model.plan import Buffer, Pass, Plan
-from shaderkit.model.source import BindKey, Source
+from shaderkit.model.source import BindKey, Constants, Source
 from shaderkit.run import fit, guards
 from shaderkit.run.binding import JobBuilder
 from shaderkit.run.memories import MemoryTable
@@ -93,6 +94,11 @@ def split_entry(sources: Mapping[str, Source], entry: str) -> tuple[str, str]:
     return matches[0], name
 
 
+def source_for(source: Source, step: Pass) -> Source:
+    told = {SUBGROUP_SIZE_MACRO: step.subgroup_size} if step.subgroup_size else {}
+    return replace(source, defines={**told, **source.defines})
+
+
 def array_lengths(step: Pass) -> dict[BindKey, int]:
     return {
         key: len(value)
@@ -137,6 +143,7 @@ class BackendRunner:
 
         `plain_path` asks for the code of a device without cooperative matrices, if there is any.
         """
+        plan = self._with_subgroup_size(plan)
         plain_path = self._takes_plain_path(plan, plain_path)
         memories = MemoryTable(second_poison, "state" if inputs_may_change else "input")
         builder = JobBuilder(self.backend, memories)
@@ -147,6 +154,7 @@ class BackendRunner:
                 continue
             try:
                 source, artifact, entry = self._code_for(step, plain_path)
+                step = replace(step, constants={**_varied(source, artifact), **step.constants})
                 written = builder.launch(step, artifact, entry, self._mentions)
             except SpecError as error:
                 raise SpecError(f"{step.place}: {error}") from None
@@ -158,7 +166,7 @@ class BackendRunner:
         return PreparedJob(
             job,
             tuple(artifacts),
-            any(entry.uses_subgroups for entry in entries),
+            bool(plan.subgroup_size) or any(entry.uses_subgroups for entry in entries),
             any(entry.adds_in_f16 for entry in entries),
             any(entry.rounds_to_f16 for entry in entries),
             memories.memory_of,
@@ -202,6 +210,19 @@ class BackendRunner:
             self.warnings[f"only its plain path ran, with {_MATRIX_MACRO} 0: {refusal}"] = None
         return True
 
+    @cached_property
+    def asks_subgroup_size(self) -> bool:
+        return any(map(compiler.asks_subgroup_size, self.sources.values()))
+
+    def _with_subgroup_size(self, plan: Plan) -> Plan:
+        if not (plan.subgroup_size and self.asks_subgroup_size):
+            return plan
+        steps = (
+            replace(step, subgroup_size=plan.subgroup_size) if isinstance(step, Pass) else step
+            for step in plan.steps
+        )
+        return replace(plan, steps=tuple(steps))
+
     def submit(self, prepared: PreparedJob) -> None:
         self.worker.submit("run", prepared.job, prepared.artifacts, self.timeout)
 
@@ -220,7 +241,9 @@ class BackendRunner:
         return samples
 
     def is_compiled_for(self, plan: Plan) -> bool:
-        return all(_build_key(step, False) in self._built for step in plan.passes)
+        return all(
+            build_key(step, False) in self._built for step in self._with_subgroup_size(plan).passes
+        )
 
     def build(self, source: Source, step: Pass, entry: str, plain_path: bool) -> Artifact:
         features = self.device.features
@@ -234,7 +257,7 @@ class BackendRunner:
         )
 
     def _code_for(self, step: Pass, plain_path: bool) -> tuple[Source, Artifact, EntryPoint]:
-        key = _build_key(step, plain_path)
+        key = build_key(step, plain_path)
         if key not in self._built:
             try:
                 self._built[key] = self._compile(step, plain_path)
@@ -247,7 +270,7 @@ class BackendRunner:
 
     def _compile(self, step: Pass, plain_path: bool) -> tuple[Source, Artifact, EntryPoint]:
         file, name = split_entry(self.sources, step.entry)
-        source = self.sources[file]
+        source = source_for(self.sources[file], step)
         if not source.path.is_file():
             raise SpecError(f"the source {shown(source.path)} does not exist")
         try:
@@ -279,5 +302,17 @@ class BackendRunner:
         return words
 
 
-def _build_key(step: Pass, plain_path: bool) -> object:
-    return step.entry, plain_path, tuple(step.constants.items()), tuple(array_lengths(step).items())
+def build_key(step: Pass, plain_path: bool) -> object:
+    return (
+        step.entry,
+        step.subgroup_size,
+        plain_path,
+        tuple(step.constants.items()),
+        tuple(array_lengths(step).items()),
+    )
+
+
+def _varied(source: Source, artifact: Artifact) -> Constants:
+    """What the variant sets of the constants that are still open."""
+    values = ((each.name, source.defines.get(each.name or "")) for each in artifact.constants)
+    return {name: x for name, x in values if name in source.varied and isinstance(x, int | float)}

@@ -45,6 +45,10 @@ def named(name: str, value: Any) -> Mapping[str, Any]:
     return value
 
 
+def scalars(name: str, given: Any) -> dict[str, Scalar]:
+    return {key: scalar(f"{name}[{key!r}]", value) for key, value in named(name, given).items()}
+
+
 def listed(name: str, value: Any) -> list[Any]:
     if isinstance(value, str | Mapping) or not isinstance(value, Iterable):
         reject(name, value, "a list")

@@ -12,7 +12,9 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from shaderkit.errors import Discard, SpecError, TooLarge
 from shaderkit.model.buffer import is_contiguous, on_device, same_part, whole
+from shaderkit.model.floats import is_float
 from shaderkit.model.job import Role
+from shaderkit.model.names import USUAL_SUBGROUP_SIZE
 from shaderkit.model.plan import SPECIAL, Buffer, Check, Expectation, Pass, Plan
 from shaderkit.model.source import BindKey, Constants, Number, Scalar
 from shaderkit.spec import arguments, origin, values
@@ -32,7 +34,9 @@ class Case:
         variant: Mapping[str, Scalar],
         memory_limit: int = MEMORY_LIMIT,
         dry_run: bool = False,
+        subgroup_size: int = USUAL_SUBGROUP_SIZE,
     ) -> None:
+        self._subgroup_size, self._reads_subgroup_size = subgroup_size, False
         self._dry_run = dry_run
         self._value_classes: list[str] = []
         self._variant = dict(variant)
@@ -54,6 +58,12 @@ class Case:
         """This case's `defines` and `variants` values, as given."""
         self._reads_variant = True
         return self._variant
+
+    @property
+    def subgroup_size(self) -> int:
+        """The size that this case runs with. A spec that reads it is planned for each size."""
+        self._reads_subgroup_size = True
+        return self._subgroup_size
 
     @cached_property
     def rng(self) -> np.random.Generator:
@@ -79,7 +89,7 @@ class Case:
         self._stay_within_memory(self._drawn_bytes)
         self._draws += 1
         value_class = values.value_class(self._seed, self._draws)
-        if element.kind == "f" and value_class != "normal":
+        if is_float(element) and value_class != "normal":
             self._value_classes.append(value_class)
         count = min(prod(sizes), _DRY_RUN_VALUES) if self._dry_run else prod(sizes)
         drawn = values.draw(self._seed, self._draws, count, element, low, high)
@@ -159,9 +169,11 @@ class Case:
         buffers = tuple(self._own("buffer", each) for each in given)
         if not callable(fn):
             arguments.reject("fn", fn, "the reference function, with its arguments after it")
-        if precision not in (None, "float16", "float32", "float64"):
-            arguments.reject("precision", precision, '"float16", "float32" or "float64"')
-        if any(each.dtype.kind == "V" for each in buffers):
+        if precision not in (None, "bfloat16", "float16", "float32", "float64"):
+            arguments.reject(
+                "precision", precision, '"bfloat16", "float16", "float32" or "float64"'
+            )
+        if any(each.dtype.kind == "V" and not is_float(each.dtype) for each in buffers):
             raise SpecError("`expect` compares numbers; use `check` for a structured dtype")
         rtol = None if rtol is None else arguments.non_negative("rtol", rtol)
         atol = None if atol is None else arguments.non_negative("atol", atol)
@@ -195,6 +207,7 @@ class Case:
             *self._cost,
             value_classes=tuple(dict.fromkeys(self._value_classes)),
             reads_variant=self._reads_variant,
+            subgroup_size=self._subgroup_size if self._reads_subgroup_size else None,
         )
 
     def _stay_within_memory(self, used: int) -> None:

@@ -13,11 +13,12 @@ from hypothesis.strategies import SearchStrategy
 from shaderkit.errors import SpecError
 from shaderkit.model.behaviour import RULED_OUT_BY, SUBGROUP_SIZES
 from shaderkit.model.names import BACKENDS, SPEC_SUFFIX
-from shaderkit.model.source import Scalar, Source
+from shaderkit.model.source import Source
 from shaderkit.paths import normalized
 from shaderkit.spec import arguments, origin
 from shaderkit.spec.imports import ImportScope
-from shaderkit.spec.kernel import Kernel, Shape
+from shaderkit.spec.kernel import Kernel
+from shaderkit.spec.variants import axes
 
 Spec = TypeVar("Spec", bound=Callable[..., object])
 PathText = str | os.PathLike[str]
@@ -50,13 +51,14 @@ def kernel(
     subgroup_sizes: Iterable[int] | None = None,
     backends: Iterable[str] | None = None,
     assumes: Iterable[str] | None = None,
+    compare: bool = True,
 ) -> Callable[[Spec], Spec]:
     """Registers a function as the spec of a shader, and returns the function.
 
     Paths are relative to the spec file. `shapes` gives a Hypothesis strategy for each argument
     after `case`; `examples` always run, first; `bench` names the shapes to time. Each combination
     of `variants` is compiled and checked on top of `defines`. `assumes` lists what the host
-    guarantees.
+    guarantees. With `compare=False`, the spec needs no `expect` or `check`.
     """
     place = origin.caller()
     paths = _paths("source", source)
@@ -74,10 +76,16 @@ def kernel(
     for key, strategy in strategies.items():
         if not isinstance(strategy, SearchStrategy):
             arguments.reject(f"shapes[{key!r}]", strategy, "a strategy, such as sk.dim(1, 100)")
-    fixed = [_scalars("examples", each) for each in arguments.listed("examples", examples or ())]
-    timed = {k: _scalars(f"bench[{k!r}]", v) for k, v in arguments.named("bench", bench).items()}
-    macros = _scalars("defines", defines)
-    choices = {k: _choices(k, v) for k, v in arguments.named("variants", variants).items()}
+    fixed = [
+        arguments.scalars("examples", each) for each in arguments.listed("examples", examples or ())
+    ]
+    timed = {
+        k: arguments.scalars(f"bench[{k!r}]", v) for k, v in arguments.named("bench", bench).items()
+    }
+    macros = arguments.scalars("defines", defines)
+    choices, rows = axes(variants, macros)
+    if not isinstance(compare, bool):
+        arguments.reject("compare", compare, "True or False")
     folders = _paths("include", include or ())
     sizes = _subset("subgroup_sizes", subgroup_sizes, SUBGROUP_SIZES) or SUBGROUP_SIZES
     meant_for = _subset("backends", backends, BACKENDS)
@@ -111,6 +119,8 @@ def kernel(
             sizes,
             meant_for,
             assumed,
+            rows,
+            compare,
         )
         loading.kernels.append(made)
         return function
@@ -127,19 +137,6 @@ def _paths(name: str, given: Any) -> list[str]:
 
 def _beside(spec: Path, path: str) -> Path:
     return normalized(spec.parent / path)
-
-
-def _scalars(name: str, given: Any) -> Shape:
-    items = arguments.named(name, given).items()
-    return {key: arguments.scalar(f"{name}[{key!r}]", value) for key, value in items}
-
-
-def _choices(macro: str, given: Any) -> tuple[Scalar, ...]:
-    name = f"variants[{macro!r}]"
-    values = tuple(arguments.scalar(name, value) for value in arguments.listed(name, given))
-    if not values or len(set(map(repr, values))) < len(values):
-        arguments.reject(name, given, "a list of at least one value, with no repeats")
-    return values
 
 
 def _subset(name: str, given: Any, allowed: Sequence[Any]) -> tuple[Any, ...] | None:

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shaderkit.errors import SpecError
+from shaderkit.model.floats import float_info, is_float
 from shaderkit.spec.arguments import reject
 
 Floats = NDArray[np.floating[Any]]
@@ -100,7 +101,7 @@ def draw(
     rng = np.random.default_rng([seed, position, 1])
     if dtype.kind in "biu":
         return _integers(rng, count, dtype, low, high)
-    if dtype.kind != "f":
+    if not is_float(dtype):
         reject("dtype", str(dtype), "a float or integer type")
     if low is not None and high is not None and low > high:
         raise SpecError(f"low={low} is above high={high}")
@@ -108,11 +109,11 @@ def draw(
     if count and (name := value_class(seed, position)) != "normal":
         values = _CLASSES[name](values, rng)
     values = values.astype(dtype, copy=False)
-    tiny = np.finfo(dtype).tiny
+    tiny = float_info(dtype).tiny
     subnormal = (np.abs(values) < tiny) & (values != 0)
     values[subnormal] = np.copysign(tiny, values[subnormal])
     if low is not None or high is not None:
-        np.clip(values, _inside(low, dtype, 1), _inside(high, dtype, -1), out=values)
+        values[:] = np.clip(values, _inside(low, dtype, 1), _inside(high, dtype, -1))
     return values
 
 
@@ -141,7 +142,7 @@ def _inside(bound: float | None, dtype: np.dtype[Any], inward: int) -> Any:
     """A bound in `dtype`, rounded so that it stays within the range."""
     if bound is None:
         return None
-    largest = float(np.finfo(dtype).max)
+    largest = float(float_info(dtype).max)
     rounded = dtype.type(min(max(bound, -largest), largest))
     if (float(rounded) - bound) * inward < 0:
         return np.nextafter(rounded, dtype.type(inward * largest))

@@ -55,7 +55,9 @@ def layout_of(editor: Editor, type: Id, member: tuple[int, ...] = ()) -> Layout:
     scalar = editor.scalar(type)
     if scalar is None:
         raise UnsupportedError(f"Op{inst.op} has no layout in memory")
-    return Layout("scalar", scalar.bits // 8, scalar.dtype)
+    return Layout(
+        "scalar", scalar.bits // 8, "bfloat16" if "BFloat16KHR" in inst.args else scalar.dtype
+    )
 
 
 def _struct(editor: Editor, type: Id) -> Layout:

@@ -1,6 +1,7 @@
 """What the front ends share, once they have SPIR-V."""
 
-from shaderkit.compile.program import Program, chosen_value, unsupported
+from shaderkit.compile.front.opaque import refuse_opaque_types
+from shaderkit.compile.program import Program, chosen_value
 from shaderkit.compile.request import BuildRequest
 from shaderkit.compile.staging import StagedSources, not_compute
 from shaderkit.errors import CompileError
@@ -11,15 +12,8 @@ from shaderkit.spirv.constants import default
 from shaderkit.spirv.editor import Editor
 from shaderkit.spirv.module import Id, Location, Module
 
-_OUT_OF_SCOPE = {
-    "TypeImage": "textures and images",
-    "TypeSampler": "textures and images",
-    "TypeAccelerationStructureKHR": "ray tracing",
-    "TypeRayQueryKHR": "ray tracing",
-}
 
-
-def compute_only(module: Module) -> Editor:
+def compute_only(module: Module, staged: StagedSources) -> Editor:
     """Drops the entry points of other stages, and refuses what is out of scope."""
     stages = {entry.args[2]: entry.args[0] for entry in module.entry_points}
     kernels = [name for name, stage in stages.items() if stage == "GLCompute"]
@@ -30,29 +24,13 @@ def compute_only(module: Module) -> Editor:
     if len(kernels) < len(stages):
         graph.keep_entry_points(module, kernels)
         graph.prune(editor)
-    _refuse_opaque_types(editor)
+    refuse_opaque_types(editor, staged)
     return editor
-
-
-def _refuse_opaque_types(editor: Editor) -> None:
-    module = editor.module
-    tainted = {
-        inst.id: _OUT_OF_SCOPE[inst.op] for inst in module.globals if inst.op in _OUT_OF_SCOPE
-    }
-    if not tainted:
-        return
-    for inst in module.globals:
-        for used in tainted.keys() & set(inst.used_ids()):
-            tainted[inst.id] = tainted[used]
-    for inst in graph.body(module):
-        for used in tainted.keys() & set(inst.used_ids()):
-            reason = "which shaderkit does not support: kernels work on buffers alone"
-            raise unsupported(f"it uses {tainted[used]}, {reason}", inst.location)
 
 
 def program_of(staged: StagedSources, module: Module, request: BuildRequest) -> Program:
     """For a module whose constants are specialization constants."""
-    editor = compute_only(module)
+    editor = compute_only(module, staged)
     constants: dict[int, Constant] = {}
     specialization: dict[int, Number] = {}
     # glslang declares the constant of a workgroup size a second time, with no name.

@@ -1,4 +1,4 @@
-"""Slang, through the compiler library that slangpy ships."""
+"""Slang and HLSL, through the compiler library that slangpy ships."""
 
 import re
 

@@ -110,7 +110,7 @@ def _load(
     graph.prune(editor, keep=[buffer.variable for buffer in reflect.buffers(editor)])
     return Program(
         staged,
-        compute_only(module),
+        compute_only(module, staged),
         constants,
         written,
         static_uses,

@@ -45,7 +45,7 @@ def _is_wgsl(context: LoweringContext) -> bool:
 
 def _defines_negative_remainders(context: LoweringContext) -> bool:
     """Slang does, but writes `OpSRem`, which NVIDIA's driver takes as unsigned."""
-    return context.program.staged.language == "slang"
+    return context.program.staged.language in ("slang", "hlsl")
 
 
 def _lacks_bfloat16(context: LoweringContext) -> bool:

@@ -91,7 +91,7 @@ class IncludeResolver:
         real, folder = path.resolve(), path.parent.resolve()
         copies = self._copies.setdefault(real, [])
         for copy in copies:
-            if self._suffix == ".slang" or self._serves(copy, folder, outer):
+            if self._suffix in (".slang", ".hlsl") or self._serves(copy, folder, outer):
                 return copy
         if len(self.paths) > limits.INCLUDES:
             raise CompileError(f"preprocessor: {TOO_MANY}", str(path))

@@ -19,8 +19,8 @@ from shaderkit.sim.ir.types import Type
 Test = Callable[..., Operand]
 """Takes the builder, and one component of the result and of each operand."""
 
-_ALL = ("wgsl", "glsl", "slang", "spirv")
-_NOT_WGSL, _GLSL, _IEEE = _ALL[1:], ("glsl", "spirv"), ("wgsl", "slang")
+_ALL = ("wgsl", "glsl", "slang", "hlsl", "spirv")
+_NOT_WGSL, _GLSL, _IEEE = _ALL[1:], ("glsl", "spirv"), ("wgsl", "slang", "hlsl")
 
 
 class _Rule(NamedTuple):

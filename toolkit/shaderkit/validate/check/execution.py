@@ -13,14 +13,12 @@ from shaderkit.errors import (
 from shaderkit.model.behaviour import Behaviour
 from shaderkit.model.job import Outcome
 from shaderkit.model.plan import Plan
-from shaderkit.run import probes
+from shaderkit.run import probes, subgroups
 from shaderkit.run.runner import BackendRunner, PreparedJob
 from shaderkit.validate.check import driver_limits, null_addresses
 from shaderkit.validate.check.failures import Failures, from_error
 from shaderkit.validate.check.judge import Judge
 from shaderkit.validate.check.readback import ErrorSample, Readback, ValueCheck
-
-_USUAL_SUBGROUP_SIZE = 32
 
 
 def check_plan(
@@ -69,6 +67,7 @@ class Execution:
 
     def start(self, behaviour: Behaviour, work_limit: float = inf) -> None:
         self._plain_path = self.runner.backend.takes_behaviour and behaviour.takes("plain-path")
+        self.plan = subgroups.with_size_for_shaders(self.runner, self.plan, behaviour)
         try:
             prepared = self.runner.prepare(self.plan, plain_path=self._plain_path)
             self._plain_path &= prepared.plain_path
@@ -76,7 +75,9 @@ class Execution:
             self.failures = from_error(error, self.runner.first_source)
             return
         if self.runner.backend.takes_behaviour:
-            prepared = prepared.under(behaviour.filled_from(self._usual_behaviour()), work_limit)
+            usual = Behaviour(subgroups.usual_size(self.plan), frozenset())
+            behaviour = Behaviour(self.plan.subgroup_size).filled_from(behaviour)
+            prepared = prepared.under(behaviour.filled_from(usual), work_limit)
         elif prepared.uses_subgroups:
             self._require_claimed_subgroup_size()
         self.runner.submit(prepared)
@@ -106,10 +107,6 @@ class Execution:
                 self.failures = from_error(error, self.runner.first_source)
             if self.failures and self.runner.backend.has_driver:
                 driver_limits.rule_out(readback, self.failures, pool)
-
-    def _usual_behaviour(self) -> Behaviour:
-        sizes = self.plan.subgroup_sizes or (_USUAL_SUBGROUP_SIZE,)
-        return Behaviour(min(sizes, key=lambda size: abs(size - _USUAL_SUBGROUP_SIZE)), frozenset())
 
     def _require_claimed_subgroup_size(self) -> None:
         if claimed := self.plan.subgroup_sizes:

@@ -1,12 +1,15 @@
 """The `limit` checks, which need only a plan."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Literal, NamedTuple
 
+from shaderkit.compile import asks_subgroup_size
 from shaderkit.compile.breaches import ProfileFit, fit_to
-from shaderkit.errors import SpecError
+from shaderkit.errors import Discard, SpecError
 from shaderkit.files import shown
+from shaderkit.model.behaviour import SUBGROUP_SIZES
 from shaderkit.model.buffer import buffers_in, byte_offset
 from shaderkit.model.job import Launch
 from shaderkit.model.launching import too_many_groups
@@ -15,17 +18,32 @@ from shaderkit.model.result import Finding
 from shaderkit.model.source import Source
 from shaderkit.profiles.needs import Need, beyond, fits_none
 from shaderkit.profiles.profile import Profile
-from shaderkit.run.runner import PreparedJob, array_lengths, split_entry
+from shaderkit.run.runner import PreparedJob, array_lengths, build_key, source_for, split_entry
 from shaderkit.toolchain.timeout import CompilerTimeout
 
 Topic = Literal["code", "binding", "offset", "subgroups"]
 
 
 def over_limit(plan: Plan) -> Finding | None:
-    for step in plan.passes:
-        if message := too_many_groups(step.entry, step.groups):
-            return _at_dispatch(step, message)
+    for each in _replanned(plan, SUBGROUP_SIZES) if plan.replan else [plan]:
+        for step in each.passes:
+            if message := too_many_groups(step.entry, step.groups):
+                return _at_dispatch(step, message + _at_size(each))
     return None
+
+
+def _replanned(plan: Plan, sizes: Sequence[int]) -> Iterator[Plan]:
+    """For those of the subgroup sizes that it claims and accepts."""
+    for size in (size for size in sizes if size in (plan.subgroup_sizes or sizes)):
+        if not plan.replan or size == plan.subgroup_size:
+            yield replace(plan, subgroup_size=size)
+        else:
+            with suppress(Discard):
+                yield plan.replan(size, True)
+
+
+def _at_size(plan: Plan) -> str:
+    return f" (at subgroup size {plan.subgroup_size})" if plan.subgroup_size else ""
 
 
 def _at_dispatch(step: Pass, message: str) -> Finding:
@@ -58,6 +76,7 @@ class ProfileCheck:
         self.profiles = profiles
         self.warnings: dict[str, None] = {}
         self._sources = sources
+        self._asks_size = bool(profiles) and any(map(asks_subgroup_size, sources.values()))
         self._patience = CompilerTimeout(timeout)
         self._fits: dict[object, ProfileFit] = {}
 
@@ -65,9 +84,13 @@ class ProfileCheck:
         """Raises `SpecError` or `ToolError`."""
         found: dict[BreachKey, Finding] = {}
         for profile in self.profiles:
-            for step in plan.passes:
-                for key, finding in self._of_pass(profile, plan, step):
-                    found.setdefault(key, replace(finding, profile=profile.name))
+            follows = plan.replan or self._asks_size
+            for sized in [*_replanned(plan, profile.subgroup_sizes if follows else ())] or [plan]:
+                for step in sized.passes:
+                    told = replace(step, subgroup_size=sized.subgroup_size)
+                    for key, each in self._of_pass(profile, sized, told):
+                        message = each.message + _at_size(sized)
+                        found.setdefault(key, replace(each, message=message, profile=profile.name))
         return found
 
     def _of_pass(
@@ -92,12 +115,13 @@ class ProfileCheck:
 
     def _fit(self, profile: Profile, step: Pass) -> ProfileFit:
         lengths = array_lengths(step)
-        key = profile.name, step.entry, tuple(step.constants.items()), tuple(lengths.items())
+        key = profile.name, build_key(step, False)
         if key not in self._fits:
             try:
                 file, entry = split_entry(self._sources, step.entry)
+                source = source_for(self._sources[file], step)
                 with self._patience.applied():
-                    fit = fit_to(profile, self._sources[file], step.constants, lengths, [entry])
+                    fit = fit_to(profile, source, step.constants, lengths, [entry])
             except SpecError as error:
                 raise SpecError(f"{step.place}: {error}") from None
             self._fits[key] = fit

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from shaderkit.model.floats import float_info, is_float
 from shaderkit.validate.check.elements import Mask, element, first, whereabouts
 from shaderkit.validate.oracle.tolerance import Bound
 
@@ -25,7 +26,7 @@ def difference(
 
     `bounds` rise, and are read only as far as needed. Integers ignore them.
     """
-    if got.dtype.kind not in "fc":
+    if not is_float(got.dtype) and got.dtype.kind != "c":
         wrong = np.asarray(got != expected)
         return Difference(wrong, first(wrong)) if wrong.any() else None, 0
     with np.errstate(all="ignore"):
@@ -49,13 +50,13 @@ def errors(got: NDArray[Any], expected: NDArray[Any]) -> Bound:
         if not np.isfinite(error).all():
             error[(got == expected) | (np.isnan(got) & np.isnan(expected))] = 0
         if not got.all():
-            error[(got == 0) & (np.abs(expected) < np.finfo(got.dtype).tiny)] = 0
+            error[(got == 0) & (np.abs(expected) < float_info(got.dtype).tiny)] = 0
     return error
 
 
 def mismatch_text(name: str, got: NDArray[Any], expected: NDArray[Any], found: Difference) -> str:
     def number(value: Any) -> str:
-        return f"{value:.9g}" if isinstance(value, np.floating) else str(value)
+        return f"{float(value):.9g}" if is_float(value.dtype) else str(value)
 
     with np.errstate(all="ignore"):
         values = f"got {number(got[found.worst])}, expected {number(expected[found.worst])}"

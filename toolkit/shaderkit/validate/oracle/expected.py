@@ -9,9 +9,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from shaderkit.model.behaviour import Behaviour
 from shaderkit.model.buffer import buffers_in, map_buffers, on_device
+from shaderkit.model.floats import is_float
 from shaderkit.model.plan import Buffer, Expectation, Pass, Place, Plan
 from shaderkit.model.source import BindKey
+from shaderkit.run.runner import BackendRunner
+from shaderkit.run.subgroups import subgroup_size
 from shaderkit.validate.oracle.reference import Reference
 from shaderkit.validate.oracle.tolerance import Tolerance, typical
 
@@ -27,6 +31,19 @@ class Expected:
 class Oracle:
     def __init__(self, plan: Plan) -> None:
         self.plan = plan
+        self._at_size: dict[int, Oracle] = {}
+
+    def on(self, runner: BackendRunner, behaviour: Behaviour) -> "Oracle":
+        """For a spec that reads the subgroup size, that of its plan there. May raise `Discard`."""
+        plan = self.plan
+        if (
+            not plan.replan
+            or (size := subgroup_size(runner, plan, behaviour)) == plan.subgroup_size
+        ):
+            return self
+        if size not in self._at_size:
+            self._at_size[size] = Oracle(plan.replan(size, False))
+        return self._at_size[size]
 
     @cached_property
     def fixed(self) -> dict[Expectation, Expected]:
@@ -52,12 +69,13 @@ class Oracle:
         """Whether it looks at anything that a workgroup could have written."""
         running = (step for step in self.plan.passes if all(step.groups))
         bound = {buffer for step in running for buffer in step.buffers()}
-        return any(each.size and on_device(each) in bound for each in self.plan.compared)
+        looked_at = self.plan.compared if self.plan.needs_comparison else bound
+        return any(each.size and on_device(each) in bound for each in looked_at)
 
     def ignored_outputs(self) -> Iterator[tuple[Pass, BindKey]]:
         """Those that nothing compares and no other pass reads."""
         uses = Counter(buffer for step in self.plan.passes for buffer in step.buffers())
-        for step in self.plan.passes:
+        for step in self.plan.passes if self.plan.needs_comparison else ():
             for buffer, key in step.buffers().items():
                 if buffer.role == "output" and uses[buffer] == 1 and buffer not in self._compared:
                     yield step, key
@@ -70,7 +88,7 @@ class Oracle:
         """For each float expectation that is not all zero: would an output of zeros meet it?"""
         for expectation, answer in self.fixed.items():
             for output, expected in enumerate(answer.reference.expected):
-                if expectation.buffers[output].dtype.kind == "f" and expected.any():
+                if is_float(expectation.buffers[output].dtype) and expected.any():
                     bound = next(answer.tolerance.bounds(output))
                     yield expectation, bool(np.all(np.abs(expected) <= bound))
 
@@ -78,7 +96,7 @@ class Oracle:
         """For each float result with `rtol` or `atol`: its RMS, and the bound at that size."""
         for each, answer in self.fixed.items():
             for output, buffer in enumerate(each.buffers):
-                if buffer.dtype.kind == "f" and answer.tolerance.precision(output) is None:
+                if is_float(buffer.dtype) and answer.tolerance.precision(output) is None:
                     rms = typical(answer.tolerance.magnitude(output))
                     yield each.place, rms, (each.atol or 0) + (each.rtol or 0) * rms
 

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from shaderkit.model.floats import float_info, is_float
 from shaderkit.model.plan import SPECIAL, Check, Expectation, Plan
 from shaderkit.spec import origin
 from shaderkit.validate.check.failures import Failure
@@ -47,7 +48,7 @@ def _compare(oracle: Oracle, run: Readback, expectation: Expectation) -> Iterato
         found, share = compare.difference(got, expected, _bounds(run, tolerance, output))
         if found and (staged := _share_if_staged(oracle, run, expectation, answer, output)):
             found, share = None, staged
-        if got.dtype.kind == "f":
+        if is_float(got.dtype):
             run.errors.append(_sample(run, expectation, answer, output, share))
         if found:
             message = compare.mismatch_text(name, got, expected, found)
@@ -106,11 +107,11 @@ def _may_sum_in_f16(run: Readback, tolerance: Tolerance, output: int) -> bool:
 def _sample(
     run: Readback, expectation: Expectation, answer: Expected, output: int, share: float
 ) -> ErrorSample:
-    if answer.tolerance.precision(output) not in (None, "float16"):
+    if answer.tolerance.precision(output) not in (None, "float16", "bfloat16"):
         return ErrorSample(expectation.place, share)
     got, magnitude = run.read(expectation.buffers[output]), answer.tolerance.magnitude(output)
     error = np.nan_to_num(compare.errors(got, answer.reference.expected[output]), posinf=0)
-    error = np.maximum(error, np.finfo(got.dtype).eps * magnitude)
+    error = np.maximum(error, float(float_info(got.dtype).eps) * magnitude)
     large = magnitude > typical(magnitude)
     rtol = float((error[large] / magnitude[large]).max(initial=0))
     return ErrorSample(expectation.place, share, rtol, float(error[~large].max(initial=0)))

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shaderkit.errors import Discard, SpecError, TooLarge
+from shaderkit.model.floats import BFLOAT16, float_info, is_float
 from shaderkit.model.plan import Buffer, Expectation
 from shaderkit.spec import origin
 from shaderkit.validate.oracle.noise import Noise, map_arrays
@@ -35,7 +36,7 @@ class Reference:
             origin.pass_on_stops(error)
             raise SpecError(origin.describe(error, expectation.place)) from None
         for buffer, expected in zip(expectation.buffers, self.expected, strict=True):
-            if checked and expected.dtype.kind == "f" and expected.size:
+            if checked and is_float(expected.dtype) and expected.size:
                 self._check_usable(buffer, expected, bool(overflowed))
 
     def changes(self, noise: Noise | None) -> Arrays | None:
@@ -52,7 +53,7 @@ class Reference:
     def _call(self, noise: Noise | None, plain: bool = False) -> Arrays:
         def widen(array: NDArray[Any]) -> NDArray[Any]:
             # Always a copy: what the reference does to its arguments must not last.
-            copy = array.astype(np.float64 if array.dtype.kind == "f" else array.dtype)
+            copy = array.astype(np.float64 if is_float(array.dtype) else array.dtype)
             moved = noise.on_input(copy) if noise else copy
             return np.asarray(moved) if plain else moved
 
@@ -72,6 +73,7 @@ class Reference:
         elif not isinstance(returned, tuple | list) or len(returned) != len(buffers):
             raise SpecError(f"the reference must return a tuple of {len(buffers)} arrays")
         arrays = [np.array(each) for each in returned]
+        arrays = [each.astype(np.float64) if each.dtype == BFLOAT16 else each for each in arrays]
         for buffer, array, given in zip(buffers, arrays, returned, strict=True):
             if array.dtype.kind not in "biufc":
                 raise SpecError(f"the reference returned {type(given).__name__}, not numbers")
@@ -86,10 +88,10 @@ class Reference:
         largest = float(np.abs(expected).max())
         if not np.isfinite(largest):
             if np.isnan(expected).all() and all(
-                np.isfinite(a).all() for a in self.inputs if a.dtype.kind == "f"
+                np.isfinite(a).all() for a in self.inputs if is_float(a.dtype)
             ):
                 raise Discard(origin.at(place, "the reference is all NaN"))
             finite = np.abs(expected[np.isfinite(expected)])
             largest = np.inf if overflowed else float(finite.max(initial=0))
-        if buffer.dtype.kind == "f" and largest > float(np.finfo(buffer.dtype).max):
+        if is_float(buffer.dtype) and largest > float(float_info(buffer.dtype).max):
             raise Discard(origin.at(place, f"the reference overflows {buffer.dtype}"))

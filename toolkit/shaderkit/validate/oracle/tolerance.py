@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shaderkit.errors import SpecError
+from shaderkit.model.floats import float_info, is_float
 from shaderkit.model.plan import Plan
 from shaderkit.spec import origin
 from shaderkit.validate.oracle.noise import Noise
@@ -43,7 +44,7 @@ class Tolerance:
     def __init__(self, reference: Reference, plan: Plan) -> None:
         self._reference = reference
         self._ordinary = not plan.value_classes
-        self._floats = [a for a in reference.inputs if a.dtype.kind == "f" and a.size]
+        self._floats = [a for a in reference.inputs if is_float(a.dtype) and a.size]
         # A reference that closes over its inputs shows none: fall back on the plan's.
         shapes = [a.shape for a in reference.inputs] or [b.shape for b in plan.buffers]
         self._longest = max((size for shape in shapes for size in shape), default=1) or 1
@@ -70,8 +71,11 @@ class Tolerance:
         if expectation.rtol is not None or expectation.atol is not None:
             yield (expectation.atol or 0) + (expectation.rtol or 0) * magnitude
             return
-        stored = np.finfo(expectation.buffers[output].dtype)
-        unit = float(np.finfo(precision or expectation.precision or stored.dtype).eps)
+        stored = float_info(expectation.buffers[output].dtype)
+        unit = float(float_info(precision or expectation.precision or stored.dtype).eps)
+        is_brain = (precision or self.precision(output)) == "bfloat16"
+        if is_brain and not expectation.precision:
+            unit /= 4  # shaders only store in it, so few roundings add up
         rms = typical(magnitude)
         storing = float(stored.eps) * magnitude + float(stored.smallest_subnormal)
         # Devices take short cuts in f32 functions; an f16 result is too coarse to show them.
@@ -81,7 +85,7 @@ class Tolerance:
 
         def rounding(n: int, growth: float) -> Bound:
             floor = n * _SMALLEST_NORMAL if unit > 2**-30 else n * 2.0**-1022
-            floor += sqrt(n) * 2**-14 if is_half else 0
+            floor += sqrt(n) * 2**-14 if is_half and not is_brain else 0
             return (slack + growth) * unit * magnitude + (slack * unit * rms + floor) + storing
 
         short = min(self._longest, 16 if is_half else 1024)

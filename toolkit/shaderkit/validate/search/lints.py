@@ -1,11 +1,9 @@
 """Signs that a spec proves less than its author thinks. They become warnings."""
 
-import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from shaderkit import compile as compiler
-from shaderkit.files import read_text
 from shaderkit.model.plan import Place
 from shaderkit.model.source import BindKey
 from shaderkit.spec import origin
@@ -30,7 +28,7 @@ class SpecLints:
     def __init__(self, variant: Variant) -> None:
         self._variant = variant
         self._cases = 0
-        self._reads_variant = False
+        self._reads_variant = self._compares = False
         self._zeros_pass: dict[Place, bool] = {}
         self._long_f16_sums: list[Place] = []
         self._given_bounds: dict[Place, tuple[float, float]] = {}
@@ -47,6 +45,7 @@ class SpecLints:
         self._ignored = self._ignored & ignored if self._cases else ignored
         self._cases += 1
         self._reads_variant |= oracle.plan.reads_variant
+        self._compares |= oracle.plan.needs_comparison
         for place, rms, bound in () if oracle.plan.value_classes else oracle.typical_bounds():
             self._given_bounds[place] = max(self._given_bounds.get(place, (0, 0)), (rms, bound))
         is_settled = all(self._zeros_pass.get(each.place) is False for each in oracle.fixed)
@@ -70,6 +69,8 @@ class SpecLints:
         return text if passed and (rtol or atol) else ""
 
     def warnings(self, discards: Counter[str], passed: bool) -> Iterator[str]:
+        if not self._compares:
+            yield "values were not compared, since the spec says compare=False"
         for place, (rms, bound) in self._given_bounds.items() if passed else ():
             rtol, atol = self._suggestion(place)
             is_loose = bound > max(_LOOSE * rms, _NEEDLESS * (atol + rtol * rms)) > 0
@@ -93,10 +94,7 @@ class SpecLints:
 
 def _idle_macros(variant: Variant) -> list[str]:
     sources = variant.sources.values()
-    if not variant.values or any(source.preprocess for source in sources):
+    if not variant.defines or any(source.preprocess for source in sources):
         return []
-    paths = {path for source in sources for path in compiler.dependencies(source)}
-    texts = [read_text(path) for path in paths if path.is_file()]
-    texts += (f"{source.preamble} {list(source.defines.values())}" for source in sources)
-    words = set(re.findall(r"\w+", " ".join(texts)))
-    return [macro for macro in variant.values if macro not in words]
+    words = set().union(*map(compiler.words, sources))
+    return [macro for macro in variant.defines if macro not in words]

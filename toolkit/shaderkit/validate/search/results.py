@@ -41,6 +41,8 @@ class BackendResults:
     compared: int = 0
     left_out: int = 0
     unsupported: str | None = None
+    discarded: str | None = None
+    """Why cases that other backends ran were not planned for this one."""
     error: str | None = None
     crashes: int = 0
     smallest: dict[Signature, FailingCase] = field(default_factory=dict)
@@ -102,7 +104,8 @@ class BackendResults:
         elif findings:
             status = "fail"
         elif not self.compared:
-            status, reason = ("skip", self.unsupported) if self.unsupported else ("error", problem)
+            excuse = self.unsupported or self.discarded
+            status, reason = ("skip", excuse) if excuse else ("error", problem)
         if self.left_out and status in ("pass", "fail"):
             self.warnings[f"{self.left_out} cases were left out: {self.unsupported}"] = None
         self.warnings |= self.runner.warnings

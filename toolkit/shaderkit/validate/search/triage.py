@@ -12,7 +12,8 @@ from shaderkit.model.behaviour import Behaviour
 from shaderkit.model.job import DROPPED
 from shaderkit.model.result import Finding
 from shaderkit.run import probes
-from shaderkit.run.runner import BackendRunner
+from shaderkit.run.runner import BackendRunner, PreparedJob
+from shaderkit.run.subgroups import with_size_for_shaders
 from shaderkit.spec.kernel import Shape, Variant
 from shaderkit.validate.cases.case_id import CaseId
 from shaderkit.validate.cases.draws import Fails, ShrinkLimitError
@@ -169,7 +170,7 @@ class Triage:
 
     def _acting_as(self, runner: BackendRunner, case: CaseId) -> Behaviour:
         behaviour, oracle = probes.behaviour(runner.worker), self._oracle(case)
-        is_plain = oracle and not runner.prepare(oracle.plan).uses_matrices
+        is_plain = oracle and not _prepared(runner, oracle, case).uses_matrices
         return behaviour.on_plain_path() if is_plain else behaviour
 
     def _evidence(
@@ -181,9 +182,9 @@ class Triage:
             if any(kind == "compile" for kind, _ in failures):
                 continue  # it ran nothing
             with suppress(ShaderkitError):  # a device that cannot be probed proves nothing
-                own = ours.prepare(oracle.plan, plain_path=case.behaviour.takes("plain-path"))
+                own = _prepared(ours, oracle, case, case.behaviour.takes("plain-path"))
                 plain_path = runner.backend.takes_behaviour and not own.uses_matrices
-                prepared = runner.prepare(oracle.plan, plain_path=plain_path)
+                prepared = _prepared(runner, oracle, case, plain_path)
                 if prepared.uses_matrices != own.uses_matrices:
                     continue  # it took the source's other path
                 alike = prepared.uses_subgroups == own.uses_subgroups
@@ -216,6 +217,7 @@ class Triage:
     def _run(self, runner: BackendRunner, case: CaseId, oracle: Oracle) -> Failures | None:
         self._effort += 1 if runner.is_compiled_for(oracle.plan) else _COMPILE_EFFORT
         try:
+            oracle = oracle.on(runner, case.behaviour)
             execution = check_plan(
                 runner, oracle.plan, self._pool, against(oracle), case.behaviour, _RERUN_WORK
             )
@@ -239,3 +241,12 @@ class Triage:
             if len(self._oracles) > 4:
                 self._oracles.popitem(last=False)
         return self._oracles[key]
+
+
+def _prepared(
+    runner: BackendRunner, oracle: Oracle, case: CaseId, plain_path: bool = False
+) -> PreparedJob:
+    with suppress(Discard):
+        oracle = oracle.on(runner, case.behaviour)
+    plan = with_size_for_shaders(runner, oracle.plan, case.behaviour)
+    return runner.prepare(plan, plain_path=plain_path)

@@ -9,6 +9,7 @@ from math import inf
 
 from shaderkit.backends.pool import Pool
 from shaderkit.errors import Discard, SpecError, ToolError
+from shaderkit.model.behaviour import Behaviour
 from shaderkit.model.names import DEFAULT_CASES, DEFAULT_TIMEOUT
 from shaderkit.model.result import Finding, Result, written
 from shaderkit.profiles.profile import Profile
@@ -16,7 +17,7 @@ from shaderkit.run.runner import BackendRunner
 from shaderkit.spec.kernel import Shape, Variant
 from shaderkit.validate.cases import replay
 from shaderkit.validate.cases.case_id import CaseId
-from shaderkit.validate.cases.generator import CaseGenerator, PlannedCase
+from shaderkit.validate.cases.generator import CaseGenerator
 from shaderkit.validate.cases.saved import SavedFailures
 from shaderkit.validate.cases.shapes import Shapes
 from shaderkit.validate.check.execution import Execution, check_plan
@@ -185,31 +186,45 @@ class _Search:
             case, oracle = planned.case, Oracle(planned.plan)
             self._options.on_progress(f"case {number}: {written(case.shape)}")
             self._breaches.observe(case, planned.plan)
-            started = self._start(planned)
+            started = self._start(case, oracle)
             # The reference and the next plan are computed while the backends work.
             usable = self._compute_reference(case, oracle, generator)
             if usable:
-                halves = (each.prepared and each.prepared.adds_in_f16 for _, each in started)
+                halves = (each.prepared and each.prepared.adds_in_f16 for _, each, _ in started)
                 self._lints.observe(oracle, any(halves))
             planned = generator.next()
-            for results, execution in started:
+            for results, execution, _ in started:
                 with results.recording_errors():
                     execution.wait()
-            for results, execution in started if usable else ():
-                self._finish(results, case, execution, oracle)
+            for results, execution, sized in started if usable else ():
+                self._finish(results, case, execution, sized)
 
-    def _start(self, planned: PlannedCase) -> list[tuple[BackendResults, Execution]]:
+    def _start(
+        self, case: CaseId, oracle: Oracle
+    ) -> list[tuple[BackendResults, Execution, Oracle]]:
         started = []
         for results in (each for each in self._backends if each.is_active):
-            behaviour, work_limit = planned.case.behaviour, inf
+            behaviour, work_limit = case.behaviour, inf
             if results is self._scheduled:
-                behaviour, work_limit = self._schedule.next(planned.case, CaseSize.of(planned.plan))
-            if work_limit:
-                with results.recording_errors():
-                    execution = Execution(results.runner, planned.plan)
-                    execution.start(fitted(behaviour, planned.plan), work_limit)
-                    started.append((results, execution))
+                behaviour, work_limit = self._schedule.next(case, CaseSize.of(oracle.plan))
+            with results.recording_errors():
+                if work_limit and (sized := self._sized(results, oracle, behaviour)):
+                    execution = Execution(results.runner, sized.plan)
+                    execution.start(fitted(behaviour, sized.plan), work_limit)
+                    started.append((results, execution, sized))
         return started
+
+    def _sized(self, results: BackendResults, oracle: Oracle, wanted: Behaviour) -> Oracle | None:
+        """For the backend's subgroup size, unless the spec discards the shape at that one."""
+        sizes = self._behaviours.sizes if results is self._scheduled else ()
+        later = [replace(wanted, subgroup_size=size) for size in sizes]
+        for behaviour in (wanted, *later):
+            try:
+                return oracle.on(results.runner, behaviour)
+            except Discard as reason:
+                why = f"the spec discards every case at this subgroup size: {reason}"
+        results.discarded = why
+        return None
 
     def _compute_reference(self, case: CaseId, oracle: Oracle, generator: CaseGenerator) -> bool:
         """Whether the case is of any use."""
@@ -229,7 +244,7 @@ class _Search:
     ) -> None:
         if not (execution.outcome or execution.failures):
             return
-        with results.recording_errors():
+        with results.recording_errors(), suppress(Discard):  # by the reference at another size
             execution.judge(self._pool, against(oracle))
             results.record(case, execution, oracle, count=case.origin != "saved")
             self._lints.measure(execution.errors)
@@ -247,6 +262,7 @@ class _Search:
             with results.recording_errors(), suppress(Discard):
                 oracle = Oracle(self._variant.plan(case.shape, case.seed))
                 if results.is_active:
+                    oracle = oracle.on(results.runner, case.behaviour)
                     execution = check_plan(
                         results.runner,
                         oracle.plan,

@@ -17,7 +17,7 @@ _NO_DEVICE_SCOPE = (
 )
 _NOT_COHERENT = (
     "but the buffer is not coherent, so each workgroup may use its own cache whatever the "
-    "barriers; declare it `coherent` (`globallycoherent` in Slang)"
+    "barriers; declare it `coherent` (`globallycoherent` in Slang and HLSL)"
 )
 _NO_RELEASE = (
     "and the write may arrive after the atomic that announces it; put a memory barrier of device "

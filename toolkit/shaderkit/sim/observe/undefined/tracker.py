@@ -27,7 +27,7 @@ from shaderkit.sim.observe.undefined.branches import Selections
 from shaderkit.sim.observe.undefined.shadow import Shadow, ShadowWindow
 
 _ALL = slice(None)
-_LANGUAGES = {"wgsl": "WGSL", "glsl": "GLSL", "slang": "Slang", "spirv": "SPIR-V"}
+_LANGUAGES = {"wgsl": "WGSL", "glsl": "GLSL", "slang": "Slang", "hlsl": "HLSL", "spirv": "SPIR-V"}
 
 
 class _Shadows(dict[Region, Shadow]):
