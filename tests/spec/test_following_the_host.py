@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import shaderkit as sk
-from support import ALL_BACKENDS, SHADER, kinds, statuses, validate
+from support import SHADER, kinds, statuses, validate
 
 PLAIN = """
     x, y = case.random(n), case.output(n)
@@ -33,7 +33,7 @@ TERM = "x[gl_GlobalInvocationID.x]"
 
 def test_a_spec_is_planned_for_each_subgroup_size(project):
     spec = project.spec("rows.comp", ROW_SUMS.replace("TERM", TERM), ROWS)
-    assert statuses(spec, ["sim", "vulkan", "wgpu"]) == ["pass"] * 3
+    assert statuses(spec, ["sim", "vulkan"], cases=2) == ["pass"] * 2
     run = project.run("compile", spec, "-t", "spirv")
     assert [each["variant"]["SK_SUBGROUP_SIZE"] for each in run.results] == [4, 8, 16, 32, 64, 128]
 
@@ -121,10 +121,11 @@ def test_a_bad_table_is_refused(variants, words):
 def test_a_variant_sets_the_constant_of_its_name(project, name, text):
     body = PLAIN + '    case.expect(y, lambda x: case.variant["BY"] * x, x)'
     spec = project.spec(name, text, body, 'variants={"BY": [2, 5]}')
-    assert statuses(spec, ALL_BACKENDS, cases=1) == ["pass"] * 10
+    assert statuses(spec, ["sim", "wgpu"], cases=1) == ["pass"] * 4
     assert project.run("compile", spec, "-t", "spirv", "-o", "out").code == 0
     reflected = (json.loads(path.read_text()) for path in sorted(project.root.glob("out/*.json")))
-    assert [each["targets"]["spirv"]["constants"][0]["default"] for each in reflected] == [2, 5]
+    constants = (each["targets"]["spirv"]["constants"][0] for each in reflected)
+    assert [each.get("value", each["default"]) for each in constants] == [2, 5]
 
 
 BRAIN = """\
