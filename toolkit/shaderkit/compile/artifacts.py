@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 
 from shaderkit.compile import debugging, serial
-from shaderkit.compile.declared_names import split_variant
+from shaderkit.compile.mentions import split_variant
 from shaderkit.compile.parallel import translate_here
 from shaderkit.compile.request import EXPRESSIBLE, BuildRequest
 from shaderkit.compile.staging import StagedSources, gather, language_of
