@@ -137,3 +137,15 @@ def test_a_misspelt_argument_says_what_to_write(project, change, text):
     run = project.run("validate", "-b", "sim")
     assert run.code == 2
     assert text in run.out
+
+
+def test_a_clamped_exp_passes_where_the_reference_is_all_but_zero(project):
+    body = "y[i] = x[i] / (1.0 + exp(min(-x[i], 80.0)));"
+    expect = "case.expect(y, lambda x: x * np.exp(-np.logaddexp(0, -x)), x)"
+    assert validate(project.kernel(body=body, expect=expect), "sim", cases=24).status == "pass"
+
+
+def test_a_failed_check_names_the_class_of_its_inputs(project):
+    spec = project.kernel(expect="case.check(lambda y: y.max() > -220, y)")
+    (finding,) = validate(spec, "sim").findings
+    assert "(inputs: " in finding.message

@@ -4,6 +4,7 @@ import linecache
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -27,12 +28,10 @@ def against(oracle: Oracle) -> ValueCheck:
 
 def _mismatches(oracle: Oracle, run: Readback) -> Iterator[Failure]:
     classes = oracle.plan.value_classes
-    for expectation in oracle.plan.expectations:
-        for signature, finding in _compare(oracle, run, expectation):
-            values = f" (inputs: {', '.join(classes)})" if classes else ""
-            yield signature, replace(finding, message=finding.message + values)
-    for check in oracle.plan.checks:
-        yield from _check(run, check)
+    inputs = f" (inputs: {', '.join(classes)})" if classes else ""
+    compared = (_compare(oracle, run, each) for each in oracle.plan.expectations)
+    for signature, finding in chain(*compared, *(_check(run, each) for each in oracle.plan.checks)):
+        yield signature, replace(finding, message=finding.message + inputs)
 
 
 def _compare(oracle: Oracle, run: Readback, expectation: Expectation) -> Iterator[Failure]:

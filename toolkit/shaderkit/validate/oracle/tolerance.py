@@ -12,6 +12,7 @@ from shaderkit.errors import SpecError
 from shaderkit.model.floats import float_info, is_float
 from shaderkit.model.plan import Plan
 from shaderkit.spec import origin
+from shaderkit.spec.values import FAR_NEGATIVE_CLASS
 from shaderkit.validate.oracle.noise import Noise
 from shaderkit.validate.oracle.reference import Arrays, Reference
 
@@ -19,6 +20,7 @@ Bound = NDArray[np.float64]
 
 _SAMPLES = 8
 _SMALLEST_NORMAL = 2.0**-126
+_F32_UNIT = 2.0**-23
 _LEAST_NOISE = 0.7
 _TIED_SHARE = 0.1
 _TOWERING = 4096
@@ -45,6 +47,7 @@ class Tolerance:
         self._reference = reference
         self._ordinary = not plan.value_classes
         self._floats = [a for a in reference.inputs if is_float(a.dtype) and a.size]
+        self._is_far_negative = FAR_NEGATIVE_CLASS in plan.value_classes
         # A reference that closes over its inputs shows none: fall back on the plan's.
         shapes = [a.shape for a in reference.inputs] or [b.shape for b in plan.buffers]
         self._longest = max((size for shape in shapes for size in shape), default=1) or 1
@@ -68,8 +71,10 @@ class Tolerance:
     ) -> Iterator[Bound]:
         """Rising estimates of the bound; the last is the bound. Stop at the first that is met."""
         expectation, magnitude = self._reference.expectation, self.magnitude(output)
+        saturation = self._saturation(magnitude)
         if expectation.rtol is not None or expectation.atol is not None:
-            yield (expectation.atol or 0) + (expectation.rtol or 0) * magnitude
+            atol = saturation if expectation.atol is None else expectation.atol
+            yield atol + (expectation.rtol or 0) * magnitude
             return
         stored = float_info(expectation.buffers[output].dtype)
         unit = float(float_info(precision or expectation.precision or stored.dtype).eps)
@@ -77,7 +82,7 @@ class Tolerance:
         if is_brain and not expectation.precision:
             unit /= 4  # shaders only store in it, so few roundings add up
         rms = typical(magnitude)
-        storing = float(stored.eps) * magnitude + float(stored.smallest_subnormal)
+        storing = float(stored.eps) * magnitude + float(stored.smallest_subnormal) + saturation
         # Devices take short cuts in f32 functions; an f16 result is too coarse to show them.
         is_half = unit > 2**-20
         slack = 4 if is_half else 16
@@ -111,6 +116,12 @@ class Tolerance:
             for tied in self._spreads(output, unit, coherent=True):
                 yield base + weight * spread + terms / 8 * tied
 
+    def _saturation(self, magnitude: Bound) -> Bound | float:
+        """A kernel may clamp the argument of an `exp` whose result is all but zero."""
+        if not self._is_far_negative:
+            return 0.0
+        return _F32_UNIT * self._largest_input * (magnitude < _F32_UNIT)
+
     def with_allowances(self, output: int, bounds: Iterator[Bound]) -> Iterator[Bound]:
         """And then with what a driver's `sin`, `atan` and their kin may add in float32."""
         for bound in bounds:
@@ -131,7 +142,7 @@ class Tolerance:
         magnitude, unit = self.magnitude(output), 2.0**-10
         rms, scale = typical(magnitude), sqrt(max(1, roundings / 2))
         base = scale * (unit * (2 * magnitude + rms / 2) + 2.0**-24)
-        base += self._longest / 8 * 2.0**-23 * magnitude
+        base += self._longest / 8 * _F32_UNIT * magnitude
         yield base
         discrete = self._is_discrete(unit, base, output)
         if not self._floats or self._run(unit, discrete, 0) is None:

@@ -37,8 +37,8 @@ CONDITIONS: dict[Freedom, _Condition] = {
     ),
     "from-exponentials": _Condition(
         "`tanh`, `pow` and their kin from exponentials",
-        "`tanh` may be `sinh / cosh`, which is NaN from 89 on (12 in float16), and `pow` may miss "
-        "a whole power, so clamp the first's argument to ±10, and round the second",
+        "`tanh` may be `sinh / cosh`, NaN from 89 on (12 in float16), so clamp its argument to "
+        "±10; `pow` may miss a whole power, so round it",
     ),
     "flushed-subnormals": _Condition(
         "subnormals flushed to zero",

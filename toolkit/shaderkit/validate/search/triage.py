@@ -137,7 +137,7 @@ class Triage:
         listed = ", ".join(map(str, failing))
         sizes = (
             "every subgroup size"
-            if failing == claimed
+            if failing == claimed and len(claimed) > 1
             else f"subgroup size{'s' * (len(failing) > 1)} {listed}"
         )
         return replace(finding, message=f"{finding.message} (at {sizes})", subgroup_sizes=failing)
