@@ -42,6 +42,9 @@ WINDOW = """var total = 0.0h; var sum = 0.0h;
 PRODUCT = """var sum = 0.0;
     for (var k = 0u; k < n; k++) { sum += f32(f16(x[k])) * f32(f16(x[(k + i) %% n])); }
     y[i] = sum * %s;"""
+GELU = """let v = x[i];
+    y[i] = 0.5h * v * (1.0h + tanh(0.79788h * (v + %s * v * v * v)));"""
+GELUED = "lambda x: x / 2 * (1 + np.tanh(0.79788 * (x + 0.044715 * x**3))), x"
 NORMED = "lambda x: x / np.sqrt((x * x).mean() + 0.01), x"
 ROLLED = "lambda x: np.array([{0} @ np.roll({0}, -i) for i in range(n)]), x"
 
@@ -56,11 +59,19 @@ def status(project, types, body, expect, backend="sim"):
     [
         (("f16", "f16"), RMS_NORM, "1.0h", "1.01h", NORMED),
         (("f16", "f16"), WINDOW, ("63u", "63u"), ("64u", "64u"), "windowed, x"),
+        (("f16", "f16"), GELU, "0.044715h", "0.0485h", GELUED),
         (("f32", "f32"), PRODUCT, "1.0", "1.001", ROLLED.format("x")),
         (("f32", "f32"), PRODUCT, "1.0", "1.001", ROLLED.format("half(x)")),
         (("f32", "f32"), PRODUCT, "1.0", "1.05", ROLLED.format("x") + ', precision="float16"'),
     ],
-    ids=["rms norm", "window", "staged product", "reference that rounds", "stated precision"],
+    ids=[
+        "rms norm",
+        "window",
+        "gelu",
+        "staged product",
+        "reference that rounds",
+        "stated precision",
+    ],
 )
 def test_logic_is_told_from_rounding(project, types, body, right, wrong, expect):
     honest = status(project, types, body % right, expect)

@@ -71,7 +71,7 @@ def _out_of_range(signedness: Signedness) -> Test:
     def test(b: Builder, result: Operand, x: Operand) -> Operand:
         limits, whole = np.iinfo(signedness(result.dtype)), b.convert(x, F64)
         whole = b.apply("Trunc", F64, whole)
-        below = b.compare("FUnordLessThan", whole, limits.min)
+        below = b.compare("FOrdLessThan", whole, limits.min)
         return b.binary(
             "LogicalOr", below, b.compare("FOrdGreaterThanEqual", whole, limits.max + 1)
         )
@@ -110,8 +110,8 @@ def _positive_only(function: str) -> list[_Rule]:
 def _conversion(signedness: Signedness) -> list[_Rule]:
     action = f"converts {{}} to {'a signed' if signedness is signed else 'an unsigned'} integer"
     return [
+        _Rule(_ALL, _is_nan, action, "test for that case first"),
         _Rule(_NOT_WGSL, _out_of_range(signedness), action, "clamp it to the type's range first"),
-        _Rule(("wgsl",), _is_nan, action, "test for that case first"),
     ]
 
 

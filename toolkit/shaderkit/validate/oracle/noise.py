@@ -59,6 +59,8 @@ class Noise:
     """Of the input elements that move. Below 1, operations add no noise of their own."""
     allowances: bool = False
     """Functions err by what their specification allows."""
+    exact_functions: bool = False
+    """Those whose error is absolute have none."""
 
     def __post_init__(self) -> None:
         self._salt = np.uint64(int(self.rng.integers(1 << 63)) * 2 + 1)
@@ -110,7 +112,7 @@ class Noise:
             return result + self._signs(result) * allowed(np.abs(result)) * (
                 1 + 1j if is_complex_exp else 1
             )
-        if operation in _ABSOLUTE or is_complex_exp:
+        if (operation in _ABSOLUTE or is_complex_exp) and not self.exact_functions:
             return result + 2 * self.size * self._signs(result) * np.maximum(1, np.abs(result))
         return self._relative(result, _EXACT_STEP) if operation in _ROUNDED else result
 

@@ -51,7 +51,7 @@ class Tolerance:
         # A reference that closes over its inputs shows none: fall back on the plan's.
         shapes = [a.shape for a in reference.inputs] or [b.shape for b in plan.buffers]
         self._longest = max((size for shape in shapes for size in shape), default=1) or 1
-        self._runs: dict[tuple[float, bool, int], Arrays | None] = {}
+        self._runs: dict[tuple[float, bool, int, bool], Arrays | None] = {}
         self._discrete: dict[float, bool] = {}
         self._fan_ins: dict[int, int] = {}
 
@@ -120,7 +120,7 @@ class Tolerance:
         """A kernel may clamp the argument of an `exp` whose result is all but zero."""
         if not self._is_far_negative:
             return 0.0
-        return _F32_UNIT * self._largest_input * (magnitude < _F32_UNIT)
+        return np.where(magnitude < _F32_UNIT, _F32_UNIT * self._largest_input, 0.0)
 
     def with_allowances(self, output: int, bounds: Iterator[Bound]) -> Iterator[Bound]:
         """And then with what a driver's `sin`, `atan` and their kin may add in float32."""
@@ -128,7 +128,7 @@ class Tolerance:
             yield bound
         worst: Any = 0.0
         for sample in range(_SAMPLES if self.precision(output) == "float32" else 0):
-            if (key := (0, False, sample)) not in self._runs:
+            if (key := (0, False, sample, False)) not in self._runs:
                 noise = Noise(0, np.random.default_rng(sample), allowances=True)
                 self._runs[key] = self._reference.changes(noise)
             changes = self._runs[key]
@@ -147,7 +147,8 @@ class Tolerance:
         discrete = self._is_discrete(unit, base, output)
         if not self._floats or self._run(unit, discrete, 0) is None:
             yield (base := base + 4 * scale * unit * rms)
-        for spread in self._spreads(output, unit, discrete):
+        # With no rounding but the result's, a `tanh` near 1 is as good as float32's.
+        for spread in self._spreads(output, unit, discrete, exact_functions=roundings < 2):
             yield base + 2 * scale * spread
 
     def allows_long_f16_sum(self, output: int) -> bool:
@@ -157,19 +158,24 @@ class Tolerance:
         is_long = self._longest >= _LONG_F16_SUM
         return is_default and is_half and is_long and self._fan_in(output) >= _LONG_F16_SUM
 
-    def _spreads(self, output: int, unit: float, coherent: bool) -> Iterator[Bound]:
+    def _spreads(
+        self, output: int, unit: float, coherent: bool, exact_functions: bool = False
+    ) -> Iterator[Bound]:
         """The RMS change over all the perturbed runs, counting those yet to come as zero."""
         total: Any = 0.0
         for sample in range(_SAMPLES):
-            if (changes := self._run(unit, coherent, sample)) is not None:
+            if (changes := self._run(unit, coherent, sample, exact_functions)) is not None:
                 total = total + changes[output] ** 2
                 yield np.sqrt(total / _SAMPLES)
 
-    def _run(self, unit: float, coherent: bool, sample: int) -> Arrays | None:
-        key = (unit, coherent, sample)
+    def _run(
+        self, unit: float, coherent: bool, sample: int, exact_functions: bool = False
+    ) -> Arrays | None:
+        key = (unit, coherent, sample, exact_functions)
         if key not in self._runs:
             keep_integers = coherent and self._discrete.get(unit, False)
-            noise = Noise(unit, np.random.default_rng(sample), coherent, keep_integers)
+            rng = np.random.default_rng(sample)
+            noise = Noise(unit, rng, coherent, keep_integers, exact_functions=exact_functions)
             self._runs[key] = self._reference.changes(noise)
         return self._runs[key]
 

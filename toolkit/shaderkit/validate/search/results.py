@@ -10,6 +10,7 @@ from shaderkit.model.behaviour import Behaviour
 from shaderkit.model.result import Finding, Result, Status
 from shaderkit.run.runner import BackendRunner
 from shaderkit.spec.kernel import Variant
+from shaderkit.spec.values import FAR_NEGATIVE
 from shaderkit.toolchain.timeout import CompilerTimeout
 from shaderkit.validate.cases.case_id import CaseId
 from shaderkit.validate.check.coverage import CoverageCollector
@@ -28,9 +29,9 @@ class FailingCase:
     failures: Failures
 
     @property
-    def rank(self) -> tuple[bool, int]:
-        """A case that needs no freedom shows the plainer fault."""
-        return bool(self.case.behaviour.freedoms), self.size
+    def rank(self) -> tuple[bool, bool, int]:
+        """A case that needs no freedom and no extreme inputs shows the plainer fault."""
+        return bool(self.case.behaviour.freedoms), self.case.seed >= FAR_NEGATIVE, self.size
 
 
 @dataclass

@@ -104,6 +104,13 @@ class Schedule:
                     plans.append(
                         (done.case.under(replace(done.behaviour, subgroup_size=size)), False)
                     )
+        for done in (each for each in by_size if each.case.origin == "example"):
+            for freedoms in self._untried_freedoms(done, [done]):
+                if done.work <= left:
+                    left -= done.work
+                    plans.append(
+                        (done.case.under(replace(done.behaviour, freedoms=freedoms)), False)
+                    )
         return plans
 
     def _for_hard(self, seed: int) -> Behaviour:
@@ -123,11 +130,18 @@ class Schedule:
             return
         middling = ordinary[len(ordinary) // 2]
         telling = [done for done in free if done.case.origin != "simplest"] or free
-        tried = [done.behaviour.freedoms or frozenset() for done in telling]
+        for freedoms in self._untried_freedoms(middling, telling):
+            yield middling.case.under(replace(middling.behaviour, freedoms=freedoms))
+
+    def _untried_freedoms(
+        self, done: _FinishedCase, earlier: list[_FinishedCase]
+    ) -> Iterator[Freedoms]:
+        """The sets that hold one which matters to `done`, and which no `earlier` case had."""
+        tried = {freedom for each in earlier for freedom in each.behaviour.freedoms or ()}
         for freedoms in self._behaviours.for_ordinary:
-            if not all(any(f in each for each in tried) for f in freedoms & middling.sensitive_to):
-                tried.append(freedoms)
-                yield middling.case.under(replace(middling.behaviour, freedoms=freedoms))
+            if not tried.issuperset(freedoms & done.sensitive_to):
+                tried |= freedoms
+                yield freedoms
 
     def _pass_over(self, case: CaseId) -> None:
         """The first round of seeds holds every value class, so each of its hard ones must run."""
