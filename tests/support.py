@@ -105,7 +105,14 @@ class Project:
         arguments = list(map(str, arguments))
         path = self.root.parent / "report.json"
         path.unlink(missing_ok=True)
-        gives_report = arguments[0] in ("validate", "compile", "bench", "mutate", "merge")
+        gives_report = arguments[0] in (
+            "validate",
+            "explain",
+            "compile",
+            "bench",
+            "mutate",
+            "merge",
+        )
         if gives_report and "--json" not in arguments:
             arguments[1:1] = ["--json", str(path)]
         done = subprocess.run(

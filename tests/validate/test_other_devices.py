@@ -149,3 +149,18 @@ def test_a_failed_check_names_the_class_of_its_inputs(project):
     spec = project.kernel(expect="case.check(lambda y: y.max() > -220, y)")
     (finding,) = validate(spec, "sim").findings
     assert "(inputs: " in finding.message
+
+
+def test_an_example_meets_every_freedom(project):
+    options, expect = 'examples=[{"n": 41}]', "case.expect(y, lambda x: x, x)"
+    spec = project.kernel(body=FLOOR, shapes='{"n": sk.dim(1, 2)}', options=options, expect=expect)
+    assert [each.condition for each in validate(spec, "sim").findings] == [
+        "division by a reciprocal"
+    ]
+
+
+def test_a_nan_that_wgsl_converts_to_an_integer_is_undefined_on_any_device(project):
+    spec = project.kernel(body="y[i] = f32(i32(f32(i) / f32(i * n)));", expect="case.check(len, y)")
+    (finding,) = validate(spec, "sim", cases=2).findings
+    assert (finding.kind, finding.condition) == ("undefined", None)
+    assert "converts nan to a signed integer" in finding.message

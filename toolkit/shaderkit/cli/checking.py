@@ -79,6 +79,46 @@ def validate(device: str | None, seed: int | None, backends: Sequence[str], **gi
     output.run(command, files)
 
 
+@click.command()
+@options.paths
+@click.option("--replay", required=True, metavar="TOKEN", help="The case that a finding names.")
+@click.option("--at", metavar="ELEMENT", help="Such as 'y[0,8]'. Default: the worst.")
+@click.option(
+    "--print",
+    "prints",
+    multiple=True,
+    metavar="FILE:LINE:NAME",
+    help="Show a variable each time that the line has run. Repeatable.",
+)
+@click.option(
+    "--all-invocations", is_flag=True, help="Print for all, not only those that fed the element."
+)
+@click.option("--dump", type=options.FILE, metavar="FILE.npz", help="Write the case for numpy.")
+@options.profiles
+@options.timeout
+@options.reports("json", "html")
+def explain(profiles: Sequence[str], **given: Any) -> None:
+    """Replay one case on the simulator, and show how one element came by its value.
+
+    \b
+    Example:
+      shaderkit explain shaders/softmax --replay TOKEN --at 'y[0,8]' --print softmax.wgsl:17:sum
+    """
+    from shaderkit.backends.pool import Pool
+    from shaderkit.cli import output
+    from shaderkit.commands import explain
+    from shaderkit.settings import load_settings
+
+    files = _report_files(given)
+
+    def command(terminal: "Terminal") -> "Report":
+        settings = load_settings().with_profiles(profiles)
+        with Pool() as pool:
+            return explain.explain(explain.ExplainArguments(**given), settings, pool, terminal)
+
+    output.run(command, files)
+
+
 @click.command("compile")
 @options.paths
 @click.option(
@@ -219,4 +259,4 @@ def merge(reports: Sequence[Path], **files: Path | None) -> None:
     output.run(command, files)
 
 
-COMMANDS = (validate, compile_, bench, mutate, merge)
+COMMANDS = (validate, explain, compile_, bench, mutate, merge)

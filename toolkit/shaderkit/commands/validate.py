@@ -128,7 +128,7 @@ def _work(
     if arguments.replay is not None:
         token = replay.decode(arguments.replay)
         work = [(v, replace(options, replay=case)) for v in variants if (case := token.case_for(v))]
-        lacking = "--replay fits no kernel here: its name, variants or arguments have changed"
+        lacking = replay.FITS_NO_KERNEL
     elif arguments.shape is not None:
         texts = _parse_shape(arguments.shape)
         fitting = [variant for variant in variants if texts.keys() <= variant.kernel.shapes.keys()]

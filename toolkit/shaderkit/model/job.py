@@ -12,6 +12,7 @@ from shaderkit.model.behaviour import Assumption, Behaviour, Freedom
 from shaderkit.model.matrices import MatrixSupport
 from shaderkit.model.result import AccessKind, FindingKind
 from shaderkit.model.source import Number
+from shaderkit.model.trace import Trace, TraceRequest
 
 Bytes = NDArray[np.uint8]
 Role = Literal["input", "output", "state", "scratch"]
@@ -130,6 +131,8 @@ class Job:
     work_limit: float | None = None
     """For the simulator: give up, with `Outcome.finished` false, past this much `Outcome.work`."""
     assumes: frozenset[Assumption] = frozenset()
+    trace: TraceRequest | None = None
+    """For the simulator, which then looks for no faults."""
 
 
 @dataclass(frozen=True)
@@ -180,6 +183,7 @@ class Outcome:
     """From the simulator: the freedoms that could make a difference to this code."""
     float16_roundings: int = 0
     """From the simulator, with float16 widened: how many values were rounded to it all the same."""
+    trace: Trace | None = None
 
 
 @dataclass(frozen=True)

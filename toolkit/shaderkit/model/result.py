@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from shaderkit.model.source import Scalar
+from shaderkit.model.trace import Printed, StoryLine
 
 Status = Literal["pass", "fail", "skip", "error"]
 AccessKind = Literal["read", "write"]
@@ -51,6 +52,13 @@ class ErrorMap:
 
 
 @dataclass(frozen=True)
+class Suspect:
+    file: str
+    line: int
+    why: str
+
+
+@dataclass(frozen=True)
 class Finding:
     """One fault. Paths are as `files.shown` gives them."""
 
@@ -79,6 +87,8 @@ class Finding:
     access: AccessKind | None = None
     profile: str | None = None
     """The one that the kernel breaches."""
+    suspects: tuple[Suspect, ...] = ()
+    """For a mismatch, likeliest first."""
 
 
 @dataclass(frozen=True)
@@ -141,6 +151,19 @@ class Mutation:
 
 
 @dataclass(frozen=True)
+class Explanation:
+    """How one element came by its value."""
+
+    element: str
+    got: str
+    expected: str | None
+    story: tuple[StoryLine, ...]
+    printed: tuple[Printed, ...]
+    cuts: tuple[str, ...]
+    """What was left out, in words."""
+
+
+@dataclass(frozen=True)
 class Result:
     """One kernel variant on one backend, or one source for one target."""
 
@@ -169,6 +192,7 @@ class Result:
     """By file, the lines that ran: with `coverage.missed`, all that `coverage.lines` counts."""
     worst_error: float | None = None
     """The largest finite error of a float, as a share of its bound."""
+    explanation: Explanation | None = None
 
     @property
     def title(self) -> str:

@@ -58,7 +58,7 @@ class _PassingVariant:
     """Less those in code that constants switch off in every case."""
 
 
-class _MutantRunner(BackendRunner):
+class MutantRunner(BackendRunner):
     site: Site
     entries: Collection[str]
 
@@ -158,7 +158,7 @@ def _passing(
 
 
 def _kills(passing: _PassingVariant, site: Site, pool: Pool, timeout: float) -> bool:
-    runner = _MutantRunner(passing.variant.sources, pool[SIMULATOR], timeout)
+    runner = MutantRunner(passing.variant.sources, pool[SIMULATOR], timeout)
     runner.site, runner.entries = site, passing.entries
     for index, run in enumerate(passing.runs):
         if site not in run.reached:

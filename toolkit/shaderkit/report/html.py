@@ -5,7 +5,7 @@ from pathlib import Path
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from shaderkit.model.result import FileLine, Mutant, Report
-from shaderkit.report import charts, coverage, wording
+from shaderkit.report import charts, coverage, story, wording
 from shaderkit.report.annotated import AnnotatedSource, Annotation, annotate
 
 
@@ -41,6 +41,7 @@ def render(report: Report) -> str:
         survivors=survivors,
         with_survivors={kernel for kernel, _ in survivors},
         listings=listings,
+        story=story,
         remarks=wording.remarks(report.results),
         devices={result.backend: result for result in report.results if result.device},
     )

@@ -39,6 +39,8 @@ def _flat(result: model.Result, command: str) -> dict[str, Any]:
         del record[key]
     if command in ("compile", "bench"):
         del record["coverage"], record["covered_lines"], record["worst_error"]
+    if command != "explain":
+        del record["explanation"]
     if command == "bench":
         record |= timing or asdict(model.Timing("")) | {"label": None}
     if command == "mutate":
@@ -92,6 +94,7 @@ def _result(record: dict[str, Any]) -> model.Result:
         timing=_build(model.Timing, record) if record.get("label") is not None else None,
         mutation=model.Mutation(record["killed"], survived) if "killed" in record else None,
         coverage=_coverage(record["coverage"]) if record.get("coverage") else None,
+        explanation=None,  # of one case, and so of no use in a merged report or a baseline
     )
 
 
@@ -106,5 +109,6 @@ def _finding(record: dict[str, Any]) -> model.Finding:
         model.Finding,
         record,
         excerpt=tuple(_build(model.SourceLine, line) for line in record.get("excerpt", ())),
+        suspects=tuple(_build(model.Suspect, each) for each in record.get("suspects", ())),
         error_map=picture and _build(model.ErrorMap, picture),
     )

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, TextIO
 import click
 
 from shaderkit.model.result import FileLine, Report, Result, written
-from shaderkit.report import coverage, wording
+from shaderkit.report import coverage, story, wording
 
 if TYPE_CHECKING:
     from rich.progress import Progress
@@ -170,6 +170,9 @@ class Terminal:
             self._indented(f"{head} {self._style(text)}")
         for group in wording.distinct_findings(results):
             self._finding(group)
+        for explanation in filter(None, (result.explanation for result in results)):
+            for text, is_source in story.lines(explanation):
+                self.line(self._style(text, dim=is_source))
         if any(result.findings for result in results):
             self.line("")
 

@@ -1,9 +1,11 @@
 """Phrases that every format shares."""
 
 import re
+import shlex
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 from shaderkit.model.result import Finding, Mutant, Mutation, Report, Result, written
 
@@ -54,8 +56,22 @@ def excerpt(finding: Finding) -> list[str]:
 
 
 def facts(finding: Finding) -> list[tuple[str, str]]:
-    named = {"smallest": case(finding), "backends": agreement(finding), "replay": finding.replay}
-    return [(name, text) for name, text in named.items() if text]
+    named = {
+        "smallest": case(finding),
+        "backends": agreement(finding),
+        "replay": finding.replay,
+        "explain": finding.replay and _explain_command(finding.replay),
+    }
+    suspects = [("suspect", f"{s.file}:{s.line}: {s.why}") for s in finding.suspects]
+    return suspects + [(name, text) for name, text in named.items() if text]
+
+
+def _explain_command(replay: str) -> str:
+    """For the same case, less the options that mean nothing to the simulator."""
+    _, _, path, *rest = shlex.split(replay)
+    options = zip(rest[::2], rest[1::2], strict=True)
+    kept = (pair for pair in options if pair[0] in ("--profile", "--timeout", "--replay"))
+    return shlex.join(["shaderkit", "explain", path, *chain.from_iterable(kept)])
 
 
 def details(finding: Finding) -> str:

@@ -124,6 +124,8 @@ class BackendRunner:
         self.device = worker.device
         self.name = worker.backend.name
         self.warnings: dict[str, None] = {}
+        self.keeps_names = False
+        """Set before anything is compiled, for code that is to be explained."""
         self._built: dict[object, tuple[Source, Artifact, EntryPoint] | LocatedError] = {}
 
     @property
@@ -254,6 +256,7 @@ class BackendRunner:
             constants=step.constants,
             array_lengths=array_lengths(step),
             entries=[entry],
+            named=self.keeps_names,
         )
 
     def _code_for(self, step: Pass, plain_path: bool) -> tuple[Source, Artifact, EntryPoint]:

@@ -3,7 +3,7 @@
 from collections import OrderedDict
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import get_args
+from typing import NamedTuple, get_args
 
 import numpy as np
 
@@ -21,8 +21,8 @@ from shaderkit.sim.observe.faults import FaultSite
 from shaderkit.sim.observe.loops import Endless, Stalled
 from shaderkit.sim.observe.matrices import InvalidPipeline
 from shaderkit.sim.observe.observer import Observations, Observer
-from shaderkit.sim.observe.registry import OBSERVERS
-from shaderkit.sim.passes.pipeline import PASSES
+from shaderkit.sim.observe.registry import OBSERVERS, TRACING
+from shaderkit.sim.passes.pipeline import passes_for
 from shaderkit.spirv import binary
 from shaderkit.version import __version__
 
@@ -30,6 +30,15 @@ _Step = Snapshot | tuple[Launch, CompiledShader]
 
 _SHADERS_KEPT = 48
 _ARTIFACTS_KEPT = 256
+
+
+class _Options(NamedTuple):
+    """All of a job that decides how a shader is decoded."""
+
+    widened: bool
+    subgroup_size: int
+    named: bool
+    fused: bool
 
 
 class Simulator:
@@ -68,13 +77,11 @@ class Simulator:
             self._artifacts.popitem(last=False)
 
     def run(self, job: Job) -> Outcome:
-        widened = job.behaviour.takes("widened-float16")
         reachable = next((step.reachable for step in job.steps if isinstance(step, Launch)), ())
         job = relocated(job, lambda view: address_of(view, reachable))
-        size = job.behaviour.subgroup_size or DEFAULT_SUBGROUP_SIZE
         with np.errstate(all="ignore"):
             steps = [
-                step if isinstance(step, Snapshot) else (step, self._compiled(step, widened, size))
+                step if isinstance(step, Snapshot) else (step, self._compiled(step, job))
                 for step in job.steps
             ]
             seen = Observations()
@@ -90,7 +97,8 @@ class Simulator:
     ) -> Outcome:
         data = tuple(memory.data.copy() for memory in job.memories)
         buffers = [Region(d[GUARD:], m.role) for d, m in zip(data, job.memories, strict=True)]
-        observers = [kind(job, buffers, seen) for kind in self._observers]
+        kinds = TRACING if job.trace else self._observers
+        observers = [kind(job, buffers, seen) for kind in kinds]
         subscribers = [observer.attach for observer in observers]
 
         def read_back(memory: int) -> None:
@@ -127,18 +135,25 @@ class Simulator:
             seen.executed,
             frozenset().union(*(shader.sensitive_to for shader in shaders)),
             seen.float16_roundings,
+            seen.trace,
         )
 
-    def _compiled(self, launch: Launch, widened: bool, size: int) -> CompiledShader:
+    def _compiled(self, launch: Launch, job: Job) -> CompiledShader:
         if (artifact := self._artifacts.get(launch.artifact)) is None:
             raise ToolError(f"the simulator holds no code for `{launch.entry}`: load it first")
         self._artifacts.move_to_end(launch.artifact)
         entry = next(entry for entry in artifact.entry_points if entry.name == launch.entry)
-        widened &= entry.adds_in_f16 or entry.rounds_to_f16
-        size *= "cooperative-matrix" in entry.needs
-        key = (launch.artifact, launch.entry, repr(sorted(launch.constants.items())), widened, size)
+        behaviour, named = job.behaviour, bool(job.trace and job.trace.watches is not None)
+        options = _Options(
+            behaviour.takes("widened-float16") and (entry.adds_in_f16 or entry.rounds_to_f16),
+            (behaviour.subgroup_size or DEFAULT_SUBGROUP_SIZE)
+            * ("cooperative-matrix" in entry.needs),
+            named,
+            named and behaviour.takes("fused-products"),
+        )
+        key = (launch.artifact, launch.entry, repr(sorted(launch.constants.items())), options)
         if key not in self._shaders:
-            self._shaders[key] = _prepare(artifact, entry, launch, widened, size)
+            self._shaders[key] = _prepare(artifact, entry, launch, options)
             if len(self._shaders) > _SHADERS_KEPT:
                 self._shaders.popitem(last=False)
         self._shaders.move_to_end(key)
@@ -166,14 +181,15 @@ def _groups(
 
 
 def _prepare(
-    artifact: Artifact, entry: EntryPoint, launch: Launch, widened: bool, subgroup_size: int
+    artifact: Artifact, entry: EntryPoint, launch: Launch, options: _Options
 ) -> CompiledShader:
+    widened, subgroup_size, named, fused = options
     module = binary.read(artifact.files[entry.file])
     try:
         shader = decode(
-            module, entry.symbol, launch.constants, artifact.language, widened, subgroup_size
+            module, entry.symbol, launch.constants, artifact.language, widened, subgroup_size, named
         )
-        for run_pass in PASSES:
+        for run_pass in passes_for(named, fused):
             run_pass(shader)
         compiled = CompiledShader(shader)
     except RecursionError:

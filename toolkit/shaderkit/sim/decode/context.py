@@ -44,8 +44,8 @@ _DECODERS: dict[str, Decoder] = {
 
 
 class DecodingContext:
-    def __init__(self, editor: Editor, widened: bool) -> None:
-        self.editor = editor
+    def __init__(self, editor: Editor, widened: bool, named: bool) -> None:
+        self.editor, self.named = editor, named
         self.builder = Builder()
         self.declarations = Declarations(editor, self.builder, widened)
         self.addresses = addresses.AddressTable(self.declarations, self.builder)
@@ -88,6 +88,11 @@ class DecodingContext:
 
     def is_non_semantic(self, inst: Instruction) -> bool:
         return inst.op.startswith("ExtInst") and self._library(inst).startswith("NonSemantic.")
+
+    def printf_template(self, inst: Instruction) -> str | None:
+        if inst.op == "ExtInst" and self._library(inst) == "NonSemantic.DebugPrintf":
+            return str(self.editor[inst.args[2]].args[0])
+        return None
 
     def decoder(self, inst: Instruction) -> tuple[Decoder, list[Any]]:
         """With the operands that it takes."""

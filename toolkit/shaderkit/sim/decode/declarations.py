@@ -10,7 +10,7 @@ from shaderkit.sim.decode.builder import Builder, Tree, shaped
 from shaderkit.sim.ir.dtypes import BOOL, F16, F32, U64, Dtype, stored_as, unsigned
 from shaderkit.sim.ir.matrices import matrix_length
 from shaderkit.sim.ir.nodes import Operand, constant
-from shaderkit.sim.ir.types import Field, Space, Type, Variable
+from shaderkit.sim.ir.types import ARGUMENT, Field, Space, Type, Variable
 from shaderkit.spirv.editor import Editor
 from shaderkit.spirv.fields import is_address
 from shaderkit.spirv.layout import round_up
@@ -182,7 +182,7 @@ class Declarations:
             raise self._builder.unsupported(f"OpVariable in {inst.args[0]} storage")
         name = self.editor.name(inst.id)
         if inst.args[0] == "Function" and name in ("param", "tempArg"):  # glslang's copies
-            name = "(argument)"
+            name = ARGUMENT
         if space == "workgroup":
             return Variable(name, space, type_, overlaid=overlaid, zeroed=len(inst.args) > 1)
         if space not in ("buffer", "uniform"):

@@ -18,13 +18,15 @@ def decode(
     language: Language,
     widened: bool,
     subgroup_size: int,
+    named: bool = False,
 ) -> Shader:
     """`constants` are by their SpecId. With `widened`, float16 is held in 32 bits.
 
-    Only cooperative matrices need the `subgroup_size`; it is 0 without them.
+    Only cooperative matrices need the `subgroup_size`; it is 0 without them. With `named`, values
+    keep their names, and `printf` is kept.
     """
     editor = Editor(module, {int(key): value for key, value in constants.items()})
-    context = DecodingContext(editor, widened)
+    context = DecodingContext(editor, widened, named)
     entries = (i.args[1] for i in module.entry_points if i.args[0:3:2] == ["GLCompute", symbol])
     if (entry := next(entries, None)) is None:
         raise context.builder.unsupported(f"`{symbol}`, which is no compute entry point")

@@ -5,8 +5,9 @@ from contextlib import contextmanager
 from typing import Any
 
 from shaderkit.sim.decode.addresses import CHAINS
-from shaderkit.sim.decode.builder import Tree, each
+from shaderkit.sim.decode.builder import Tree, each, flatten, shaped
 from shaderkit.sim.decode.context import DecodingContext
+from shaderkit.sim.decode.pointers import Pointer, load
 from shaderkit.sim.ir.dtypes import BOOL, unsigned
 from shaderkit.sim.ir.lines import Line
 from shaderkit.sim.ir.nodes import (
@@ -20,9 +21,11 @@ from shaderkit.sim.ir.nodes import (
     jumps_to,
     walk,
 )
-from shaderkit.sim.ir.operations import ReadRegister
+from shaderkit.sim.ir.operations import Named, Printf, ReadRegister
+from shaderkit.sim.ir.types import ARGUMENT, Type
 from shaderkit.spirv import module as spirv
 from shaderkit.spirv.fields import is_address
+from shaderkit.spirv.grammar import tables
 from shaderkit.spirv.module import Id, Instruction
 
 _IGNORED = {"Nop", "AssumeTrueKHR", "LifetimeStart", "LifetimeStop", "SelectionMerge", "LoopMerge"}
@@ -62,8 +65,21 @@ class InlinedCall:
     def decode(self) -> Tree:
         if not self.function.blocks:
             raise self.b.unsupported("OpFunctionCall of a function with no body")
+        for parameter in self.function.parameters if self.context.named else ():
+            self._name_parameter(parameter)
         self._walk(self.function.blocks[0].label, {})
         return self.result
+
+    def _name_parameter(self, parameter: Instruction) -> None:
+        """At the function's first line. glslang passes a pointer to an unnamed copy."""
+        value, name = self.values.get(parameter.id), self.context.editor.name(parameter.id)
+        first = next((inst for inst in self.function.instructions() if inst.location), None)
+        if first and name and value is not None:
+            self._locate(first)
+            if not isinstance(value, Pointer):
+                self._name(parameter)
+            elif value.variable.name == ARGUMENT:
+                self._named(name, value.type, load(self.b, value))
 
     def _registers(self, type_: Id) -> Tree:
         if self.declarations.is_void(type_):
@@ -222,6 +238,10 @@ class InlinedCall:
             block.labels.add(int(self.label))
 
     def _instruction(self, inst: Instruction) -> None:
+        if self.context.named and (template := self.context.printf_template(inst)) is not None:
+            self._locate(inst)
+            values = tuple(map(self._operand, inst.args[3:]))
+            self.b.perform(Printf(template), (), *flatten(values))
         if inst.op in _IGNORED or self.context.is_non_semantic(inst):
             return
         if inst.op == "Variable":
@@ -229,6 +249,21 @@ class InlinedCall:
             return
         self._count(inst)
         self.values[inst.id] = self._evaluate(inst)
+        if self.context.named:
+            self._name(inst)
+
+    def _name(self, inst: Instruction) -> None:
+        name = self.context.editor.name(inst.id) if inst.id else None
+        if not name or self.declarations.is_void(inst.type):
+            return
+        if not self.declarations.is_pointer(inst.type):
+            type_ = self.declarations.type(inst.type)
+            self.values[inst.id] = self._named(name, type_, self.values[inst.id])
+
+    def _named(self, name: str, type_: Type, value: Tree) -> Tree:
+        paths = ("" if type_.matrix else type_.path_to(at, t.itemsize) for at, t in type_.leaves)
+        pairs = zip(paths, flatten(value), strict=True)
+        return shaped(type_, (self.b.perform(Named(name, p), [x.dtype], x)[0] for p, x in pairs))
 
     def _evaluate(self, inst: Instruction) -> Tree:
         if inst.op == "Phi":
@@ -248,7 +283,20 @@ class InlinedCall:
             typed = not self.declarations.is_pointer(inst.type)
         result = self.declarations.type(inst.type) if typed else None
         values = self.context.addresses.followed(inst, list(map(self._operand, operands)))
+        if inst.op in ("ConvertFToS", "ConvertFToU") and self.b.shader.language == "wgsl":
+            values = [self._with_nan(inst.args[0])]
         return decoder(self.b, result, *values)
+
+    def _with_nan(self, id_: Id) -> Tree:
+        """naga clamps a float before it converts it, which would hide a NaN."""
+        b, source, value = self.b, self.context.editor[id_], self._operand(id_)
+        if (
+            source.op != "ExtInst"
+            or source.args[1] != tables()["GLSL.std.450"].by_name["FClamp"].number
+        ):
+            return value
+        given = self._operand(source.args[2])
+        return b.select(each(lambda x: b.apply("IsNan", BOOL, x), given), given, value)
 
     def _bitcast_of_widened(self, inst: Instruction) -> Tree:
         """The bits of a float16 are those of the rounded value."""

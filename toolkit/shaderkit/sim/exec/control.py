@@ -8,6 +8,7 @@ import numpy as np
 from shaderkit.sim.exec.codegen import CompiledBlock, constant_value
 from shaderkit.sim.exec.lanes import ActiveLanes
 from shaderkit.sim.exec.machine import Machine
+from shaderkit.sim.exec.stepping import run_steps
 from shaderkit.sim.exec.values import Undefined
 from shaderkit.sim.ir.nodes import (
     BasicBlock,
@@ -71,7 +72,10 @@ def _basic_block(block: BasicBlock) -> Runner:
         nonlocal compiled
         if compiled is None:  # much of a large shader never runs
             compiled = CompiledBlock(block)
-        compiled[machine.freedoms](machine.handlers, active)
+        if machine.events.step_ran:
+            run_steps(block, machine, active)
+        else:
+            compiled[machine.freedoms](machine.handlers, active)
         for notify in machine.events.block_ran:
             notify(compiled, active)
         return active
@@ -89,6 +93,8 @@ def _branch(node: If) -> Runner:
 
     def run(machine: Machine, active: ActiveLanes) -> ActiveLanes | None:
         condition = active[key] if key else constant
+        for observer in machine.events.branched:
+            observer(node, active, condition)
         if condition is false:
             return otherwise(machine, active) if otherwise else active
         if condition is not true:

@@ -43,6 +43,11 @@ class Events:
         ] = []
 
         self.block_ran: list[Callable[[CompiledBlock, ActiveLanes], None]] = []
+        self.step_ran: list[
+            Callable[[Step, ActiveLanes, Sequence[Value], Sequence[Value]], None]
+        ] = []
+        """With its operands and results. Blocks run far slower while this has a subscriber."""
+        self.branched: list[Callable[[If, ActiveLanes, Value], None]] = []
         self.varying_branch: list[Callable[[], None]] = []
         self.diverged: list[Callable[[ActiveLanes, int], None]] = []
         """The lanes took several paths, which changed this many registers."""

@@ -138,6 +138,19 @@ class UndefinedIf(Operation):
 
 
 @dataclass(eq=False)
+class Named(Operation):
+    """Gives its operand, which the source calls this. Only code that is to be explained has it."""
+
+    name: str
+    path: str = ""
+
+
+@dataclass(eq=False)
+class Printf(Operation):
+    template: str
+
+
+@dataclass(eq=False)
 class ArrayLength(Operation):
     variable: Variable
     start: int

@@ -9,6 +9,8 @@ from shaderkit.model.matrices import MatrixType
 from shaderkit.sim.ir.dtypes import U32, Dtype
 
 Space = Literal["buffer", "uniform", "push", "workgroup", "private", "table"]
+ARGUMENT = "(argument)"
+"""The name of the variable into which glslang copies an argument."""
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from shaderkit.model.job import Executed, Job, View
+from shaderkit.model.trace import Trace
 from shaderkit.sim.exec.machine import Machine
 from shaderkit.sim.exec.memory import Region
 from shaderkit.sim.observe.faults import Faults
@@ -20,6 +21,7 @@ class Observations:
     loop_trips: int = 0
     float16_roundings: int = 0
     executed: Executed | None = None
+    trace: Trace | None = None
 
 
 class Observer:

@@ -1,6 +1,7 @@
 """Joins each float sum with the product that it adds, so that a device may fuse the two."""
 
 from shaderkit.sim.ir.nodes import COPY, BasicBlock, Shader, Step, blocks_in
+from shaderkit.sim.ir.operations import Named
 
 _JOINED = {
     ("FAdd", 0): "MultiplyAdd",
@@ -27,7 +28,8 @@ def _contract(block: BasicBlock) -> None:
                 step.op = _JOINED[str(step.op), side]
                 step.operands = (*product.operands, step.operands[1 - side])
                 break
-        held = products.get(step.operands[0].key) if step.op == COPY else None
+        is_copy = step.op == COPY or isinstance(step.op, Named)
+        held = products.get(step.operands[0].key) if is_copy else None
         if step.op == "FMul" and not step.precise:
             held = place, step
         for result in step.results:

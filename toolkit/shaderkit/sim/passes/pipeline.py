@@ -7,6 +7,7 @@ from shaderkit.sim.passes.atomic_idioms import mark_atomic_idioms
 from shaderkit.sim.passes.contraction import mark_contractions
 from shaderkit.sim.passes.hoisting import hoist_invariants
 from shaderkit.sim.passes.liveness import remove_dead_code
+from shaderkit.sim.passes.naming import name_stores
 from shaderkit.sim.passes.promotion import promote_variables
 from shaderkit.sim.passes.propagation import propagate
 from shaderkit.sim.passes.selections import mark_selections
@@ -24,3 +25,11 @@ PASSES: tuple[Callable[[Shader], None], ...] = (
     mark_atomic_idioms,
     mark_selections,
 )
+
+
+def passes_for(named: bool, fused: bool) -> list[Callable[[Shader], None]]:
+    """Code that is to be explained keeps its names, and computes each value on its own line."""
+    if not named:
+        return list(PASSES)
+    left_out = [hoist_invariants] if fused else [hoist_invariants, mark_contractions]
+    return [name_stores, *(each for each in PASSES if each not in left_out)]

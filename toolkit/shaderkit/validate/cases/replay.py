@@ -20,6 +20,8 @@ from shaderkit.spec import values
 from shaderkit.spec.kernel import Variant
 from shaderkit.validate.cases.case_id import CaseId
 
+FITS_NO_KERNEL = "--replay fits no kernel here: its name, variants or arguments have changed"
+
 _FREEDOMS: tuple[Freedom, ...] = get_args(Freedom)
 
 

@@ -35,6 +35,33 @@ def whereabouts(name: str, wrong: Mask) -> str:
     return f"{count:,} of {wrong.size:,} elements of {name}{place}"
 
 
+def pattern(wrong: Mask) -> str | None:
+    """Such as "the odd columns", if exactly those are wrong and it is unlikely to be chance."""
+    count = int(wrong.sum())
+    if count < 2 or count == wrong.size:
+        return None
+    nouns = {-1: "column", -2: "row"} if wrong.ndim > 1 else {-1: "element"}
+    for axis, noun in nouns.items():
+        lines = np.moveaxis(wrong, axis, 0).reshape(wrong.shape[axis], -1)
+        hit = np.flatnonzero(lines.any(axis=1)).tolist()
+        if lines[hit].all() and (words := _in_words(hit, len(lines), noun)):
+            return words
+    return None
+
+
+def _in_words(hit: list[int], length: int, noun: str) -> str | None:
+    if len(hit) == 1:
+        return {0: f"the first {noun}", length - 1: f"the last {noun}"}.get(hit[0])
+    every = list(range(length))
+    known = {
+        f"the odd {noun}s": every[1::2],
+        f"the even {noun}s": every[::2],
+        f"every {noun} from {hit[0]} on": every[hit[0] :],
+        f"the first {len(hit)} {noun}s": every[: len(hit)],
+    }
+    return next((words for words, indices in known.items() if indices == hit), None)
+
+
 def _as_slice(indices: NDArray[np.intp], length: int) -> str:
     start, stop = int(indices[0]), int(indices[-1]) + 1
     step = int(np.gcd.reduce(indices - start))

@@ -50,6 +50,7 @@ class Execution:
         self.outcome: Outcome | None = None
         self.failures: Failures = {}
         self.errors: list[ErrorSample] = []
+        self.readback: Readback | None = None
         self._plain_path = False
         """Whether it was asked to take that, and did."""
 
@@ -101,6 +102,7 @@ class Execution:
             readback = Readback(self.runner, self.plan, self.prepared, self.outcome)
             if self.behaviour.takes("widened-float16"):
                 readback = replace(readback, roundings=self.outcome.float16_roundings)
+            self.readback = readback
             try:
                 self.failures, self.errors = _judged(readback, values)
             except (CrashError, HangError) as error:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from shaderkit.files import shown
 from shaderkit.model.buffer import on_device
 from shaderkit.model.job import Outcome
-from shaderkit.model.plan import Buffer, Place, Plan
+from shaderkit.model.plan import Buffer, Expectation, Place, Plan
 from shaderkit.model.result import Finding, FindingKind
 from shaderkit.run.runner import BackendRunner, PreparedJob
 from shaderkit.validate.check.elements import Mask, error_map
@@ -29,6 +29,16 @@ class ErrorSample:
 
 
 @dataclass(frozen=True)
+class WrongElement:
+    """The worst of a mismatch. Of a failed `check`, only the buffer is known."""
+
+    buffer: Buffer
+    index: tuple[int, ...] | None = None
+    expected: Any = None
+    expectation: Expectation | None = None
+
+
+@dataclass(frozen=True)
 class Readback:
     runner: BackendRunner
     plan: Plan
@@ -38,6 +48,8 @@ class Readback:
     """Set where float16's own rounding is no excuse, to `Outcome.float16_roundings`."""
     errors: list[ErrorSample] = field(default_factory=list)
     """For a `ValueCheck` to add to."""
+    wrong_elements: dict[str, WrongElement] = field(default_factory=dict)
+    """Likewise, by the mismatch's identity."""
 
     def with_float16(self, *, widened: bool) -> "Readback | None":
         """The same run on the simulator with one freedom changed, if it comes to its end."""
@@ -64,6 +76,8 @@ class Readback:
         """At the source that last wrote the buffer."""
         writer = self.prepared.writers.get(on_device(buffer)) if buffer else None
         file = shown(writer or self.runner.first_source)
+        if kind == "mismatch" and buffer:
+            self.wrong_elements.setdefault(identity, WrongElement(buffer))
         picture = None
         if buffer and wrong is not None:
             picture = error_map(self.prepared.name(buffer), wrong)

@@ -8,8 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shaderkit.model.floats import float_info, is_float
-from shaderkit.validate.check.elements import Mask, element, first, whereabouts
+from shaderkit.validate.check.elements import Mask, element, first, pattern, whereabouts
 from shaderkit.validate.oracle.tolerance import Bound
+
+_MORE_VALUES = 2
 
 
 @dataclass(frozen=True)
@@ -54,10 +56,11 @@ def errors(got: NDArray[Any], expected: NDArray[Any]) -> Bound:
     return error
 
 
-def mismatch_text(name: str, got: NDArray[Any], expected: NDArray[Any], found: Difference) -> str:
-    def number(value: Any) -> str:
-        return f"{float(value):.9g}" if is_float(value.dtype) else str(value)
+def number(value: Any) -> str:
+    return f"{float(value):.9g}" if is_float(value.dtype) else str(value)
 
+
+def mismatch_text(name: str, got: NDArray[Any], expected: NDArray[Any], found: Difference) -> str:
     with np.errstate(all="ignore"):
         values = f"got {number(got[found.worst])}, expected {number(expected[found.worst])}"
     if found.allowed is not None and np.isfinite(got[found.worst]):
@@ -66,4 +69,12 @@ def mismatch_text(name: str, got: NDArray[Any], expected: NDArray[Any], found: D
         return f"{element(name, found.worst)} is wrong: {values}"
     which = "first" if found.allowed is None else "worst"
     example = f"{which} {element(name, found.worst)}: {values}"
-    return f"{whereabouts(name, found.wrong)} are wrong; {example}"
+    indices = (tuple(map(int, each)) for each in np.argwhere(found.wrong)[: _MORE_VALUES + 1])
+    others = [
+        f"{element(name, index)}: {number(got[index])} for {number(expected[index])}"
+        for index in indices
+        if index != found.worst
+    ]
+    words = f", namely {named}" if (named := pattern(found.wrong)) else ""
+    also = ", ".join(others[:_MORE_VALUES])
+    return f"{whereabouts(name, found.wrong)} are wrong{words}; {example}; also {also}"

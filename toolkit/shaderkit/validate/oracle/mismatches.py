@@ -14,7 +14,7 @@ from shaderkit.model.floats import float_info, is_float
 from shaderkit.model.plan import SPECIAL, Check, Expectation, Plan
 from shaderkit.spec import origin
 from shaderkit.validate.check.failures import Failure
-from shaderkit.validate.check.readback import ErrorSample, Readback, ValueCheck
+from shaderkit.validate.check.readback import ErrorSample, Readback, ValueCheck, WrongElement
 from shaderkit.validate.oracle import compare
 from shaderkit.validate.oracle.expected import Expected, Oracle
 from shaderkit.validate.oracle.tolerance import Bound, Tolerance, typical
@@ -51,6 +51,8 @@ def _compare(oracle: Oracle, run: Readback, expectation: Expectation) -> Iterato
             run.errors.append(_sample(run, expectation, answer, output, share))
         if found:
             message = compare.mismatch_text(name, got, expected, found)
+            worst = WrongElement(buffer, found.worst, expected[found.worst], expectation)
+            run.wrong_elements[f"{identity} {name}"] = worst
             if _may_sum_in_f16(run, tolerance, output):
                 wide = tolerance.bounds(output, adds_in_f16=True, precision="float16")
                 message += "" if compare.difference(got, expected, wide)[0] else _HALF_SUMS

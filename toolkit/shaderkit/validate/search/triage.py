@@ -10,6 +10,7 @@ from shaderkit.backends.pool import Pool
 from shaderkit.errors import Discard, ShaderkitError, SpecError, ToolError, UnsupportedError
 from shaderkit.model.behaviour import Behaviour
 from shaderkit.model.job import DROPPED
+from shaderkit.model.names import SIMULATOR
 from shaderkit.model.result import Finding
 from shaderkit.run import probes
 from shaderkit.run.runner import BackendRunner, PreparedJob
@@ -18,7 +19,7 @@ from shaderkit.spec.kernel import Shape, Variant
 from shaderkit.validate.cases.case_id import CaseId
 from shaderkit.validate.cases.draws import Fails, ShrinkLimitError
 from shaderkit.validate.cases.shapes import Shapes
-from shaderkit.validate.check.execution import check_plan
+from shaderkit.validate.check.execution import Execution, check_plan
 from shaderkit.validate.check.failures import Failures, Signature
 from shaderkit.validate.check.limits import over_limit
 from shaderkit.validate.oracle.expected import Oracle
@@ -27,6 +28,7 @@ from shaderkit.validate.search import conditions
 from shaderkit.validate.search.blame import Evidence, diagnose
 from shaderkit.validate.search.results import BackendResults
 from shaderkit.validate.search.shrink import shrink_arguments
+from shaderkit.validate.trace.locating import located
 
 _MOST_SHRUNK = 12
 _HYPOTHESIS_EFFORT = 40.0
@@ -95,7 +97,32 @@ class Triage:
         if first.kind != "timeout" and shrink:
             finding = self._with_subgroup_sizes(finding, results, signature, case)
             finding = self._with_other_backends(finding, results, signature, case)
+        if finding.kind == "mismatch" and shrink:
+            with suppress(ShaderkitError):  # the simulator may be unable to run it
+                finding = self._located(finding, results.runner, signature, case)
         return case, conditions.with_condition(finding, case)
+
+    def _located(
+        self, finding: Finding, runner: BackendRunner, signature: Signature, case: CaseId
+    ) -> Finding:
+        """By a trace on the simulator, if that fails the case too."""
+        if not (usual := self._oracle(case)):
+            return finding
+        oracle = usual.on(runner, case.behaviour)
+
+        def check(runner: BackendRunner, behaviour: Behaviour) -> Execution:
+            return check_plan(
+                runner, oracle.plan, self._pool, against(oracle), behaviour, _RERUN_WORK
+            )
+
+        own = simulated = check(runner, case.behaviour)
+        if not runner.backend.takes_behaviour:
+            simulator = BackendRunner(runner.sources, self._pool[SIMULATOR], runner.timeout)
+            simulated = check(simulator, self._acting_as(runner, case))
+        wrong = own.readback and own.readback.wrong_elements.get(signature[1])
+        if not (wrong and simulated.readback and simulated.failures and simulated.finished):
+            return finding
+        return located(finding, simulated.readback, wrong, signature in simulated.failures)
 
     def _shrink(self, runner: BackendRunner, signature: Signature, case: CaseId) -> CaseId:
         if known := self._shrunk.get(signature):

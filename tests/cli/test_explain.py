@@ -1,0 +1,108 @@
+"""`explain`, in each language."""
+
+import shlex
+
+import numpy as np
+import pytest
+
+SOURCES = {
+    "k.wgsl": """enable wgpu_debug_printf;
+        @group(0) @binding(0) var<storage, read> x: array<f32>;
+        @group(0) @binding(1) var<storage, read_write> y: array<f32>;
+        fn twice(v: f32) -> f32 { return v * 2.0; }
+        @compute @workgroup_size(4) fn main(@builtin(local_invocation_index) i: u32) {
+            let unrelated = i * 7u;
+            var sum = 0.0;
+            for (var k = 0u; k < 3u; k++) {
+                sum += twice(x[i + k]);
+            }
+            debugPrintf("%u has %.1f, 100%%", i, sum);
+            y[i] = sum;
+        }""",
+    "k.comp": """#version 450
+        #extension GL_EXT_debug_printf : require
+        layout(binding = 0) buffer X { float x[]; }; layout(binding = 1) buffer Y { float y[]; };
+        float twice(float v) { return v * 2.0; }
+        layout(local_size_x = 4) in; void main() { uint i = gl_LocalInvocationIndex;
+            uint unrelated = i * 7u;
+            float sum = 0.0;
+            for (uint k = 0u; k < 3u; k++) {
+                sum += twice(x[i + k]);
+            }
+            debugPrintfEXT("%u has %.1f, 100%%", i, sum);
+            y[i] = sum;
+        }""",
+    "k.slang": """
+        StructuredBuffer<float> x;
+        RWStructuredBuffer<float> y;
+        float twice(float v) { return v * 2.0; }
+        [shader("compute")] [numthreads(4, 1, 1)] void main(uint i: SV_GroupIndex) {
+            uint unrelated = i * 7u;
+            float sum = 0.0;
+            for (uint k = 0u; k < 3u; k++) {
+                sum += twice(x[i + k]);
+            }
+            printf("%u has %.1f, 100%%\\n", i, sum);
+            y[i] = sum;
+        }""",
+}
+BODY = """
+x, y = np.arange(6, dtype="f4"), case.output((2, 2))
+case.dispatch(groups=1, bind={"x": x, "y": y})
+case.expect(y, lambda x: np.array([[6, 12], [0, 24.0]]), x)
+"""
+
+
+def offered(project, source):
+    """The arguments of the command that the finding prints."""
+    project.spec(source, SOURCES[source], BODY, 'shapes={"n": sk.dim(1, 1)}')
+    run = project.run("validate", ".", "-b", "sim", "--cases", 1)
+    return shlex.split(run.out.partition("explain:  shaderkit ")[2].splitlines()[0])
+
+
+@pytest.mark.parametrize("source", SOURCES)
+def test_the_story_and_the_prints_are_those_of_the_worst_element(project, source):
+    command = offered(project, source)
+    run = project.run(*command, "--print", f"{source}:9:sum", "--print", f"{source}:4:v")
+    assert run.code == 1
+    told = run.report["results"][0]["explanation"]
+    assert (told["element"], told["got"], told["expected"]) == ("y[1, 0]", "18", "0")
+    story = {line["line"]: line for line in told["story"]}
+    assert {4, 8, 9, 12} <= story.keys()
+    assert 6 not in story
+    assert story[9]["times"] == 3
+    assert story[9]["first_values"][0] == "x[2] = 2"
+    assert story[9]["values"] == ["x[4] = 4", "sum = 18"]
+    assert [each["text"] for each in told["printed"]] == [
+        *("v = 2", "sum = 4", "v = 3", "sum = 10", "v = 4", "sum = 18"),
+        "2 has 18.0, 100%",
+    ]
+    assert " 9 | sum += twice(x[i + k]);" in run.out
+    assert f"{source}:9, invocation 2 of workgroup 0: sum = 10" in run.out
+
+
+def test_another_element_all_invocations_and_the_files(project):
+    command = offered(project, "k.wgsl")
+    files = "--dump", "case.npz", "--html", "story.html"
+    run = project.run(*command, "--at", "y[3]", "--all-invocations", *files)
+    told = run.report["results"][0]["explanation"]
+    assert (told["element"], told["got"], len(told["printed"])) == ("y[1, 1]", "24", 4)
+    with np.load(project.root / "case.npz") as case:
+        assert {name: case[name].tolist() for name in case} == {
+            "x": [0, 1, 2, 3, 4, 5],
+            "y.got": [[6, 12], [18, 24]],
+            "y.expected": [[6, 12], [0, 24]],
+        }
+    assert "x[5] = 5, sum = 24" in (project.root / "story.html").read_text()
+
+
+def test_what_is_not_there_gets_a_list_of_what_is(project):
+    command = offered(project, "k.wgsl")
+    for wrong, listed in (
+        (("--at", "y[2,0]"), "y of shape [2, 2]"),
+        (("--print", "other.wgsl:9:sum"), "the kernel's files are k.wgsl"),
+        (("--print", "k.wgsl:2:sum"), "the lines that did are 4, "),
+        (("--print", "k.wgsl:9:total"), "these are: i, k, sum, unrelated, x"),
+    ):
+        run = project.run(*command, *wrong)
+        assert (run.code, listed in run.out) == (2, True), run.out

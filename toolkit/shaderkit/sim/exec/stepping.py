@@ -1,0 +1,23 @@
+"""Runs a basic block step by step, for an observer that wants to see every value."""
+
+from shaderkit.sim.exec.alu.rough import function_for, use_of
+from shaderkit.sim.exec.codegen import constant_value
+from shaderkit.sim.exec.lanes import ActiveLanes
+from shaderkit.sim.exec.machine import Machine
+from shaderkit.sim.ir.nodes import COPY, BasicBlock
+
+
+def run_steps(block: BasicBlock, machine: Machine, active: ActiveLanes) -> None:
+    for step in block.steps:
+        operands = [active[x.key] if x.key else constant_value(x) for x in step.operands]
+        if step.op == COPY:
+            results = operands
+        elif isinstance(step.op, str):
+            results = [function_for(use_of(step), machine.freedoms)(*operands)]
+        else:
+            results = machine.handlers[step](active, *operands)
+            results = results if step.results else []  # a load whose value nothing uses
+        for register, value in zip(step.results, results, strict=True):
+            active[register.key] = value
+        for notify in machine.events.step_ran:
+            notify(step, active, operands, results)

@@ -1,0 +1,1 @@
+"""Records every step of a job, and slices that record backward from one element."""

@@ -1,0 +1,126 @@
+"""What a shader's own `printf`s say, and the variables that were asked for, from a trace."""
+
+import operator
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from functools import reduce
+from itertools import groupby
+from typing import NamedTuple
+
+from shaderkit.model.trace import Printed, SourcePlace, Watch
+from shaderkit.sim.ir.lines import Line
+from shaderkit.sim.ir.nodes import If, Step
+from shaderkit.sim.ir.operations import MemoryOperation, Named, Printf
+from shaderkit.sim.observe.trace.records import BatchTrace, LaneSet, Record, lowest, place_of
+from shaderkit.sim.observe.trace.spelling import formatted, named_values
+
+_MOST_PRINTED = 200
+_MOST_PARTS = 16
+
+_Scoped = tuple[int, str]
+"""A variable: the call that it is local to, and its name."""
+
+
+class _Visit(NamedTuple):
+    """One run of a line, with the calls that it makes."""
+
+    line: Line
+    records: dict[Step | If, Record]
+
+
+def _name_of(record: Record) -> str | None:
+    op = record.node.op if isinstance(record.node, Step) else None
+    if isinstance(op, MemoryOperation):
+        return op.access.name
+    return op.name if isinstance(op, Named) else None
+
+
+def _is_local(record: Record) -> bool:
+    """Whether its value lasts beyond its line. Another invocation may change shared memory."""
+    op = record.node.op if isinstance(record.node, Step) else None
+    return not isinstance(op, MemoryOperation) or op.access.variable.space == "private" or op.pure
+
+
+def _calls(line: Line | None) -> Iterator[int]:
+    """From the innermost outward."""
+    while line:
+        yield id(line.caller)
+        line = line.caller
+
+
+def _places(line: Line | None) -> Iterator[SourcePlace]:
+    while line:
+        yield line.file, line.line
+        line = line.caller
+
+
+class Printer:
+    def __init__(self, watches: Sequence[Watch]) -> None:
+        self.printed: list[Printed] = []
+        self.unprinted = 0
+        self.names: dict[SourcePlace, set[str]] = defaultdict(set)
+        self._watches = watches
+
+    def add(self, batch: BatchTrace, lanes: LaneSet) -> None:
+        """Only `lanes` print."""
+        history: dict[_Scoped, list[Record]] = defaultdict(list)
+        scopes: dict[int, set[str]] = defaultdict(set)
+        visits: dict[SourcePlace, _Visit] = {}
+        watched = {watch.place for watch in self._watches}
+        for line, run in groupby(batch.records, lambda each: each.node.line):
+            place = place_of(line)
+            for ended in [each for each in visits if line and each not in _places(line)]:
+                self._show(batch, visits.pop(ended), history, lanes)
+            for record in run:
+                if line and place in watched:
+                    if place in visits and record.node in visits[place].records:
+                        self._show(batch, visits.pop(place), history, lanes)  # a one-line loop
+                    visits.setdefault(place, _Visit(line, {})).records[record.node] = record
+                if (name := _name_of(record)) and _is_local(record):
+                    call = next(_calls(line), id(None))
+                    history[call, name].append(record)
+                    scopes[call].add(name)
+                elif name and place:
+                    self.names[place].add(name)
+                elif isinstance(record.node, Step) and isinstance(record.node.op, Printf):
+                    for lane in self._turns(record.lanes & lanes):
+                        values = [record.of(each, lane) for each in record.operands]
+                        self._print(batch, line, lane, formatted(record.node.op.template, values))
+            if place:
+                self.names[place].update(*(scopes[call] for call in _calls(line)))
+        for visit in visits.values():
+            self._show(batch, visit, history, lanes)
+
+    def _show(
+        self, batch: BatchTrace, visit: _Visit, history: dict[_Scoped, list[Record]], lanes: LaneSet
+    ) -> None:
+        lanes &= reduce(operator.or_, (each.lanes for each in visit.records.values()))
+        for name in (watch.name for watch in self._watches if watch.place == place_of(visit.line)):
+            root = name.partition("[")[0].partition(".")[0]
+            here = [each for each in visit.records.values() if _name_of(each) == root]
+            earlier = (history[call, root] for call in _calls(visit.line))
+            if records := next(filter(None, earlier), None) or here:
+                for lane in self._turns(lanes):
+                    self._print(batch, visit.line, lane, _latest(records, name, lane))
+
+    def _turns(self, lanes: LaneSet) -> Iterator[int]:
+        while lanes and len(self.printed) < _MOST_PRINTED:
+            yield lowest(lanes)
+            lanes &= lanes - 1
+        self.unprinted += lanes.bit_count()
+
+    def _print(self, batch: BatchTrace, line: Line | None, lane: int, text: str) -> None:
+        file, number = place_of(line) or (None, None)
+        self.printed.append(Printed(file, number, batch.name(lane), text))
+
+
+def _latest(records: Sequence[Record], name: str, lane: int) -> str:
+    """Of each part of a variable that has been set."""
+    parts: dict[str, str] = {}
+    for record in records[-_MOST_PARTS * _MOST_PRINTED :]:
+        for _, spelled, value in named_values(record, lane) if record.lanes >> lane & 1 else ():
+            if spelled == name or spelled.startswith((f"{name}[", f"{name}.", f"{name} ")):
+                parts[spelled] = value
+    texts = [f"{spelled} = {value}" for spelled, value in parts.items()]
+    more = f", and {len(texts) - _MOST_PARTS} more" * (len(texts) > _MOST_PARTS)
+    return ", ".join(texts[:_MOST_PARTS]) + more or f"{name} is not set"

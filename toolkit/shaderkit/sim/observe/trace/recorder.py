@@ -1,0 +1,134 @@
+"""Records a job that carries a `TraceRequest`, and answers it when the job ends."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from shaderkit.model.trace import Event, SourcePlace, Trace
+from shaderkit.sim.exec.access import BoundAccess
+from shaderkit.sim.exec.lanes import ActiveLanes
+from shaderkit.sim.exec.machine import Machine
+from shaderkit.sim.exec.memory import Position
+from shaderkit.sim.exec.values import Flags, Value, known
+from shaderkit.sim.ir.nodes import If, Shader, Step
+from shaderkit.sim.observe.observer import Observer
+from shaderkit.sim.observe.trace.non_finite import origin_of_non_finite
+from shaderkit.sim.observe.trace.printing import Printer
+from shaderkit.sim.observe.trace.records import BatchTrace, Record, Touch, lane_set, place_of
+from shaderkit.sim.observe.trace.sites import AccessSites
+from shaderkit.sim.observe.trace.slicing import Slice
+from shaderkit.sim.observe.trace.story import story_of
+from shaderkit.sim.passes.control_dependence import ControlDependence
+
+_MOST_BYTES = 1 << 29
+_LANES_PER_STEP = 2048
+"""A step of this many invocations counts double."""
+_DEPENDENCE: WeakKeyDictionary[Shader, ControlDependence] = WeakKeyDictionary()
+
+
+class TraceRecorder(Observer):
+    def job_started(self) -> None:
+        assert self.job.trace
+        self._request = request = self.job.trace
+        self._region = self.buffers[request.memory]
+        self._element = slice(request.start, request.start + request.size)
+        self._batches: list[BatchTrace] = []
+        self._touches: list[Touch] = []
+        self._loaded: dict[tuple[int, SourcePlace | None], Flags] = {}
+        self._store: Event | None = None
+        self._launches, self._steps, self._bytes, self._is_cut = 0, 0.0, 0, False
+
+    def subscribe(self, machine: Machine) -> None:
+        self._launches += 1
+        if self._launches <= self._request.launches:
+            machine.events.bound.append(self._watch)
+            if not self._is_cut:
+                machine.events.batch_started.append(self._start_batch)
+                machine.events.step_ran.append(self._step)
+                machine.events.branched.append(self._branch)
+
+    def _start_batch(self) -> None:
+        machine, shader = self.machine, self.machine.shader
+        if shader not in _DEPENDENCE:
+            _DEPENDENCE[shader] = ControlDependence(shader)
+        ranges = machine.memory.ranges.items()
+        batch = BatchTrace(
+            self._launches,
+            machine.launch.entry,
+            machine.geometry,
+            machine.batch.first_group * machine.geometry.group_size,
+            _DEPENDENCE[shader],
+            {variable: [each.region for each in bound] for variable, bound in ranges},
+        )
+        self._batches.append(batch)
+
+    def _watch(self, bound: BoundAccess) -> None:
+        if bound.op.writes:
+            bound.on_access.append(self._touch)
+        elif not bound.op.pure:
+            bound.on_read.append(self._touch)
+
+    def _touch(self, bound: BoundAccess, active: ActiveLanes, at: Position, _: object) -> None:
+        touch, parts = Touch(bound, active.indices, at), range(len(bound.starts))
+        if bound.op.writes and bound.region is self._region:
+            for part in parts:
+                starts, size = touch.starts(part), bound.access.dtype.itemsize
+                flags = (starts < self._element.stop) & (starts + size > self._element.start)
+                if flags.any():
+                    self._store = Event(place_of(bound.line), bound.batch.name(active, flags))
+        if self._is_cut:
+            return
+        self._touches.append(touch)
+        self._bytes += 8 * active.count
+        if bound.op.reads and bound.region.role in ("input", "state"):
+            key = self.buffers.index(bound.region), place_of(bound.line)
+            if key not in self._loaded:
+                self._loaded[key] = np.zeros(len(bound.region.data), np.bool_)
+                self._bytes += len(bound.region.data)
+            for part in parts:
+                self._loaded[key][touch.bytes(part)] = True
+
+    def _step(
+        self,
+        step: Step | If,
+        active: ActiveLanes,
+        operands: Sequence[Value],
+        results: Sequence[Value],
+    ) -> None:
+        if (lanes := active.memo.get("lane set")) is None:
+            lanes = active.memo["lane set"] = lane_set(active.indices)
+        record = Record(step, lanes, active.indices, operands, results, self._touches)
+        self._batches[-1].records.append(record)
+        self._touches = []
+        self._steps += 1 + active.count / _LANES_PER_STEP
+        for result in results:
+            self._bytes += known(result).nbytes
+        if self._steps > self._request.most_steps or self._bytes > _MOST_BYTES:
+            self._is_cut, self._batches = True, []
+            self.machine.events.step_ran.clear()
+            self.machine.events.branched.clear()
+
+    def _branch(self, node: If, active: ActiveLanes, condition: Value) -> None:
+        self._step(node, active, [condition], ())
+
+    def job_ended(self, finished: bool) -> None:
+        trace = Trace(self._store, is_cut=self._is_cut)
+        self.seen.trace = trace if self._is_cut else self._sliced(trace)
+
+    def _sliced(self, trace: Trace) -> Trace:
+        request, start = self._request, (self._batches, self._region, self._element)
+        cut, printer = Slice(*start), Printer(request.watches or ())
+        for batch in self._batches if request.watches is not None else ():
+            printer.add(batch, -1 if request.prints_all or not cut.hits else cut.involved[batch])
+        return replace(
+            trace,
+            non_finite=origin_of_non_finite(*start) if request.is_non_finite else None,
+            story=tuple(story_of(cut.hits)),
+            sites=AccessSites(cut, self.buffers).all(),
+            loaded=self._loaded,
+            printed=tuple(printer.printed),
+            unprinted=printer.unprinted,
+            names={place: frozenset(names) for place, names in printer.names.items()},
+        )

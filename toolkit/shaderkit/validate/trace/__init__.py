@@ -1,0 +1,1 @@
+"""From a wrong element to the lines behind it, by a trace on the simulator."""

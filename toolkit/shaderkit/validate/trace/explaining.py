@@ -1,0 +1,151 @@
+"""The story of one element of a case, with what was printed on the way."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+
+from shaderkit.compile import dependencies
+from shaderkit.errors import UsageError
+from shaderkit.files import read_text, shown
+from shaderkit.model.buffer import Buffer, whole
+from shaderkit.model.result import Explanation
+from shaderkit.model.trace import StoryLine, Trace, Watch
+from shaderkit.run import guards
+from shaderkit.validate.check.elements import element, first
+from shaderkit.validate.check.readback import Readback
+from shaderkit.validate.oracle.compare import number
+from shaderkit.validate.oracle.expected import Oracle
+from shaderkit.validate.trace.element import trace_element
+
+_MOST_LINES = 120
+_WIDEST = 200
+_ELEMENT = re.compile(r"(.+?)\s*(?:\[\s*(-?\d+(?:\s*,\s*-?\d+)*)\s*\])?")
+_WATCH = re.compile(r"(.+):(\d+):(.+)")
+
+
+def explanation_of(
+    run: Readback, oracle: Oracle, at: str | None, prints: Sequence[str], prints_all: bool
+) -> Explanation:
+    """Raises `UsageError` for an element, line or name that is not there."""
+    buffer, index = _named_element(run, at) if at else _worst_element(run)
+    watches = tuple(_watch(run, text) for text in prints)
+    trace = trace_element(run, buffer, index, watches, prints_all)
+    for watch in () if trace.is_cut else watches:
+        _require_known(watch, trace)
+    expected = expected_values(run, oracle).get(buffer)
+    got = "nothing, as the run was stopped"
+    if run.outcome.finished:
+        is_unwritten = trace.store is None and buffer.role != "state"
+        got = (
+            "nothing, as it was never written" if is_unwritten else number(run.read(buffer)[index])
+        )
+    story = trace.story[-_MOST_LINES:]
+    texts = cache(_texts)
+    return Explanation(
+        element(run.prepared.name(buffer), index),
+        got,
+        None if expected is None else number(expected[index]),
+        tuple(_with_text(line, texts(line.file)) for line in story),
+        tuple(replace(each, file=each.file and shown(each.file)) for each in trace.printed),
+        tuple(_cuts(trace, len(story))),
+    )
+
+
+def expected_values(run: Readback, oracle: Oracle) -> dict[Buffer, np.ndarray]:
+    known = oracle.plan.expectations if run.outcome.finished else oracle.fixed
+    return {
+        buffer: values
+        for each in known
+        for buffer, values in zip(
+            each.buffers, oracle.answer(each, run.read).reference.expected, strict=True
+        )
+    }
+
+
+def _cuts(trace: Trace, lines_shown: int) -> Iterator[str]:
+    if trace.is_cut:
+        yield "the case is too long to record; replay a smaller one"
+    if left_out := len(trace.story) - lines_shown:
+        yield f"the story was cut: its first {left_out:,} lines are not shown"
+    if trace.unprinted:
+        yield f"the printing was cut: {trace.unprinted:,} more lines are not shown"
+
+
+def _texts(file: str) -> list[str]:
+    path = Path(file)
+    return read_text(path).split("\n") if path.is_file() and path.suffix.lower() != ".spv" else []
+
+
+def _with_text(line: StoryLine, texts: list[str]) -> StoryLine:
+    text = "".join(texts[line.line - 1 : line.line]).strip()[:_WIDEST]
+    return replace(line, file=shown(line.file), text=text)
+
+
+def _results(run: Readback) -> list[Buffer]:
+    """What is compared comes first."""
+    own = (each for each in run.plan.buffers if each.role != "input")
+    return [each for each in dict.fromkeys((*run.plan.compared, *own)) if each.size]
+
+
+def _worst_element(run: Readback) -> tuple[Buffer, tuple[int, ...]]:
+    for wrong in run.wrong_elements.values():
+        if wrong.index is not None:
+            return wrong.buffer, wrong.index
+    if not (results := _results(run)):
+        raise UsageError("this case has no element to explain: all its outputs are empty")
+    for buffer in (each for each in results if each.role == "output" and run.outcome.finished):
+        if (unwritten := guards.still_poisoned(run.read(buffer), second=False)).any():
+            return buffer, first(unwritten)
+    return results[0], (0,) * len(results[0].shape)
+
+
+def _named_element(run: Readback, text: str) -> tuple[Buffer, tuple[int, ...]]:
+    """One index into a buffer of several axes counts through all of them, as a shader's does."""
+    buffers = [each for buffer in _results(run) for each in (buffer, whole(buffer))]
+    by_name = {run.prepared.name(each): each for each in reversed(buffers)}
+    parsed = _ELEMENT.fullmatch(text.strip())
+    if parsed and (buffer := by_name.get(parsed[1])):
+        index = tuple(map(int, parsed[2].split(","))) if parsed[2] else (0,) * (buffer.size == 1)
+        shape = (buffer.size,) if len(index) == 1 else buffer.shape
+        if len(index) == len(shape) and all(-n <= i < n for i, n in zip(index, shape, strict=True)):
+            flat = np.ravel_multi_index(index, shape, mode="wrap")
+            return buffer, tuple(map(int, np.unravel_index(flat, buffer.shape)))
+    there = _listed(f"{name} of shape {list(each.shape)}" for name, each in by_name.items())
+    raise UsageError(f"--at {text} is no element of this case, which has {there}")
+
+
+def _watch(run: Readback, text: str) -> Watch:
+    if not (parsed := _WATCH.fullmatch(text)):
+        raise UsageError(f"--print {text} must look like softmax.wgsl:17:sum")
+    given = Path(parsed[1])
+    paths = (path for source in run.runner.sources.values() for path in dependencies(source))
+    files = list(dict.fromkeys(path for path in paths if path.is_file()))
+    fitting = [each for each in files if each.resolve() == given.resolve()] or [
+        each for each in files if each.parts[-len(given.parts) :] == given.parts
+    ]
+    if len(fitting) != 1:
+        raise UsageError(f"--print {text}: the kernel's files are {_listed(map(shown, files))}")
+    return Watch((str(fitting[0]), int(parsed[2])), parsed[3].strip())
+
+
+def _require_known(watch: Watch, trace: Trace) -> None:
+    (file, line), name = watch
+    if watch.place not in trace.names:
+        lines = (str(number) for each, number in sorted(trace.names) if each == file)
+        raise UsageError(
+            f"--print: no code of {shown(file)}:{line} ran in this case; "
+            f"the lines that did are {_listed(lines)}"
+        )
+    if re.split(r"[.\[]", name)[0] not in trace.names[watch.place]:
+        raise UsageError(
+            f"--print: `{name}` is not known at {shown(file)}:{line}; "
+            f"these are: {_listed(sorted(trace.names[watch.place]))}"
+        )
+
+
+def _listed(items: Iterable[str]) -> str:
+    return ", ".join(items) or "none"
