@@ -13,11 +13,16 @@ SMALL = {"kv_heads": 2, "ratio": 2, "dim": 21}
 LLAMA = {"kv_heads": 8, "ratio": 4, "seq": 2048, "kv_len": 2048, "dim": 128}
 
 
-def plan(case, dtype, kv_heads, ratio, seq, kv_len, dim, visible, **fields):
-    """Records what is expected, and returns the bindings that both kernels have."""
-    heads, scale = kv_heads * ratio, dim**-0.5
+def plan(case, dtype, kv_heads, ratio, seq, kv_len, dim, visible, steep=False, **fields):
+    """Records what is expected, and returns the bindings that all the kernels have.
+
+    `steep`: the later keys score far above the earlier, so a running peak must rise late.
+    """
+    heads, scale = kv_heads * ratio, (16 if steep else 1) * dim**-0.5
     q = case.random((heads, seq, dim), dtype)
     k = case.random((kv_heads, kv_len, dim), dtype)
+    if steep:
+        k[:, : kv_len // 2] = 0
     v = case.random(k.shape, dtype)
     result = case.output(q.shape, dtype)
     case.expect(result, attention, q, k, v, scale, visible)
@@ -68,16 +73,22 @@ F16_SHAPES = {
     "kv_len": sk.dim(1, 300),
     "dim": sk.dim(16, 128, multiple_of=16),
     "causal": st.booleans(),
+    "steep": st.booleans(),
 }
+# `sim` takes NVIDIA's layout of matrices in a quarter of its cases, so several must span tiles.
+LONG = [
+    {**SMALL, "dim": 16, "seq": 20 + i, "kv_len": 200, "causal": True, "steep": True}
+    for i in range(8)
+]
 F16_BENCH = {
-    "2048 tokens": {**LLAMA, "causal": True},
-    "encode, 2048 tokens": {**LLAMA, "causal": False},
+    "2048 tokens": {**LLAMA, "causal": True, "steep": False},
+    "encode, 2048 tokens": {**LLAMA, "causal": False, "steep": False},
 }
 
 
-def plan_f16(case, kv_heads, ratio, seq, kv_len, dim, causal):
+def plan_f16(case, kv_heads, ratio, seq, kv_len, dim, causal, steep):
     visible = visible_keys(case, seq, kv_len, "causal" if causal else "none", None)
-    return plan(case, "float16", kv_heads, ratio, seq, kv_len, dim, visible)
+    return plan(case, "float16", kv_heads, ratio, seq, kv_len, dim, visible, steep)
 
 
 @sk.kernel(
@@ -95,6 +106,7 @@ def plan_f16(case, kv_heads, ratio, seq, kv_len, dim, causal):
     assumes=["full-subgroups"],
     subgroup_sizes=[32],
     shapes={**F16_SHAPES, "fixed": st.just(True)},
+    examples=[{**shape, "fixed": True} for shape in LONG],
 )
 @sk.kernel(
     "gqa_attention_f16.comp",
@@ -104,10 +116,10 @@ def plan_f16(case, kv_heads, ratio, seq, kv_len, dim, causal):
     shapes={**F16_SHAPES, "causal": st.just(True), "fixed": st.just(False)},
     bench={label: {**shape, "fixed": True} for label, shape in F16_BENCH.items()},
 )
-def gqa_attention_f16(case: sk.Case, kv_heads, ratio, seq, kv_len, dim, causal, fixed=False):
+def gqa_attention_f16(case: sk.Case, kv_heads, ratio, seq, kv_len, dim, causal, steep, fixed=False):
     case.dispatch(
         groups=(kv_heads * ratio, ceil_div(seq, 64)),
-        bind=plan_f16(case, kv_heads, ratio, seq, kv_len, dim, causal),
+        bind=plan_f16(case, kv_heads, ratio, seq, kv_len, dim, causal, steep),
         constants={"FIXED_DIM": dim if fixed else 0, "CAUSAL": causal},
     )
 
@@ -118,11 +130,12 @@ def gqa_attention_f16(case: sk.Case, kv_heads, ratio, seq, kv_len, dim, causal, 
     assumes=["full-subgroups"],
     subgroup_sizes=[32],
     shapes={**F16_SHAPES, "ratio": sk.dim(1, 9)},
+    examples=LONG,
     bench=F16_BENCH,
 )
-def gqa_attention_f16_nvidia(case: sk.Case, kv_heads, ratio, seq, kv_len, dim, causal) -> None:
+def gqa_attention_f16_nvidia(case: sk.Case, kv_heads, ratio, seq, kv_len, dim, causal, steep):
     case.dispatch(
         groups=(kv_heads, ceil_div(ratio * ceil_div(seq, 16), 8)),
-        bind=plan_f16(case, kv_heads, ratio, seq, kv_len, dim, causal),
+        bind=plan_f16(case, kv_heads, ratio, seq, kv_len, dim, causal, steep),
         constants={"DIM": dim, "CAUSAL": causal},
     )
