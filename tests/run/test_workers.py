@@ -136,7 +136,7 @@ def test_the_vulkan_backend_is_clean_under_the_validation_layers(project, monkey
         shader = spec.with_name(f"{name}.wgsl")
         shader.write_text(shader.read_text().replace("size(64)", f"size({size})"))
     paths = [
-        "shaders",
+        *Path("shaders").iterdir(),
         *(REPOSITORY / "shaders").glob("*"),
         REPOSITORY / "tests/faults/early_return",
         BINDING,
@@ -144,7 +144,7 @@ def test_the_vulkan_backend_is_clean_under_the_validation_layers(project, monkey
     ]
     specs = [path for path in paths if any(Path(path).glob("*_spec.py"))]
     run = project.run("validate", *specs, "-b", "vulkan", "--cases", 1)
-    assert run.report
+    assert [each["status"] for each in run.results if each["kernel"] == "whole"] == ["pass"]
     assert log.exists(), "the layers did not load"
     assert log.read_text() == ""
     assert (
