@@ -1,5 +1,6 @@
 """Device addresses: the simulator and the Vulkan driver agree, and misuse is found at its line."""
 
+import numpy as np
 import pytest
 
 import shaderkit as sk
@@ -102,6 +103,17 @@ def test_a_wide_offset_is_a_number_and_a_narrow_field_takes_no_address(project):
     body = "Cell(p.y + packUint2x32(p.z) - 8)[i].value = p.x[i].value;"
     assert statuses(kernel(project, body, '"z": [8, 0]'), ["sim"]) == ["pass"]
     assert "a 64-bit integer or a uvec2" in validate(kernel(project, fields='"n": z'), "sim").reason
+
+
+def test_run_kernel_gives_back_the_arrays_behind_addresses(project):
+    x = np.arange(3, dtype=np.float32)
+    bind = {"p": {"x": x, "y": np.zeros_like(x), "n": 3}}
+    source = project.write("copy.comp", SHADER.format(COPY))
+    assert sk.run_kernel(source, groups=1, bind=bind, backend="vulkan")["p"]["y"].tolist() == [
+        0,
+        1,
+        2,
+    ]
 
 
 def test_other_backends_skip_and_name_the_feature(project):

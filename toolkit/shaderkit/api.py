@@ -18,6 +18,7 @@ from shaderkit.errors import Discard, LocatedError, SpecError, UsageError
 from shaderkit.files import shown
 from shaderkit.model.artifact import Target
 from shaderkit.model.behaviour import Behaviour
+from shaderkit.model.buffer import buffers_in, map_buffers
 from shaderkit.model.names import TARGETS
 from shaderkit.model.plan import Buffer
 from shaderkit.model.result import Result
@@ -81,7 +82,8 @@ def run_kernel(
 ) -> dict[Any, Any]:
     """Runs one pass, and gives each array in `bind` as the device left it, under the same key.
 
-    The arguments are not changed; bind zeros for an output. On `sim`, a fault is raised.
+    So it does a block that holds arrays' addresses. The arguments are not changed; bind zeros for
+    an output. On `sim`, a fault is raised.
     """
     shader = _source(source, defines, include)
     case = Case(0, {}, memory_limit=1 << 62)
@@ -108,9 +110,11 @@ def run_kernel(
         return np.array(prepared.read(outcome, buffer) if is_on_device else buffer.initial)
 
     return {
-        key: after(value) if isinstance(value, Buffer) else list(map(after, value))
+        key: map_buffers(after, value)
         for key, value in plan.passes[0].bind.items()
-        if isinstance(value, Buffer) or key in array_lengths(plan.passes[0])
+        if isinstance(value, Buffer)
+        or key in array_lengths(plan.passes[0])
+        or any(each in prepared.memory_of for each in buffers_in(value))
     }
 
 

@@ -27,7 +27,7 @@ class JobBuilder:
         """Of the present pass, by resource."""
         self.snapshots: list[Buffer] = []
         self.null_addresses: list[str] = []
-        """For each address that was given as zero, what to say if it is followed."""
+        """The fields in which zero stands for an address."""
 
     def job(self, plan: Plan) -> Job:
         table = self._memories
@@ -159,8 +159,7 @@ class JobBuilder:
             else:
                 if numbers and all(nonzero for *_, nonzero in numbers):
                     raise packing.no_address(*numbers[0][:2])
-                nulls = (each for each in numbers if not each[2])
-                self.null_addresses += [str(packing.no_address(*each[:2])) for each in nulls]
+                self.null_addresses += [label for label, _, nonzero in numbers if not nonzero]
 
 
 def _block(entry: EntryPoint, index: int) -> PackedBlock:

@@ -44,7 +44,7 @@ class PreparedJob:
     """Where each memory's padding gives way to its guard band."""
     view_names: Mapping[tuple[int, int, int], str]
     null_addresses: tuple[str, ...]
-    """For each address that was given as zero, what to say if it is followed."""
+    """The fields in which zero stands for an address."""
     snapshots: tuple[Buffer, ...]
     writers: Mapping[Buffer, Path]
     """The source of the last pass that may write each buffer."""

@@ -6,6 +6,7 @@ from shaderkit.model.job import NULL, Outcome
 from shaderkit.model.names import SIMULATOR
 from shaderkit.model.plan import Plan
 from shaderkit.run import probes
+from shaderkit.run.packing import no_address
 from shaderkit.run.runner import BackendRunner, PreparedJob
 
 _WORK = 10.0
@@ -14,7 +15,8 @@ _WORK = 10.0
 def require_unfollowed(prepared: PreparedJob, outcome: Outcome) -> None:
     for fault in outcome.faults:
         if NULL in fault.identity:
-            raise SpecError(str(LocatedError(prepared.null_addresses[0], fault.file, fault.line)))
+            problem = no_address(" or ".join(dict.fromkeys(prepared.null_addresses)), 0)
+            raise SpecError(str(LocatedError(str(problem), fault.file, fault.line)))
 
 
 def explain_crash(runner: BackendRunner, plan: Plan, pool: Pool) -> None:
