@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from shaderkit.backends.driver import Command, Copy, Dispatch, Driver, copies_for, placed
-from shaderkit.backends.timing import measure
+from shaderkit.backends.timing import measure, measure_in_turns
 from shaderkit.model.artifact import Artifact
 from shaderkit.model.job import UNTOUCHED, Fault, Job, Launch, Outcome, Samples, Snapshot
 from shaderkit.model.launching import indirect_groups
@@ -71,9 +71,25 @@ class Engine:
         seconds = measure(self._driver, job, [each.pipeline for each in built])
         return Samples(seconds, sum(each.seconds for each in set(built)))
 
+    def measure_in_turns(self, jobs: Sequence[Job]) -> tuple[Samples, ...]:
+        self._evict()
+        built = [self._launched(job) for job in jobs]
+        pipelines = [[each.pipeline for each in launched] for launched in built]
+        timed = measure_in_turns(self._driver, list(zip(jobs, pipelines, strict=True)))
+        return tuple(
+            Samples(seconds, sum(each.seconds for each in set(launched)), passes)
+            for (seconds, passes), launched in zip(timed, built, strict=True)
+        )
+
     def _pipelines_for(self, job: Job) -> list[_Built]:
+        self._evict()
+        return self._launched(job)
+
+    def _evict(self) -> None:
         while len(self._pipelines) > _KEPT_PIPELINES:
             self._driver.destroy_pipeline(self._pipelines.popitem(last=False)[1].pipeline)
+
+    def _launched(self, job: Job) -> list[_Built]:
         return [self._pipeline(step) for step in job.steps if isinstance(step, Launch)]
 
     def _pipeline(self, launch: Launch) -> _Built:

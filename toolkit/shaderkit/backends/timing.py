@@ -2,7 +2,9 @@
 
 import statistics
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from functools import partial
 from typing import Any
 
 from shaderkit.backends.driver import Command, Copy, Dispatch, Driver, copies_for, placed
@@ -20,9 +22,34 @@ _WARM_UP_SECONDS = 0.1
 _LONGEST_SECONDS = 1.5
 _WANTED_ERROR = 0.005
 
+Seconds = tuple[float, ...]
+"""Of one run, once for each batch."""
 
-def measure(driver: Driver, job: Job, pipelines: Sequence[Any]) -> tuple[float, ...]:
-    """The seconds of one run, once for each batch."""
+
+def measure(driver: Driver, job: Job, pipelines: Sequence[Any]) -> Seconds:
+    with _batches(driver, job, pipelines) as batches:
+        return _sample([batches.time], _LONGEST_SECONDS)[0]
+
+
+def measure_in_turns(
+    driver: Driver, jobs: Sequence[tuple[Job, Sequence[Any]]]
+) -> list[tuple[Seconds, tuple[Seconds, ...]]]:
+    """For jobs of equally many passes, with their pipelines: the whole of each, and its passes."""
+    with ExitStack() as stack:
+        sides = [stack.enter_context(_batches(driver, *each)) for each in jobs]
+        longest, count = _LONGEST_SECONDS * len(sides), sides[0].passes
+        wholes = _sample([side.time for side in sides], longest)
+        passes = [
+            _sample([partial(side.time, index) for side in sides], longest / count)
+            if count > 1
+            else wholes
+            for index in range(count)
+        ]
+    return [(whole, tuple(each[side] for each in passes)) for side, whole in enumerate(wholes)]
+
+
+@contextmanager
+def _batches(driver: Driver, job: Job, pipelines: Sequence[Any]) -> Iterator["_Batches"]:
     owned: list[Any] = []
 
     def create(size: int) -> Any:
@@ -46,7 +73,7 @@ def measure(driver: Driver, job: Job, pipelines: Sequence[Any]) -> tuple[float, 
         runs = [_dispatches(driver, job, pipelines, to) for to in sets]
         restores = [[Copy(pristine[i], to[i], sizes[i]) for i in states] for to in sets]
         flush = Copy(create(rotation // 2), create(rotation // 2), rotation // 2)
-        return _sample(driver, runs, restores, flush)
+        yield _Batches(driver, runs, restores, flush)
     finally:
         for buffer in owned:
             driver.destroy_buffer(buffer)
@@ -66,33 +93,50 @@ def _dispatches(
     return run
 
 
-def _sample(
-    driver: Driver, runs: list[list[Dispatch]], restores: list[list[Copy]], flush: Copy
-) -> tuple[float, ...]:
-    flushes = [flush] * (1 if driver.device.software else _GPU_FLUSHES)
+class _Batches:
+    """Runs of one job, each on the next set of buffers."""
 
-    def batch(length: int) -> float:
-        before: list[Command] = [copy for restore in restores[:length] for copy in restore]
-        commands = [each for turn in range(length) for each in runs[turn % len(runs)]]
-        return driver.time([*before, *flushes], commands) / length
+    def __init__(
+        self, driver: Driver, runs: list[list[Dispatch]], restores: list[list[Copy]], flush: Copy
+    ) -> None:
+        self._driver, self._runs, self._restores = driver, runs, restores
+        self._flushes = [flush] * (1 if driver.device.software else _GPU_FLUSHES)
+        self.passes = len(runs[0])
+        self._length = 1
+        once = max(self.time(), 1e-7)
+        if once < _WARM_UP_SECONDS:
+            once = max(self.time(), 1e-7)
+        # Without enough sets to outgrow the cache, a second turn would find its data there.
+        may_repeat = not restores[0] and len(runs) < _MOST_SETS
+        most = _MOST_SETS if may_repeat else len(runs)
+        self._length = max(1, min(round(_BATCH_SECONDS / once), most))
+        start = time.perf_counter()
+        while time.perf_counter() - start + once < _WARM_UP_SECONDS:
+            self.time()
 
-    once = max(batch(1), 1e-7)
-    if once < _WARM_UP_SECONDS:
-        once = max(batch(1), 1e-7)
-    # Without enough sets to outgrow the cache, a second turn would find its data there.
-    may_repeat = not restores[0] and len(runs) < _MOST_SETS
-    length = max(1, min(round(_BATCH_SECONDS / once), _MOST_SETS if may_repeat else len(runs)))
+    def time(self, only: int | None = None) -> float:
+        """The seconds of one run, or of `only` that pass, after those before it ran untimed."""
+        first, last = (0, self.passes) if only is None else (only, only + 1)
+        runs, length = self._runs, self._length
+        before: list[Command] = [copy for restore in self._restores[:length] for copy in restore]
+        before += self._flushes
+        before += [each for run in runs[:length] for each in run[:first]]
+        commands = [each for turn in range(length) for each in runs[turn % len(runs)][first:last]]
+        return self._driver.time(before, commands) / length
 
+
+def _sample(timers: Sequence[Callable[[], float]], longest: float) -> list[Seconds]:
+    """Equally many of each, in turns. The order flips, so that none always follows another."""
+    samples: list[list[float]] = [[] for _ in timers]
+    turns = list(zip(timers, samples, strict=True))
     start = time.perf_counter()
-    while time.perf_counter() - start + once < _WARM_UP_SECONDS:
-        batch(length)
-    seconds: list[float] = []
-    start = time.perf_counter()
-    while len(seconds) < 5 or not (
-        _is_settled(seconds) or time.perf_counter() - start > _LONGEST_SECONDS
+    while len(samples[0]) < 5 or not (
+        all(map(_is_settled, samples)) or time.perf_counter() - start > longest
     ):
-        seconds.append(batch(length))
-    return tuple(seconds)
+        for timer, seconds in turns:
+            seconds.append(timer())
+        turns.reverse()
+    return [tuple(seconds) for seconds in samples]
 
 
 def _is_settled(seconds: list[float]) -> bool:

@@ -128,8 +128,8 @@ class Worker:
 
     def submit(
         self,
-        method: Literal["run", "measure"],
-        job: "Job",
+        method: Literal["run", "measure", "measure_in_turns"],
+        job: "Job | tuple[Job, ...]",
         artifacts: Iterable["Artifact"],
         timeout: float,
     ) -> None:

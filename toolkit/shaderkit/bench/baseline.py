@@ -36,16 +36,22 @@ class Baseline:
         if not old or not old.timing or not old.timing.median_us:
             return replace(result, warnings=(*result.warnings, f"{self._name} lacks this timing"))
         self.compared += 1
-        before = old.timing.median_us
-        marked = replace(result, timing=replace(result.timing, baseline_us=before))
-        if result.software:
-            return replace(marked, warnings=(*result.warnings, "software timings are not gated"))
-        noise = _DEVIATIONS * hypot(_deviation(result.timing), _deviation(old.timing)) / before
-        allowed, slowdown = max(LEAST_SLOWDOWN, noise), result.timing.median_us / before - 1
-        if slowdown <= allowed:
-            return marked
-        reason = f"{slowdown:.1%} slower than the baseline's {before:,.1f} µs"
-        return replace(marked, status="fail", reason=f"{reason}; noise allows {allowed:.1%}")
+        marked = replace(result, timing=replace(result.timing, baseline_us=old.timing.median_us))
+        return gated(marked, old.timing, "the baseline's")
+
+
+def gated(result: Result, old: Timing, whose: str) -> Result:
+    """Failed, if it is slower than `old` by more than noise explains."""
+    if result.software:
+        return replace(result, warnings=(*result.warnings, "software timings are not gated"))
+    new, before = result.timing, old.median_us
+    assert new and new.median_us and before
+    noise = _DEVIATIONS * hypot(_deviation(new), _deviation(old)) / before
+    allowed, slowdown = max(LEAST_SLOWDOWN, noise), new.median_us / before - 1
+    if slowdown <= allowed:
+        return result
+    reason = f"{slowdown:.1%} slower than {whose} {before:,.1f} µs"
+    return replace(result, status="fail", reason=f"{reason}; noise allows {allowed:.1%}")
 
 
 def _key(result: Result) -> object:

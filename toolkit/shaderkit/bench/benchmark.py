@@ -5,18 +5,20 @@ from dataclasses import replace
 from statistics import quantiles
 
 from shaderkit.backends.pool import Pool
+from shaderkit.bench.against import STUCK_CLOCK, compared, measure_in_turns
 from shaderkit.bench.ceilings import Ceilings, measure_ceilings
 from shaderkit.errors import CrashError, Discard, HangError, SpecError, ToolError, UnsupportedError
 from shaderkit.model.behaviour import Behaviour
-from shaderkit.model.plan import Plan
+from shaderkit.model.job import Samples
 from shaderkit.model.result import Finding, Result, Timing
-from shaderkit.run.runner import BackendRunner, PreparedJob
+from shaderkit.model.source import Revision
 from shaderkit.spec.kernel import Kernel, Variant
 from shaderkit.validate.cases import replay
 from shaderkit.validate.cases.case_id import CaseId
 from shaderkit.validate.check.execution import check_plan
 from shaderkit.validate.check.failures import from_error
 from shaderkit.validate.check.limits import over_limit
+from shaderkit.validate.check.readback import Readback
 from shaderkit.validate.oracle.expected import Oracle
 from shaderkit.validate.oracle.mismatches import against
 from shaderkit.validate.search.results import BackendResults, runners_for
@@ -34,7 +36,9 @@ class Benchmark:
         self._on_progress = on_progress
         self._ceilings: dict[str, Ceilings] = {}
 
-    def sweep(self, kernel: Kernel, label: str, backends: Sequence[str]) -> list[Result]:
+    def sweep(
+        self, kernel: Kernel, label: str, backends: Sequence[str], revision: Revision | None
+    ) -> list[Result]:
         """By backend, then variant; the fastest variant of each backend is marked."""
         results: list[Result] = []
         earlier: Oracle | None = None
@@ -50,7 +54,7 @@ class Benchmark:
                         each.leave_out(f"the shape was discarded: {error}")
                         results.append(replace(each.result([], None), timing=Timing(label)))
                     continue
-                results += (self._time(each, label, oracle) for each in pending)
+                results += (self._time(each, label, oracle, revision) for each in pending)
                 earlier = oracle
         if earlier and sum(buffer.nbytes for buffer in earlier.plan.buffers) > _LARGE_BYTES:
             # A process that has held many large buffers can place the next ones badly.
@@ -68,8 +72,11 @@ class Benchmark:
         _ = oracle.fixed
         return oracle
 
-    def _time(self, results: BackendResults, label: str, oracle: Oracle) -> Result:
+    def _time(
+        self, results: BackendResults, label: str, oracle: Oracle, revision: Revision | None
+    ) -> Result:
         variant, runner, timing = results.variant, results.runner, Timing(label)
+        now = then = None
         case = CaseId(variant.kernel.bench[label], _SEED)
         self._on_progress(f"{variant.title} {label} on {runner.name}")
         findings: list[Finding] = []
@@ -84,21 +91,25 @@ class Benchmark:
                 execution = check_plan(runner, oracle.plan, self._pool, against(oracle))
                 results.record(case, execution, oracle)
                 findings = list(execution.failures.values())
-                if execution.prepared and not findings:
+                if execution.prepared and execution.outcome and not findings:
+                    run = Readback(runner, execution.plan, execution.prepared, execution.outcome)
                     try:
-                        timing = self._measure(runner, execution.prepared, oracle.plan, label)
+                        if revision:
+                            now, then = measure_in_turns(oracle, run, revision)
+                        timing = self._timing(run, now or runner.measure(run.prepared), label)
                     except (CrashError, HangError) as error:
                         findings = list(from_error(error, runner.first_source).values())
         named = [replay.with_case(each, variant, case, runner.name) for each in findings]
-        return replace(results.result(named, "every expected output is empty"), timing=timing)
+        result = replace(results.result(named, "every expected output is empty"), timing=timing)
+        if revision and now and then and timing.median_us:
+            return compared(result, oracle.plan, now, then, revision.ref)
+        return result
 
-    def _measure(
-        self, runner: BackendRunner, prepared: PreparedJob, plan: Plan, label: str
-    ) -> Timing:
-        samples = runner.measure(prepared)
+    def _timing(self, run: Readback, samples: Samples, label: str) -> Timing:
+        runner, prepared, plan = run.runner, run.prepared, run.plan
         low, median, high = quantiles(samples.seconds)
         if median <= 0:
-            raise ToolError("the device's timestamps did not advance")
+            raise ToolError(STUCK_CLOCK)
         if runner.name not in self._ceilings:
             self._ceilings[runner.name] = measure_ceilings(runner.worker)
         ceilings = self._ceilings[runner.name]

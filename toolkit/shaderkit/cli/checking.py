@@ -42,6 +42,8 @@ def _report_files(given: dict[str, Any]) -> dict[str, Path | None]:
 @click.option("--replay", metavar="TOKEN", help="Run the one case that a finding names.")
 @options.timeout
 @click.option("--strict", is_flag=True, help="Fail on a skip.")
+@click.option("--fail-fast", is_flag=True, help="Stop after the first variant that fails.")
+@click.option("--against", metavar="GIT_REF", help="Also compare with the shaders at GIT_REF.")
 @click.option("--changed", metavar="GIT_REF", help="Only kernels touched since GIT_REF.")
 @click.option("--shard", metavar="I/N", callback=options.shard, help="The Ith of N parts.")
 @options.reports("json", "junit", "sarif", "html", "lcov")
@@ -185,6 +187,7 @@ def compile_(profiles: Sequence[str], **given: Any) -> None:
 @click.option("--label", metavar="TEXT", help="Only the bench shapes with TEXT in their label.")
 @options.timeout
 @click.option("--baseline", type=options.FILE, help="Fail on a slowdown against this JSON report.")
+@click.option("--against", metavar="GIT_REF", help="Time the shaders at GIT_REF too, in turns.")
 @options.reports("json", "html")
 def bench(device: str | None, **given: Any) -> None:
     """Time each kernel's `bench` shapes on every backend.

@@ -1,7 +1,7 @@
 """`shaderkit bench`."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from shaderkit import compile as compiler
@@ -13,9 +13,10 @@ from shaderkit.commands import selection
 from shaderkit.commands.progress import Listener, ReportBuilder
 from shaderkit.errors import UsageError
 from shaderkit.files import shown
-from shaderkit.gate import verdict
+from shaderkit.gate import revision, verdict
 from shaderkit.model.names import BACKENDS
 from shaderkit.model.result import Report, Result
+from shaderkit.model.source import Revision
 from shaderkit.report import json_format
 from shaderkit.settings import Settings
 
@@ -28,6 +29,7 @@ class BenchArguments:
     label: str | None = None
     timeout: float | None = None
     baseline: Path | None = None
+    against: str | None = None
 
 
 def _timed(backends: Sequence[str]) -> list[str]:
@@ -59,16 +61,22 @@ def bench(arguments: BenchArguments, settings: Settings, pool: Pool, listener: L
         baseline.check_device(name, pool[name].device)
 
     builder = ReportBuilder("bench", listener, notes=list(missing.values()))
-    listener.begin(len(work) + len(found.broken), None, selection.describe_devices(pool, backends))
     benchmark = Benchmark(pool, arguments.timeout or settings.timeout, listener.status)
 
-    def steps() -> Iterator[list[Result]]:
+    def steps(earlier: Revision | None) -> Iterator[list[Result]]:
         yield from selection.broken_specs(found)
         for kernel, label in work:
-            results = benchmark.sweep(kernel, label, list(filter(kernel.is_meant_for, backends)))
+            absent = earlier and revision.absence(kernel, earlier)
+            meant = list(filter(kernel.is_meant_for, backends))
+            results = benchmark.sweep(kernel, label, meant, None if absent else earlier)
+            if absent:
+                results = [replace(each, warnings=(*each.warnings, absent)) for each in results]
             yield list(map(baseline.judge, results)) if baseline else results
 
-    builder.gather(steps())
+    with revision.checked_out([kernel for kernel, _ in work], arguments.against) as earlier:
+        devices = selection.describe_devices(pool, backends)
+        listener.begin(len(work) + len(found.broken), None, devices)
+        builder.gather(steps(earlier))
     if untimed := [kernel.name for kernel in found.kernels if not kernel.bench]:
         builder.notes.append(f"these have no bench shapes: {', '.join(untimed)}")
     builder.problems += verdict.never_ran(builder.results)
@@ -76,4 +84,6 @@ def bench(arguments: BenchArguments, settings: Settings, pool: Pool, listener: L
         builder.problems.append("nothing ran: no kernel is meant for these backends")
     elif baseline and not baseline.compared:
         builder.problems.append("the baseline has none of these timings, so nothing was compared")
+    elif earlier and not any(each.timing and each.timing.against_us for each in builder.results):
+        builder.problems.append(f"nothing was timed against {earlier.ref}")
     return builder.report(compiler.tool_versions())

@@ -12,9 +12,9 @@ from shaderkit.backends.pool import Pool
 from shaderkit.commands import selection
 from shaderkit.commands.progress import Listener, ReportBuilder, status_of
 from shaderkit.errors import UsageError
-from shaderkit.gate import changed, git, known, verdict
+from shaderkit.gate import changed, git, known, revision, verdict
 from shaderkit.model.result import Report, Result
-from shaderkit.model.source import Scalar
+from shaderkit.model.source import Revision, Scalar
 from shaderkit.settings import Settings
 from shaderkit.spec import values
 from shaderkit.spec.dimension import range_of
@@ -39,6 +39,8 @@ class ValidateArguments:
     strict: bool = False
     changed: str | None = None
     shard: tuple[int, int] | None = None
+    against: str | None = None
+    fail_fast: bool = False
 
 
 def validate(
@@ -48,24 +50,32 @@ def validate(
     found = selection.find_kernels(arguments.paths, arguments.keywords, settings)
     selected = _touched(found.kernels, arguments, settings, builder)
     kernels = _share(selected, arguments.shard, builder)
-    work = _work(kernels, arguments, settings, must_match=not found.broken)
-    for variant, options in work[:1]:
-        Shapes(variant, options.seed, options.cases).draw_ahead(options.cases)
-    backends, missing = selection.choose_backends(pool, arguments.backends) if work else ([], {})
-    listener.begin(
-        len(work) + len(found.broken), arguments.seed, selection.describe_devices(pool, backends)
-    )
-    builder.notes += missing.values()
 
     def steps() -> Iterator[list[Result]]:
         yield from selection.broken_specs(found)
-        for _, group in itertools.groupby(work, key=lambda each: each[0].kernel):
+        # Siblings only share failures, and none of their results is known until all are.
+        groups = itertools.groupby(work, lambda w: w[0] if arguments.fail_fast else w[0].kernel)
+        for _, group in groups:
             siblings = [(v, replace(o, on_progress=status_of(v.title, listener))) for v, o in group]
             for results in validate_siblings(siblings, backends, pool):
-                yield [known.with_known_failures(r, settings) for r in results]
+                judged = (known.with_known_failures(r, settings) for r in results)
+                yield [_uncompared(r, absent.get(r.kernel)) for r in judged]
 
-    builder.gather(steps())
-    builder.problems += verdict.never_ran(builder.results)
+    with revision.checked_out(kernels, arguments.against) as earlier:
+        kernels, absent = _with_earlier(kernels, earlier)
+        work = _work(kernels, arguments, settings, must_match=not found.broken)
+        for variant, options in work[:1]:
+            Shapes(variant, options.seed, options.cases).draw_ahead(options.cases)
+        backends, missing = (
+            selection.choose_backends(pool, arguments.backends) if work else ([], {})
+        )
+        count = len(work) + len(found.broken)
+        listener.begin(count, arguments.seed, selection.describe_devices(pool, backends))
+        builder.notes += missing.values()
+        builder.gather(_until_failure(steps(), count, builder) if arguments.fail_fast else steps())
+    # A new kernel must not fail a run that compares others.
+    old = [result for result in builder.results if result.kernel not in absent]
+    builder.problems += verdict.never_ran(old or builder.results)
     builder.notes += verdict.unsimulated(builder.results)
     if arguments.strict:
         builder.problems += verdict.strict_problems(builder.results)
@@ -87,6 +97,32 @@ def validate(
         digest = f"{zlib.crc32(json.dumps(whole).encode()):08x}"
         return replace(report, shard=arguments.shard, selection=digest)
     return report
+
+
+def _with_earlier(
+    kernels: list[Kernel], earlier: Revision | None
+) -> tuple[list[Kernel], dict[str, str]]:
+    """Also gives, by name, why a kernel has no earlier shaders."""
+    if not earlier:
+        return kernels, {}
+    absent = {k.name: cause for k in kernels if (cause := revision.absence(k, earlier))}
+    return [k if k.name in absent else replace(k, against=earlier) for k in kernels], absent
+
+
+def _uncompared(result: Result, cause: str | None) -> Result:
+    if not cause or result.status != "pass":
+        return result
+    return replace(result, status="skip", reason=f"{cause}; it passes all other checks")
+
+
+def _until_failure(
+    steps: Iterator[list[Result]], count: int, builder: ReportBuilder
+) -> Iterator[list[Result]]:
+    for done, results in enumerate(steps, 1):
+        yield results
+        if done < count and verdict.exit_code(results, ()) != verdict.OK:
+            builder.notes.append(f"--fail-fast: {count - done} of {count} variants did not run")
+            return
 
 
 def _touched(

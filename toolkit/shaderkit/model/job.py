@@ -227,3 +227,5 @@ class Samples:
     """Each the mean of one batch of runs."""
     build_seconds: float
     """To make its pipelines."""
+    passes: tuple[tuple[float, ...], ...] = ()
+    """The seconds of each launch by itself, if they were asked for."""

@@ -8,7 +8,7 @@ from shaderkit.files import shown
 from shaderkit.model.behaviour import Assumption
 from shaderkit.model.buffer import Buffer as Buffer
 from shaderkit.model.buffer import buffers_in, on_device
-from shaderkit.model.source import BindKey, Constants
+from shaderkit.model.source import BindKey, Constants, Revision
 
 SPECIAL = "special values"
 """Among a plan's value classes, when `random` has put some in."""
@@ -78,6 +78,10 @@ class Plan:
     reads_variant: bool = False
     subgroup_sizes: tuple[int, ...] | None = None
     """Those that the kernel is meant for; `None` for any."""
+    against: Revision | None = None
+    """The earlier shaders whose results it must also match."""
+    reseeded: "Callable[[int], Plan] | None" = None
+    """The plan of the same shape for another seed."""
     assumes: frozenset[Assumption] = frozenset()
     subgroup_size: int | None = None
     """The one that it must run with, if the spec or a shader asked."""

@@ -92,6 +92,13 @@ class Finding:
 
 
 @dataclass(frozen=True)
+class PassTiming:
+    entry: str
+    median_us: float
+    against_us: float
+
+
+@dataclass(frozen=True)
 class Timing:
     """One bench shape. Times are for one run of all its passes."""
 
@@ -110,6 +117,13 @@ class Timing:
     best: bool = False
     """The fastest of several variants on this backend."""
     baseline_us: float | None = None
+    against_us: float | None = None
+    """The median of the shaders at an earlier commit, which were timed in turns with these."""
+    against_ratio: float | None = None
+    """Today's time over theirs: the median of the turns."""
+    against_spread: float | None = None
+    """Half the interquartile range of that ratio."""
+    passes: tuple[PassTiming, ...] = ()
 
 
 @dataclass(frozen=True, order=True)

@@ -1,7 +1,7 @@
 """What goes into the compiler."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -27,3 +27,26 @@ class Source:
     preprocess: Callable[[str, dict[str, Any]], str] | None = None
     varied: frozenset[str] = frozenset()
     """The defines that a variant gives. Each sets the constant of its name, if there is one."""
+
+
+@dataclass(frozen=True)
+class Revision:
+    """Shaders as they were at a commit."""
+
+    ref: str
+    folder: Path
+    """Holds a copy of each file, under its whole absolute path."""
+
+    def path(self, today: Path) -> Path:
+        return self.folder.joinpath(*today.parts[1:])
+
+    def today(self, copy: Path) -> Path:
+        return Path(copy.anchor, *copy.parts[len(self.folder.parts) :])
+
+    def of(self, source: Source) -> Source:
+        path = self.path(source.path.parent.resolve() / source.path.name)
+        include = tuple(self.path(folder.resolve()) for folder in source.include)
+        return replace(source, path=path, include=include)
+
+    def without_folder(self, message: str) -> str:
+        return message.replace(f"{self.path(Path.cwd())}/", "").replace(str(self.folder), "")

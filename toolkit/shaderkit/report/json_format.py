@@ -91,11 +91,16 @@ def _result(record: dict[str, Any]) -> model.Result:
         model.Result,
         record,
         findings=tuple(map(_finding, record.get("findings", ()))),
-        timing=_build(model.Timing, record) if record.get("label") is not None else None,
+        timing=_timing(record) if record.get("label") is not None else None,
         mutation=model.Mutation(record["killed"], survived) if "killed" in record else None,
         coverage=_coverage(record["coverage"]) if record.get("coverage") else None,
         explanation=None,  # of one case, and so of no use in a merged report or a baseline
     )
+
+
+def _timing(record: dict[str, Any]) -> model.Timing:
+    passes = tuple(_build(model.PassTiming, each) for each in record.get("passes", ()))
+    return _build(model.Timing, record, passes=passes)
 
 
 def _coverage(record: dict[str, Any]) -> model.Coverage:

@@ -155,6 +155,8 @@ class Terminal:
                     text.rstrip(), fg=None if result.status == "pass" else _COLOURS[result.status]
                 )
             )
+            for line in wording.against(result):
+                self._indented(self._style(line), 4)
 
     def _details(self, results: Sequence[Result]) -> None:
         for result in results:

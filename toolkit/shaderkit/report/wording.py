@@ -160,6 +160,19 @@ def timing_cells(result: Result) -> list[str]:
     ]
 
 
+def against(result: Result) -> list[str]:
+    """Today's time over that of the earlier shaders, and then each pass's."""
+    timing = result.timing
+    if not (timing and timing.against_us):
+        return []
+    ratio = f"{timing.against_ratio:.3f} ± {timing.against_spread:.3f}"
+    lines = [f"{ratio} times the earlier shaders' {duration(timing.against_us)}"]
+    for number, each in enumerate(timing.passes, 1):
+        times = f"{duration(each.median_us)}, was {duration(each.against_us)}"
+        lines.append(f"pass {number}, {each.entry}: {times}")
+    return lines
+
+
 def matrix(results: Sequence[Result]) -> tuple[list[str], dict[str, dict[str, Result]]]:
     """The columns, and each kernel's results by column."""
     rows: dict[str, dict[str, Result]] = {}

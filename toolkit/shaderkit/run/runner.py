@@ -20,7 +20,7 @@ from shaderkit.model.buffer import byte_offset, is_contiguous, on_device, whole
 from shaderkit.model.job import Job, Outcome, Samples
 from shaderkit.model.names import SUBGROUP_SIZE_MACRO
 from shaderkit.model.plan import Buffer, Pass, Plan
-from shaderkit.model.source import BindKey, Constants, Source
+from shaderkit.model.source import BindKey, Constants, Revision, Source
 from shaderkit.run import fit, guards
 from shaderkit.run.binding import JobBuilder
 from shaderkit.run.memories import MemoryTable
@@ -126,7 +126,15 @@ class BackendRunner:
         self.warnings: dict[str, None] = {}
         self.keeps_names = False
         """Set before anything is compiled, for code that is to be explained."""
+        self._earlier: dict[Revision, BackendRunner] = {}
         self._built: dict[object, tuple[Source, Artifact, EntryPoint] | LocatedError] = {}
+
+    def at(self, revision: Revision) -> "BackendRunner":
+        """For the same sources as they were then."""
+        if revision not in self._earlier:
+            sources = {key: revision.of(source) for key, source in self.sources.items()}
+            self._earlier[revision] = BackendRunner(sources, self.worker, self.timeout)
+        return self._earlier[revision]
 
     @property
     def first_source(self) -> Path:
@@ -240,6 +248,13 @@ class BackendRunner:
     def measure(self, prepared: PreparedJob) -> Samples:
         self.worker.submit("measure", prepared.job, prepared.artifacts, self.timeout * _RUNS_TIMED)
         samples: Samples = self.worker.collect()
+        return samples
+
+    def measure_in_turns(self, one: PreparedJob, other: PreparedJob) -> tuple[Samples, Samples]:
+        jobs, artifacts = (one.job, other.job), one.artifacts + other.artifacts
+        timeout = self.timeout * _RUNS_TIMED * 4  # both, whole and by passes
+        self.worker.submit("measure_in_turns", jobs, artifacts, timeout)
+        samples: tuple[Samples, Samples] = self.worker.collect()
         return samples
 
     def is_compiled_for(self, plan: Plan) -> bool:

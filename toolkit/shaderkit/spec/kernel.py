@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +16,7 @@ from shaderkit.model.behaviour import SUBGROUP_SIZES, Assumption
 from shaderkit.model.names import USUAL_SUBGROUP_SIZE
 from shaderkit.model.plan import Place, Plan
 from shaderkit.model.result import titled, written
-from shaderkit.model.source import Scalar, Source
+from shaderkit.model.source import Revision, Scalar, Source
 from shaderkit.spec import origin
 from shaderkit.spec.case import MEMORY_LIMIT, Case, recorded
 from shaderkit.spec.imports import ImportScope
@@ -48,6 +48,7 @@ class Kernel:
     assumes: frozenset[Assumption]
     rows: Rows
     compare: bool
+    against: Revision | None = None
 
     def variants(self) -> Iterator["Variant"]:
         for combination in itertools.product(*self.choices.values()):
@@ -99,6 +100,7 @@ class Variant:
                 if recorded(case).subgroup_size:
                     raise _DiscardAtSize(*reason.args) from None
                 raise
+            plan = replace(plan, reseeded=partial(self.plan, shape, memory_limit=memory_limit))
             return replace(plan, replan=replan) if plan.subgroup_size else plan
 
         *sizes, last = sorted(
@@ -134,6 +136,7 @@ class Variant:
         return replace(
             plan,
             subgroup_sizes=None if claimed == SUBGROUP_SIZES else claimed,
+            against=self.kernel.against,
             assumes=self.kernel.assumes,
             needs_comparison=compares,
         )

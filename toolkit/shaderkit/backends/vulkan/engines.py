@@ -1,5 +1,7 @@
 """A logical device for each set of assumptions, since robust access is a whole device's."""
 
+from collections.abc import Sequence
+
 from shaderkit.backends.engine import Engine
 from shaderkit.backends.environments import DeviceFilter
 from shaderkit.backends.vulkan.driver import VulkanDriver
@@ -31,6 +33,9 @@ class VulkanEngines:
 
     def measure(self, job: Job) -> Samples:
         return self._engine(job.assumes & _REQUIRABLE).measure(job)
+
+    def measure_in_turns(self, jobs: Sequence[Job]) -> tuple[Samples, ...]:
+        return self._engine(jobs[0].assumes & _REQUIRABLE).measure_in_turns(jobs)
 
     def _engine(self, assumes: frozenset[Assumption]) -> Engine:
         if assumes not in self._engines:

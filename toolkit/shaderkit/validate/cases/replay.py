@@ -80,6 +80,8 @@ def _command(variant: Variant, case: CaseId, backend: str, extra: tuple[str, ...
     spec = shown(variant.kernel.spec)
     path = f"./{spec}" if spec.startswith("-") else spec
     token = encode(variant, case)
+    if revision := variant.kernel.against:
+        extra = (*extra, "--against", revision.ref)
     return shlex.join(["shaderkit", "validate", path, "-b", backend, *extra, "--replay", token])
 
 

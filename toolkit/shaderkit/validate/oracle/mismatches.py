@@ -16,6 +16,7 @@ from shaderkit.spec import origin
 from shaderkit.validate.check.failures import Failure
 from shaderkit.validate.check.readback import ErrorSample, Readback, ValueCheck, WrongElement
 from shaderkit.validate.oracle import compare
+from shaderkit.validate.oracle.differences import with_earlier
 from shaderkit.validate.oracle.expected import Expected, Oracle
 from shaderkit.validate.oracle.tolerance import Bound, Tolerance, typical
 
@@ -23,7 +24,7 @@ _HALF_SUMS = '; if it rounds a running sum to float16, pass precision="float16"'
 
 
 def against(oracle: Oracle) -> ValueCheck:
-    return partial(_mismatches, oracle)
+    return partial(with_earlier, oracle, partial(_mismatches, oracle))
 
 
 def _mismatches(oracle: Oracle, run: Readback) -> Iterator[Failure]:

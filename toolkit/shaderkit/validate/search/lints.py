@@ -69,7 +69,7 @@ class SpecLints:
         return text if passed and (rtol or atol) else ""
 
     def warnings(self, discards: Counter[str], passed: bool) -> Iterator[str]:
-        if not self._compares:
+        if not (self._compares or self._variant.kernel.against):
             yield "values were not compared, since the spec says compare=False"
         for place, (rms, bound) in self._given_bounds.items() if passed else ():
             rtol, atol = self._suggestion(place)

@@ -23,7 +23,7 @@ def located(finding: Finding, run: Readback, wrong: WrongElement, is_wrong_here:
     said, event = _provenance(trace, name, wrong)
     if event:
         finding = replace(finding, file=shown(event[0]), line=event[1])
-    if is_wrong_here and wrong.index is not None and trace.sites and not trace.non_finite:
+    if is_wrong_here and wrong.expectation and trace.sites and not trace.non_finite:
         with suppress(OutOfTime):
             discrepancies, is_same = compare_inputs(trace, Perturbation(run, wrong))
             finding = replace(finding, suspects=ranked(trace, discrepancies, name))
