@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import shaderkit as sk
+from shaderkit.compile.tools.run import run
 from support import BINDING, kinds, marked, statuses, validate
 
 SHADER = """\
@@ -38,6 +39,15 @@ def kernel(project, body=COPY, fields="", options="", y="case.output(n)"):
 @pytest.mark.parametrize("name", ["walk", "pointers"])
 def test_the_simulator_and_the_driver_agree_with_numpy(name):
     assert statuses(BINDING, ["sim", "vulkan"], name=name, cases=6) == ["pass", "pass"]
+
+
+def test_an_optimizer_puts_addresses_in_phis_and_selects(project):
+    (code,) = sk.compile_source(BINDING / "walk.comp", "spirv").values()
+    flags = ["-O", "--scalar-block-layout", "in.spv", "-o", "out.spv"]
+    optimized = run("spirv-opt", flags, {"in.spv": code}, "out.spv").output
+    (project.root / "walk.spv").write_bytes(optimized)
+    text = (BINDING / "binding_spec.py").read_text().replace("walk.comp", "walk.spv")
+    assert statuses(project.write("walk_spec.py", text), ["sim"], name="walk", cases=3) == ["pass"]
 
 
 @pytest.mark.parametrize(

@@ -105,6 +105,17 @@ def test_a_bad_table_is_refused(variants, words):
     [
         ("by.wgsl", "override BY: f32 = 1.0;\n" + SHADER.replace("BODY", "y[i] = BY * x[i];")),
         (
+            "by.hlsl",
+            """\
+            [[vk::constant_id(0)]] const uint BY = 1;
+            StructuredBuffer<float> x;
+            RWStructuredBuffer<float> y;
+            cbuffer n { uint count; };
+            [numthreads(64, 1, 1)]
+            void main(uint3 i : SV_DispatchThreadID) { if (i.x < count) y[i.x] = BY * x[i.x]; }
+            """,
+        ),
+        (
             "by.comp",
             """\
             #version 450
