@@ -18,6 +18,9 @@ const float LEVELS[16] = float[](NF4_LEVELS);
 
 layout(local_size_x = THREADS) in;
 
+// Of the table: 32, or 16 for a device with 32 KiB.
+layout(constant_id = 0) const uint COPIES = 32;
+
 layout(push_constant) uniform Params {
     uint rows;
     uint cols;

@@ -4,6 +4,7 @@ from functools import partial
 from math import gcd
 
 import numpy as np
+from hypothesis import strategies as st
 
 import shaderkit as sk
 from reference import nf4
@@ -11,6 +12,7 @@ from reference.arrays import ceil_div, pad_columns
 
 PER_GROUP = 8192
 ROWS, COLS = 14_336, 4096
+COPIES = (16, 32)
 FLAT = {
     "shapes": {"count": sk.dim(1, 20_000)},
     "bench": {"14336 x 4096": {"count": ROWS * COLS}},
@@ -83,13 +85,16 @@ def nf4_matvec(case: sk.Case, rows: int, cols: int) -> None:
 
 @sk.kernel(
     "matvec_pairs.comp",
-    variants={"COPIES": [32, 16]},
     backends=["sim", "vulkan"],
     assumes=["full-subgroups"],
-    shapes={"rows": sk.dim(1, 240), "cols": sk.dim(32, 8400, multiple_of=32)},
-    examples=[{"rows": 117, "cols": 4192}],
-    bench={"14336 x 4096": {"rows": ROWS, "cols": COLS}},
+    shapes={
+        "rows": sk.dim(1, 240),
+        "cols": sk.dim(32, 8400, multiple_of=32),
+        "copies": st.sampled_from(COPIES),
+    },
+    examples=[{"rows": 117, "cols": 4192, "copies": n} for n in COPIES],
+    bench={f"14336 x 4096, {n} copies": {"rows": ROWS, "cols": COLS, "copies": n} for n in COPIES},
 )
-def nf4_matvec_pairs(case: sk.Case, rows: int, cols: int) -> None:
+def nf4_matvec_pairs(case: sk.Case, rows: int, cols: int, copies: int) -> None:
     bind = plan_matvec(case, rows, cols, nf4.LEVELS.astype(np.float16))
-    case.dispatch(groups=ceil_div(rows, 112), bind=bind)
+    case.dispatch(groups=ceil_div(rows, 112), bind=bind, constants={"COPIES": copies})
