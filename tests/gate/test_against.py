@@ -3,6 +3,7 @@
 import shlex
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
 from shaderkit.bench.against import compared
@@ -43,6 +44,10 @@ def test_rounding_passes_and_a_thousandth_is_caught_shrunk_and_replayed(project)
     assert [each["line"] for each in run.findings] == [11, 11]
     replay = shlex.split(run.findings[0]["replay"])[1:]
     assert project.run(*replay).findings[0]["message"] == run.findings[0]["message"]
+    offered = next(line for line in run.out.splitlines() if "explain:" in line)
+    assert project.run(*shlex.split(offered)[2:], "--dump", "case.npz").code == 1
+    dumped = np.load(project.root / "case.npz")
+    assert dumped["y.got"] == pytest.approx(1.001 * dumped["y.expected"])
 
 
 def test_includes_are_those_of_the_commit_and_a_loose_spec_hides_nothing(project):

@@ -43,7 +43,7 @@ def _report_files(given: dict[str, Any]) -> dict[str, Path | None]:
 @options.timeout
 @click.option("--strict", is_flag=True, help="Fail on a skip.")
 @click.option("--fail-fast", is_flag=True, help="Stop after the first variant that fails.")
-@click.option("--against", metavar="GIT_REF", help="Also compare with the shaders at GIT_REF.")
+@options.against
 @click.option("--changed", metavar="GIT_REF", help="Only kernels touched since GIT_REF.")
 @click.option("--shard", metavar="I/N", callback=options.shard, help="The Ith of N parts.")
 @options.reports("json", "junit", "sarif", "html", "lcov")
@@ -96,6 +96,7 @@ def validate(device: str | None, seed: int | None, backends: Sequence[str], **gi
     "--all-invocations", is_flag=True, help="Print for all, not only those that fed the element."
 )
 @click.option("--dump", type=options.FILE, metavar="FILE.npz", help="Write the case for numpy.")
+@options.against
 @options.profiles
 @options.timeout
 @options.reports("json", "html")

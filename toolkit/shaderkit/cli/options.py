@@ -45,6 +45,9 @@ profiles = click.option(
 )
 device = click.option("--device", metavar="TEXT", help="Use the device with TEXT in its name.")
 seed = click.option("--seed", type=click.IntRange(min=0), metavar="N", help="Default: a new one.")
+against = click.option(
+    "--against", metavar="GIT_REF", help="Also compare with the shaders at GIT_REF."
+)
 timeout = click.option(
     "--timeout",
     type=float,

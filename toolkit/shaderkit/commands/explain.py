@@ -3,6 +3,7 @@
 import io
 import zipfile
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -12,8 +13,9 @@ from shaderkit import compile as compiler
 from shaderkit.backends.pool import Pool
 from shaderkit.commands import selection
 from shaderkit.commands.progress import Listener, ReportBuilder
-from shaderkit.errors import UsageError
+from shaderkit.errors import UnsupportedError, UsageError
 from shaderkit.files import shown, write_atomically
+from shaderkit.gate import revision
 from shaderkit.model.floats import BFLOAT16
 from shaderkit.model.names import SIMULATOR
 from shaderkit.model.result import Report, Result
@@ -38,6 +40,7 @@ class ExplainArguments:
     all_invocations: bool = False
     dump: Path | None = None
     timeout: float | None = None
+    against: str | None = None
 
 
 def explain(
@@ -60,7 +63,9 @@ def explain(
     def steps() -> Iterator[list[Result]]:
         yield from () if work else selection.broken_specs(found)
         for variant, case in work:
-            yield [_explained(variant, replace(options, replay=case), arguments, pool)]
+            with revision.checked_out([variant.kernel], arguments.against) as earlier:
+                variant = replace(variant, kernel=replace(variant.kernel, against=earlier))
+                yield [_explained(variant, replace(options, replay=case), arguments, pool)]
 
     listener.begin(1, None, {})
     builder.gather(steps())
@@ -83,7 +88,8 @@ def _explained(
     with variant.kernel.scope.active():
         run = _with_names(execution)
         if run.outcome.finished:
-            list(against(oracle)(run))  # for the worst element, also where a race was found first
+            with suppress(UnsupportedError):  # the result says why earlier shaders cannot run
+                list(against(oracle)(run))  # for the worst element, also if a race was found first
         explanation = explanation_of(
             run, oracle, arguments.at, arguments.prints, arguments.all_invocations
         )
@@ -108,9 +114,10 @@ def _as_npz(run: Readback, oracle: Oracle) -> bytes:
     arrays = {
         name(each): each.initial for each in run.prepared.memory_of if each.initial is not None
     }
+    expected = expected_values(run, oracle)
     if run.outcome.finished:
-        arrays |= {f"{name(each)}.got": run.read(each) for each in run.plan.compared}
-    arrays |= {f"{name(b)}.expected": values for b, values in expected_values(run, oracle).items()}
+        arrays |= {f"{name(each)}.got": run.read(each) for each in (*run.plan.compared, *expected)}
+    arrays |= {f"{name(each)}.expected": values for each, values in expected.items()}
     # `np.savez` takes names as keywords, and a buffer may be called `file`.
     with zipfile.ZipFile(data := io.BytesIO(), "w") as archive:
         for key, array in arrays.items():

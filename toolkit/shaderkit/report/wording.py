@@ -70,7 +70,8 @@ def _explain_command(replay: str) -> str:
     """For the same case, less the options that mean nothing to the simulator."""
     _, _, path, *rest = shlex.split(replay)
     options = zip(rest[::2], rest[1::2], strict=True)
-    kept = (pair for pair in options if pair[0] in ("--profile", "--timeout", "--replay"))
+    flags = ("--profile", "--timeout", "--against", "--replay")
+    kept = (pair for pair in options if pair[0] in flags)
     return shlex.join(["shaderkit", "explain", path, *chain.from_iterable(kept)])
 
 

@@ -63,6 +63,15 @@ def differences(oracle: Oracle, run: Readback, revision: Revision) -> Iterator[F
         yield run.failure("mismatch", identity, message, buffer, found.wrong)
 
 
+def earlier_values(run: Readback) -> dict[Buffer, NDArray[Any]]:
+    """Empty unless the plan has earlier shaders, and both came to their end."""
+    if run.plan.against and run.outcome.finished:
+        with suppress(UnsupportedError):
+            earlier = earlier_run.run_earlier(run, run.plan.against, run.plan)
+            return {buffer: earlier.read(buffer) for buffer in _results(run)}
+    return {}
+
+
 def _results(run: Readback) -> list[Buffer]:
     """What the spec compares, and the other outputs, unless they only link two passes."""
     plan = run.plan

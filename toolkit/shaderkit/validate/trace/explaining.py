@@ -18,6 +18,7 @@ from shaderkit.run import guards
 from shaderkit.validate.check.elements import element, first
 from shaderkit.validate.check.readback import Readback
 from shaderkit.validate.oracle.compare import number
+from shaderkit.validate.oracle.differences import earlier_values
 from shaderkit.validate.oracle.expected import Oracle
 from shaderkit.validate.trace.element import trace_element
 
@@ -57,13 +58,16 @@ def explanation_of(
 
 def expected_values(run: Readback, oracle: Oracle) -> dict[Buffer, np.ndarray]:
     known = oracle.plan.expectations if run.outcome.finished else oracle.fixed
-    return {
+    by_spec = {
         buffer: values
         for each in known
         for buffer, values in zip(
             each.buffers, oracle.answer(each, run.read).reference.expected, strict=True
         )
     }
+    if any(wrong.expectation for wrong in run.wrong_elements.values()):
+        return by_spec
+    return by_spec | earlier_values(run)
 
 
 def _cuts(trace: Trace, lines_shown: int) -> Iterator[str]:
