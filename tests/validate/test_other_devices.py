@@ -142,7 +142,16 @@ def test_a_misspelt_argument_says_what_to_write(project, change, text):
 def test_a_clamped_exp_passes_where_the_reference_is_all_but_zero(project):
     body = "y[i] = x[i] / (1.0 + exp(min(-x[i], 80.0)));"
     expect = "case.expect(y, lambda x: x * np.exp(-np.logaddexp(0, -x)), x)"
-    assert validate(project.kernel(body=body, expect=expect), "sim", cases=24).status == "pass"
+    spec = project.kernel(body=body, expect=expect, shapes='{"n": sk.dim(1, 1)}')
+    assert validate(spec, "sim", cases=72).status == "pass"
+
+
+def test_a_coordinate_that_is_round_by_chance_may_be_rounded(project):
+    body = "y[i] = x[i] + fract((f32(i) + 0.5) / (f32(n) / 41.0));"
+    expect = "case.expect(y, lambda x: x + (np.arange(n) + 0.5) / (n / 41) % 1, x)"
+    before = "x *= 0.01"
+    spec = project.kernel(body=body, expect=expect, before=before, shapes='{"n": sk.dim(2, 2)}')
+    assert validate(spec, "sim", cases=4).status == "pass"
 
 
 def test_a_failed_check_names_the_class_of_its_inputs(project):

@@ -46,9 +46,9 @@ _HARD: dict[str, Callable[[Floats, Generator], Floats]] = {
 
 ROUND = 2 * len(_HARD)
 """So many seeds in a row, from a multiple of it, give each `random` call every class."""
-FAR_NEGATIVE_CLASS = "far negative"
-_CLASSES = _HARD | {FAR_NEGATIVE_CLASS: lambda normal, _: -110 - 300 * np.abs(normal)}
+_CLASSES = _HARD | {"far negative": lambda normal, _: -110 - 300 * np.abs(normal)}
 """Below -104, `exp` is 0 in float32."""
+HUGE_CLASSES = frozenset({"large", "outliers", "far negative"})
 
 
 FAR_NEGATIVE = 10**10
@@ -69,7 +69,7 @@ def value_class(seed: int, position: int) -> str:
         return "normal"
     if seed >= FAR_NEGATIVE:
         # Every other round, only the first array: the product of two would be positive.
-        return FAR_NEGATIVE_CLASS if position == 1 or seed // ROUND % 2 else "normal"
+        return "far negative" if position == 1 or seed // ROUND % 2 else "normal"
     round_number, turn = divmod(seed, ROUND)
     return _order(round_number, position)[turn // 2]
 

@@ -106,7 +106,7 @@ class Noise:
             return function(*args, **options)
         return _UFUNCS[name](_noisy(np.asanyarray(args[0])), *args[1:], **options)
 
-    def on_result(self, operation: str, result: Any) -> Any:
+    def on_result(self, operation: str, result: Any, operands: Any) -> Any:
         is_complex_exp = operation == "exp" and result.dtype.kind == "c"
         if self.allowances and (allowed := _ALLOWED.get("sin" if is_complex_exp else operation)):
             return result + self._signs(result) * allowed(np.abs(result)) * (
@@ -114,6 +114,9 @@ class Noise:
             )
         if (operation in _ABSOLUTE or is_complex_exp) and not self.exact_functions:
             return result + 2 * self.size * self._signs(result) * np.maximum(1, np.abs(result))
+        if operation in ("multiply", "divide") and not all(map(_is_exact, operands)):
+            # 1.5 / (2 / 41) only happens to be a multiple of a quarter.
+            return self._relative(result, exact=0)
         return self._relative(result, _EXACT_STEP) if operation in _ROUNDED else result
 
     def on_sum(self, result: Any, terms: NDArray[Any], axis: Any) -> Any:
@@ -150,6 +153,11 @@ class Noise:
         return np.resize(_table()[start : start + min(array.size, _TABLE_LENGTH)], array.shape)
 
 
+def _is_exact(operand: Any) -> bool:
+    """An array's inexact elements have their noise already, and pass it on."""
+    return not isinstance(operand, float) or (operand / _EXACT_STEP).is_integer()
+
+
 @cache
 def _table() -> NDArray[np.float64]:
     rng = np.random.default_rng(0)
@@ -169,7 +177,7 @@ class NoisyArray(np.ndarray[Any, np.dtype[Any]]):
         result = getattr(ufunc, method)(*_plain(inputs), **_plain(options))
         if not _is_wide_float(result):
             return options["out"][0] if "out" in options else _noisy(result)
-        noisy = noise.on_result(ufunc.__name__, np.asarray(result)) if noise else result
+        noisy = noise.on_result(ufunc.__name__, np.asarray(result), inputs) if noise else result
         if noise and ufunc is np.add and method in ("reduce", "accumulate"):
             terms = np.asarray(inputs[0])
             noisy = noise.on_sum(noisy, terms, options.get("axis", 0))

@@ -12,7 +12,7 @@ from shaderkit.errors import SpecError
 from shaderkit.model.floats import float_info, is_float
 from shaderkit.model.plan import Plan
 from shaderkit.spec import origin
-from shaderkit.spec.values import FAR_NEGATIVE_CLASS
+from shaderkit.spec.values import HUGE_CLASSES
 from shaderkit.validate.oracle.noise import Noise
 from shaderkit.validate.oracle.reference import Arrays, Reference
 
@@ -47,7 +47,7 @@ class Tolerance:
         self._reference = reference
         self._ordinary = not plan.value_classes
         self._floats = [a for a in reference.inputs if is_float(a.dtype) and a.size]
-        self._is_far_negative = FAR_NEGATIVE_CLASS in plan.value_classes
+        self._has_huge_inputs = not HUGE_CLASSES.isdisjoint(plan.value_classes)
         # A reference that closes over its inputs shows none: fall back on the plan's.
         shapes = [a.shape for a in reference.inputs] or [b.shape for b in plan.buffers]
         self._longest = max((size for shape in shapes for size in shape), default=1) or 1
@@ -116,11 +116,10 @@ class Tolerance:
             for tied in self._spreads(output, unit, coherent=True):
                 yield base + weight * spread + terms / 8 * tied
 
-    def _saturation(self, magnitude: Bound) -> Bound | float:
-        """A kernel may clamp the argument of an `exp` whose result is all but zero."""
-        if not self._is_far_negative:
-            return 0.0
-        return np.where(magnitude < _F32_UNIT, _F32_UNIT * self._largest_input, 0.0)
+    def _saturation(self, magnitude: Bound) -> float:
+        """A kernel may clamp `exp`'s argument. If all results underflow, no term allows that."""
+        underflows = self._has_huge_inputs and magnitude.max(initial=0) < _F32_UNIT
+        return _F32_UNIT * self._largest_input if underflows else 0.0
 
     def with_allowances(self, output: int, bounds: Iterator[Bound]) -> Iterator[Bound]:
         """And then with what a driver's `sin`, `atan` and their kin may add in float32."""
