@@ -274,3 +274,26 @@ def test_zero_divisors_and_wide_shifts_that_are_no_const_expressions(write, run)
         }
     """
     assert run(write("kernel.wgsl", text), {"o": np.uint32([3, 0, 8])})["o"].tolist() == [3, 15, 4]
+
+
+def test_continuing_shadows_the_body_of_its_loop(write, run):
+    text = """
+        @group(0) @binding(0) var<storage, read_write> o: array<u32>;
+        @compute @workgroup_size(1) fn main() {
+            loop {
+                let step = o[0];
+                continuing { let step = step + 2; o[0] = step; break if step > 4; }
+            }
+        }
+    """
+    assert run(write("kernel.wgsl", text), {"o": np.uint32([1])})["o"].tolist() == [5]
+
+
+def test_a_parameter_named_as_a_buffer_and_a_built_in(write, run):
+    text = """
+        struct Cell { n: u32 }
+        @group(0) @binding(0) var<storage, read_write> step: Cell;
+        fn add(step: Cell, sum: ptr<storage, u32, read_write>) { *sum += step.n; }
+        @compute @workgroup_size(1) fn main() { add(Cell(4), &step.n); }
+    """
+    assert run(write("kernel.wgsl", text), {"step": np.uint32([1])})["step"].tolist() == [5]

@@ -73,19 +73,19 @@ class WgslShader:
         rewriter = Rewriter(self)
         rewrite(rewriter)
         if shadowing := rewriter.shadowing():
-            rewriter = Rewriter(self._with_fresh_names(shadowing))
+            rewriter = Rewriter(self.with_fresh_names(shadowing))
             rewrite(rewriter)
         return rewriter
 
-    def _with_fresh_names(self, declarations: list[Declaration]) -> "WgslShader":
+    def with_fresh_names(self, declarations: list[Declaration]) -> "WgslShader":
         rewriter = Rewriter(self)
-        fresh = {name: rewriter.fresh(name) for name in sorted({d.name for d in declarations})}
-        chosen = set(declarations)
-        spots = [(found.name_start, found.name) for found in declarations]
-        spots += [(n.start, n.name) for n in self.tree.find(NameExpr) if n.declaration in chosen]
-        for start, name in spots:
-            rewriter.replace(start, start + len(name), fresh[name])
-        renamed = {**self.renamed, **{new: old for old, new in fresh.items()}}
+        fresh = {found: rewriter.fresh(found.name) for found in declarations}
+        spots = [(found.name_start, found) for found in fresh]
+        uses = self.tree.find(NameExpr)
+        spots += [(n.start, n.declaration) for n in uses if n.declaration in fresh]
+        for start, found in spots:
+            rewriter.replace(start, start + len(found.name), fresh[found])
+        renamed = {**self.renamed, **{new: found.name for found, new in fresh.items()}}
         return replace(rewriter.result("shadowed-names"), renamed=renamed)
 
 

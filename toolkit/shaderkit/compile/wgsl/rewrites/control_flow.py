@@ -65,3 +65,14 @@ def loop_initializers(rewriter: Rewriter) -> None:
                 and not node.value
             ):
                 rewriter.insert(node.end, f" = {rewriter.spelled(node.type)}()")
+
+
+def redefined_in_continuing(unit: tree.TranslationUnit) -> list[tree.Declaration]:
+    """Those that shadow one of the loop's body, which naga takes for the same scope."""
+    found = []
+    for loop in unit.find(tree.LoopStmt) if "continuing" in unit.words else ():
+        match loop.body.statements:
+            case [*body, tree.CompoundStmt(statements=last)]:
+                taken = {each.name for each in body if isinstance(each, tree.Declaration)}
+                found += [x for x in last if isinstance(x, tree.Declaration) and x.name in taken]
+    return found

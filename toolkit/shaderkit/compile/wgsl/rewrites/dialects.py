@@ -38,6 +38,8 @@ def _names_any(unit: TranslationUnit, names: set[str]) -> bool:
 
 def for_naga(shader: WgslShader) -> WgslShader:
     """Without what only informs a browser, and with what naga lacks."""
+    if redefined := control_flow.redefined_in_continuing(shader.tree):
+        shader = shader.with_fresh_names(redefined)
     for name, rewrite in (
         ("naga-dialect", _naga_dialect),
         ("pointer-arguments", pointers.specialize),
