@@ -78,6 +78,7 @@ class Terms:
     callees: list
     scalars: list
     touched: set = field(default_factory=set)
+    open_indices: int = 0
 
     @property
     def is_wgsl(self):
@@ -115,7 +116,11 @@ class Terms:
         return term
 
     def below(self, limit, effects=False, type=U32):
+        if self.open_indices > 20:  # an index may hold indices, more than one on average
+            return converted(apply("%", self.made(U32, False), n.word(limit)), type)
+        self.open_indices += 1
         value = self.value(U32, int(effects), effects)
+        self.open_indices -= 1
         return converted(apply("%", value, n.word(limit)), type)
 
     def operand(self, type, depth, effects=False):
