@@ -14,7 +14,8 @@ from shaderkit.backends.engine import Engine
 from shaderkit.backends.environments import DeviceFilter
 from shaderkit.errors import CompileError, ToolError
 from shaderkit.model.artifact import Artifact, EntryPoint, Feature
-from shaderkit.model.job import Binding, Bytes, Device, Launch, Limits
+from shaderkit.model.job import Binding, Bytes, Device, Launch
+from shaderkit.model.limits import Limits
 
 _EXTENSIONS: dict[str, Feature] = {
     "GL_KHR_shader_subgroup": "subgroups",

@@ -21,7 +21,8 @@ from shaderkit.backends.engine import Engine
 from shaderkit.backends.environments import DeviceFilter
 from shaderkit.errors import CompileError, CrashError
 from shaderkit.model.artifact import Artifact, EntryPoint, Feature, Slot
-from shaderkit.model.job import Binding, Bytes, Device, Launch, Limits
+from shaderkit.model.job import Binding, Bytes, Device, Launch
+from shaderkit.model.limits import Limits
 
 _FEATURES: dict[str, tuple[Feature, ...]] = {
     "subgroup": ("subgroups",),

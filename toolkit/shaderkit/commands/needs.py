@@ -6,7 +6,7 @@ from shaderkit import compile as compiler
 from shaderkit.commands.units import units_of
 from shaderkit.errors import ShaderkitError
 from shaderkit.model.artifact import Artifact, EntryPoint
-from shaderkit.model.job import Limits
+from shaderkit.model.limits import Limits
 from shaderkit.profiles.needs import needs
 from shaderkit.profiles.profile import Profile
 from shaderkit.spec.kernel import Variant

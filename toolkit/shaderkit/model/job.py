@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from shaderkit.model.artifact import Feature, Slot
 from shaderkit.model.behaviour import Assumption, Behaviour, Freedom
+from shaderkit.model.limits import Limits
 from shaderkit.model.matrices import MatrixSupport
 from shaderkit.model.result import AccessKind, FindingKind
 from shaderkit.model.source import Number
@@ -184,24 +185,6 @@ class Outcome:
     float16_roundings: int = 0
     """From the simulator, with float16 widened: how many values were rounded to it all the same."""
     trace: Trace | None = None
-
-
-@dataclass(frozen=True)
-class Limits:
-    """The defaults are WebGPU's."""
-
-    storage_buffers: int = 8
-    uniform_buffers: int = 12
-    storage_bytes: int = 128 << 20
-    uniform_bytes: int = 64 << 10
-    push_bytes: int = 0
-    bind_groups: int = 4
-    workgroup_bytes: int = 16384
-    workgroup_invocations: int = 256
-    workgroup_size: tuple[int, int, int] = (256, 256, 64)
-    storage_alignment: int = 256
-    """Of a binding's offset."""
-    uniform_alignment: int = 256
 
 
 @dataclass(frozen=True)

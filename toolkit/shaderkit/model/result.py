@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from shaderkit.model.source import Scalar
-from shaderkit.model.trace import Printed, StoryLine
 
 Status = Literal["pass", "fail", "skip", "error"]
 AccessKind = Literal["read", "write"]
@@ -162,6 +161,32 @@ class Mutation:
     @property
     def never_ran(self) -> list[Mutant]:
         return [each for each in self.survived if each.ran is False]
+
+
+@dataclass(frozen=True)
+class StoryLine:
+    """A line that the element depends on, with its trips folded."""
+
+    entry: str
+    file: str
+    line: int
+    invocation: str
+    """The one whose values these are."""
+    values: tuple[str, ...]
+    """From the last time."""
+    times: int = 1
+    first_values: tuple[str, ...] = ()
+    invocations: int = 1
+    """How many ran it for this element."""
+    text: str = ""
+
+
+@dataclass(frozen=True)
+class Printed:
+    file: str | None
+    line: int | None
+    invocation: str
+    text: str
 
 
 @dataclass(frozen=True)

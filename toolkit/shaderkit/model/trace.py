@@ -7,6 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from shaderkit.model.result import Printed, StoryLine
+
 SourcePlace = tuple[str, int]
 """An absolute file and a line."""
 
@@ -56,32 +58,6 @@ class AccessSite:
     reads: Mapping[int, NDArray[np.intp]]
     """By memory: where each scalar starts that it read of the first contents."""
     width: int
-
-
-@dataclass(frozen=True)
-class StoryLine:
-    """A line that the element depends on, with its trips folded."""
-
-    entry: str
-    file: str
-    line: int
-    invocation: str
-    """The one whose values these are."""
-    values: tuple[str, ...]
-    """From the last time."""
-    times: int = 1
-    first_values: tuple[str, ...] = ()
-    invocations: int = 1
-    """How many ran it for this element."""
-    text: str = ""
-
-
-@dataclass(frozen=True)
-class Printed:
-    file: str | None
-    line: int | None
-    invocation: str
-    text: str
 
 
 @dataclass(frozen=True)

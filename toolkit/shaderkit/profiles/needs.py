@@ -5,7 +5,7 @@ from math import prod
 from typing import NamedTuple
 
 from shaderkit.model.artifact import Artifact, EntryPoint
-from shaderkit.model.job import Limits
+from shaderkit.model.limits import Limits
 from shaderkit.model.names import PROFILES
 from shaderkit.profiles.profile import Api, Profile, load
 

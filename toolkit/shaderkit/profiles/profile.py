@@ -12,7 +12,7 @@ from shaderkit.errors import UsageError
 from shaderkit.files import shown
 from shaderkit.model.artifact import Feature
 from shaderkit.model.behaviour import HABITS, SUBGROUP_SIZES, Freedom
-from shaderkit.model.job import Limits
+from shaderkit.model.limits import Limits
 from shaderkit.model.names import PROFILES
 
 FORMAT_VERSION = 1

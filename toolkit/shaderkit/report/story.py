@@ -4,8 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from itertools import groupby
 
-from shaderkit.model.result import Explanation
-from shaderkit.model.trace import Printed, StoryLine
+from shaderkit.model.result import Explanation, Printed, StoryLine
 from shaderkit.report.annotated import AnnotatedSource, Annotation, annotate
 
 

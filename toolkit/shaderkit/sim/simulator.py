@@ -9,8 +9,9 @@ import numpy as np
 
 from shaderkit.errors import ToolError, UnsupportedError
 from shaderkit.model.artifact import Artifact, EntryPoint, Feature
-from shaderkit.model.job import GUARD, Bytes, Device, Fault, Job, Launch, Limits, Outcome, Snapshot
+from shaderkit.model.job import GUARD, Bytes, Device, Fault, Job, Launch, Outcome, Snapshot
 from shaderkit.model.launching import indirect_groups, relocated
+from shaderkit.model.limits import Limits
 from shaderkit.sim.decode.entry_point import decode
 from shaderkit.sim.exec.addresses import address_of
 from shaderkit.sim.exec.compiled_shader import CompiledShader

@@ -11,7 +11,8 @@ from shaderkit.backends.vulkan.matrices import NV2_EXTENSION, matrix_support, nv
 from shaderkit.backends.vulkan.structs import Structs, ffi, text_of
 from shaderkit.errors import ToolError
 from shaderkit.model.artifact import Feature
-from shaderkit.model.job import Device, Limits
+from shaderkit.model.job import Device
+from shaderkit.model.limits import Limits
 from shaderkit.model.matrices import MatrixSupport
 
 _RANKS = {vk.VK_PHYSICAL_DEVICE_TYPE_CPU: 0, vk.VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU: 2}

@@ -12,8 +12,8 @@ from shaderkit.compile import dependencies
 from shaderkit.errors import UsageError
 from shaderkit.files import read_text, shown
 from shaderkit.model.buffer import Buffer, whole
-from shaderkit.model.result import Explanation
-from shaderkit.model.trace import StoryLine, Trace, Watch
+from shaderkit.model.result import Explanation, StoryLine
+from shaderkit.model.trace import Trace, Watch
 from shaderkit.run import guards
 from shaderkit.validate.check.elements import element, first
 from shaderkit.validate.check.readback import Readback

@@ -7,7 +7,8 @@ from functools import reduce
 from itertools import groupby
 from typing import NamedTuple
 
-from shaderkit.model.trace import Printed, SourcePlace, Watch
+from shaderkit.model.result import Printed
+from shaderkit.model.trace import SourcePlace, Watch
 from shaderkit.sim.ir.lines import Line
 from shaderkit.sim.ir.nodes import If, Step
 from shaderkit.sim.ir.operations import MemoryOperation, Named, Printf

@@ -3,7 +3,8 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
-from shaderkit.model.trace import SourcePlace, StoryLine
+from shaderkit.model.result import StoryLine
+from shaderkit.model.trace import SourcePlace
 from shaderkit.sim.ir.nodes import COPY, If, Step
 from shaderkit.sim.ir.operations import Atomic, SubgroupOperation
 from shaderkit.sim.observe.trace.records import BatchTrace, lowest, place_of
