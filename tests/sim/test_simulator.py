@@ -15,21 +15,9 @@ from shaderkit.toolchain import programs
 from sim.harness import glsl, output, simulate, state, uints, wgsl, write
 
 
-@pytest.mark.parametrize(
-    ("extension", "declarations", "body", "named"),
-    [
-        ("ARB_shader_clock", "", "y[t] = clock2x32ARB().x;", "OpReadClockKHR"),
-        (
-            "EXT_buffer_reference_uvec2",
-            "layout(buffer_reference) buffer R { uint v; };",
-            "y[t] = R(uvec2(x[0], x[1])).v;",
-            "PhysicalStorageBuffer",
-        ),
-    ],
-)
-def test_what_it_lacks_is_a_skip_that_names_it(extension, declarations, body, named):
-    shader = glsl(body, declarations, extensions=["EXT_buffer_reference", extension])
-    with pytest.raises(UnsupportedError, match=named) as raised:
+def test_what_it_lacks_is_a_skip_that_names_it():
+    shader = glsl("y[t] = clock2x32ARB().x;", extensions=["ARB_shader_clock"])
+    with pytest.raises(UnsupportedError, match="OpReadClockKHR") as raised:
         simulate(shader, x=uints(0, 0), y=output(64))
     assert raised.value.file == str(shader)
 

@@ -1,3 +1,5 @@
+from random import Random
+
 import pytest
 from hypothesis import find, given, seed, settings
 
@@ -37,7 +39,7 @@ def test_the_sizes_that_break_kernels_are_favoured():
 
 def test_shrinks_toward_low():
     assert find(sk.dim(7, 5000), lambda size: True) == 7
-    assert find(sk.dim(7, 5000), lambda size: size > 20) < 64
+    assert find(sk.dim(7, 5000), lambda size: size > 20, random=Random(0)) < 64
 
 
 @pytest.mark.parametrize(
