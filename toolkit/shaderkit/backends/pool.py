@@ -1,25 +1,40 @@
 """The workers of one run."""
 
-from collections.abc import Iterable
-from typing import Self
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Any, Self
 
+from shaderkit.backends.environments import Environment
 from shaderkit.backends.registry import REGISTRY
 from shaderkit.backends.worker import Worker
 from shaderkit.errors import ToolError, UsageError
 
+if TYPE_CHECKING:
+    from shaderkit.model.job import Device
+
 
 class Pool:
-    """Starts each worker when it is first named, and stops them all on the way out."""
+    """Starts each worker when it is first named, and stops them all on the way out.
 
-    def __init__(self, device: str | None = None) -> None:
+    A pickled copy has no workers yet, and keeps to the drivers that this one found.
+    """
+
+    def __init__(
+        self,
+        device: str | None = None,
+        found: Mapping[str, tuple[Environment, "Device"]] | None = None,
+    ) -> None:
         self.device = device
+        self._found = dict(found or {})
         self._workers: dict[str, Worker] = {}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Pool, (self.device, self._found)
 
     def __getitem__(self, name: str) -> Worker:
         if name not in REGISTRY:
             raise UsageError(f"backend={name!r}, but it must be one of {', '.join(REGISTRY)}")
         if name not in self._workers:
-            self._workers[name] = Worker(REGISTRY[name], self.device)
+            self._workers[name] = Worker(REGISTRY[name], self.device, self._found.get(name))
         return self._workers[name]
 
     def start(self, names: Iterable[str]) -> list[Worker]:
@@ -30,13 +45,19 @@ class Pool:
         present, missing = [], {}
         for worker in self.start(names):
             try:
-                _ = worker.device
+                device = worker.device
+                self._found[worker.backend.name] = worker.environment, device
                 present.append(worker)
             except ToolError as error:
                 missing[worker.backend.name] = str(error)
         return present, missing
 
+    def devices(self) -> list["Device"]:
+        """Those that `partition` has found."""
+        return [device for _, device in self._found.values()]
+
     def close(self) -> None:
+        """A worker that is used after this starts again."""
         for worker in self._workers.values():
             worker.stop()
 

@@ -3,7 +3,6 @@
 import importlib.util
 import math
 import os
-import signal
 import socket
 import struct
 import subprocess
@@ -18,7 +17,8 @@ from typing import TYPE_CHECKING, Any, Literal
 from shaderkit.backends.environments import Environment, environments
 from shaderkit.backends.registry import Backend
 from shaderkit.errors import CrashError, HangError, ShaderkitError, ToolError
-from shaderkit.toolchain.children import Child
+from shaderkit.toolchain import contention
+from shaderkit.toolchain.children import Child, ending
 from shaderkit.toolchain.folders import scratch_folder
 
 if TYPE_CHECKING:  # numpy loads while the workers start, not before
@@ -88,7 +88,7 @@ class _Process:
             status = self.child.wait(5)
         except subprocess.TimeoutExpired:
             return "stopped answering"
-        cause = f"died of {signal.Signals(-status).name}" if status < 0 else f"exited ({status})"
+        cause = ending(status)
         last_words = " ".join(self.output().strip().splitlines()[-3:])[-300:]
         return f"{cause}: {last_words}" if last_words else cause
 
@@ -101,10 +101,16 @@ class _Process:
 class Worker:
     """One backend in a process that starts at once, in the background, and again after a fault."""
 
-    def __init__(self, backend: Backend, device: str | None = None) -> None:
+    def __init__(
+        self,
+        backend: Backend,
+        device: str | None = None,
+        found: tuple[Environment, "Device"] | None = None,
+    ) -> None:
+        """`found` is where another process's worker got its device, and that device."""
         self.backend = backend
-        self._environments = environments(backend, device)
-        self._device: Device | ToolError | None = None
+        self._environments = [found[0]] if found else environments(backend, device)
+        self._device: Device | ToolError | None = found[1] if found else None
         self._process: _Process | None = None
         self._loaded: OrderedDict[str, None] = OrderedDict()
         self._deadline: float | None = None
@@ -125,6 +131,10 @@ class Worker:
         if isinstance(self._device, ToolError):
             raise self._device
         return self._device
+
+    @property
+    def environment(self) -> Environment:
+        return self._environments[0]
 
     def submit(
         self,
@@ -152,16 +162,16 @@ class Worker:
         try:
             answer = self._process.receive(self._deadline)
         except HangError:
-            self.stop()
+            self._give_up()
             raise HangError(f"no answer within {self._timeout:g} s") from None
         except CrashError as error:
-            self.stop()
+            self._give_up()
             raise CrashError(f"the {self.backend.name} worker {error}") from None
         self._deadline = None
         if isinstance(answer, ShaderkitError):
             self._loaded.clear()
             if isinstance(answer, ToolError):
-                self.stop()  # the driver may be in any state
+                self._give_up()  # the driver may be in any state
             raise answer
         return answer
 
@@ -171,13 +181,18 @@ class Worker:
 
     def restart(self) -> None:
         self.stop()
-        self._process = _Process(self.backend.name, self._environments[0])
+        self._process = _Process(self.backend.name, self.environment)
 
     def stop(self) -> None:
         if self._process:
             self._process.stop()
         self._process = self._deadline = None
         self._loaded.clear()
+
+    def _give_up(self) -> None:
+        self.stop()
+        if self._device:  # else it is only looking for a driver
+            contention.suspect()
 
     def _started(self) -> _Process:
         assert self._process
@@ -187,7 +202,7 @@ class Worker:
             except (CrashError, HangError) as error:
                 answer = ToolError(f"its driver {str(error) or 'hung'} while starting")
             if isinstance(answer, ToolError):
-                self.stop()
+                self._give_up()
                 raise answer
             self._device, self._process.ready = answer, True
         return self._process

@@ -55,6 +55,13 @@ timeout = click.option(
     metavar="SECONDS",
     help=f"For one case on one backend. Default: {DEFAULT_TIMEOUT:g}.",
 )
+jobs = click.option(
+    "-j",
+    "jobs",
+    type=click.IntRange(min=1),
+    metavar="N",
+    help="How many to run side by side. Default: the cores, as far as memory allows.",
+)
 include = click.option(
     "-I",
     "include",

@@ -1,7 +1,6 @@
 """Translates in several processes at once: the passes are Python, so threads would take turns."""
 
 import contextlib
-import os
 import pickle
 import signal
 import subprocess
@@ -14,6 +13,7 @@ from shaderkit.errors import ShaderkitError, ToolError
 from shaderkit.model.artifact import Artifact
 from shaderkit.toolchain import timeout
 from shaderkit.toolchain.children import Child
+from shaderkit.toolchain.machine import usable_cores
 
 _MOST_PROCESSES = 8
 _START = (
@@ -22,8 +22,7 @@ _START = (
 
 
 def processors() -> int:
-    usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return min(usable or 1, _MOST_PROCESSES)
+    return min(usable_cores(), _MOST_PROCESSES)
 
 
 def translate_here(staged: StagedSources, request: BuildRequest) -> Artifact:

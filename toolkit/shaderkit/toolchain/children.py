@@ -44,3 +44,8 @@ class Child(subprocess.Popen[bytes]):
         for pipe in filter(None, (self.stdin, self.stdout, self.stderr, self._lifeline)):
             with contextlib.suppress(OSError):
                 pipe.close()
+
+
+def ending(status: int) -> str:
+    """How a process with this exit status ended."""
+    return f"died of {signal.Signals(-status).name}" if status < 0 else f"exited ({status})"

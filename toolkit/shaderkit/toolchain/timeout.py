@@ -7,6 +7,7 @@ from contextvars import ContextVar
 
 from shaderkit.errors import ToolError
 from shaderkit.model.names import DEFAULT_TIMEOUT
+from shaderkit.toolchain import contention
 from shaderkit.toolchain.children import Child
 
 LEAST_SECONDS = 5.0
@@ -61,6 +62,7 @@ class CompilerTimeout:
         if self._is_over:
             raise ToolError("the run was stopped")
         if tool in self.hung:
+            contention.suspect()
             raise ToolError(f"{tool} did not finish within {self.seconds:g} s and was stopped")
 
 

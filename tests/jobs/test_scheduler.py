@@ -1,0 +1,32 @@
+import psutil
+import pytest
+
+from jobs import chores
+from shaderkit.backends.pool import Pool
+from shaderkit.commands.jobs.scheduler import Scheduler, Task
+from shaderkit.errors import UsageError
+
+
+class Statuses(list):
+    status = list.append
+
+
+def test_tasks_run_at_once_and_give_their_values_and_output_in_order(tmp_path, capsys):
+    a, b = tmp_path / "a", tmp_path / "b"
+    statuses, before = Statuses(), set(psutil.Process().children())
+    tasks = [Task(chores.meet, (a, b), "A", str, cost=1), Task(chores.meet, (b, a), "B", str, 9)]
+    with Scheduler(2, Pool(), statuses) as scheduler:
+        assert list(scheduler.map(tasks)) == ["a", "b"]
+    assert capsys.readouterr().out == "a\nb\n"
+    assert sorted(statuses) == ["A: waiting", "B: waiting"]
+    assert set(psutil.Process().children()) <= before
+
+
+def test_a_fault_counts_only_if_it_comes_again_with_the_machine_to_itself(tmp_path):
+    ways = ["starves", "dies once", "hangs", "dies", "behaves", "raises"]
+    tasks = [Task(chores.misbehave, (how, tmp_path), how, str) for how in ways]
+    values = []
+    with Scheduler(3, Pool(), Statuses()) as scheduler, pytest.raises(UsageError, match="no such"):
+        for value in scheduler.map(tasks):
+            values.append(value)
+    assert values == ["pass", "pass", "timeout", "the process that ran it exited (3)", "pass"]

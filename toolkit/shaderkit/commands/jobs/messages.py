@@ -1,0 +1,31 @@
+"""What passes between the scheduler and a job's process, pickled."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from shaderkit.backends.pool import Pool
+
+Status = Callable[[str], None]
+"""Takes what a task is doing just now."""
+
+
+@dataclass(frozen=True)
+class Assignment:
+    function: Callable[[Any, Pool, Status], Any]
+    item: Any
+    pool: Pool
+    is_shared: bool
+    """Whether other tasks may run meanwhile."""
+
+
+@dataclass(frozen=True)
+class Completion:
+    value: Any = None
+    error: Exception | None = None
+    printed: str = ""
+    seconds: float = 0.0
+    suspected: bool = False
+    """Whether it met a fault that contention can cause."""
+    death: str | None = None
+    """How its process ended, if it did."""

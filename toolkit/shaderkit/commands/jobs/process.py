@@ -1,0 +1,62 @@
+"""The scheduler's side of a job's process."""
+
+import contextlib
+import gc
+import os
+import pickle
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Callable, Sequence
+
+from shaderkit.commands.jobs.messages import Assignment, Completion
+from shaderkit.toolchain.children import Child, ending
+
+_GRACE_SECONDS = 0.4
+
+
+class JobProcess:
+    """A new interpreter, which imports nothing of the calling program."""
+
+    def __init__(self) -> None:
+        threshold = str(gc.get_threshold()[0])
+        self._child = Child(
+            [sys.executable, "-P", "-m", "shaderkit.commands.jobs.serve", threshold],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            env={**os.environ, "PYTHONPATH": os.pathsep.join(sys.path)},
+        )
+
+    def begin(self, assignment: Assignment, tell: Callable[[str | Completion], None]) -> None:
+        """Another thread then tells each status, and at last the completion."""
+        request = pickle.dumps(assignment)
+        threading.Thread(target=self._exchange, args=(request, tell), daemon=True).start()
+
+    def _exchange(self, request: bytes, tell: Callable[[str | Completion], None]) -> None:
+        assert self._child.stdin and self._child.stdout
+        try:
+            self._child.stdin.write(request)
+            self._child.stdin.flush()
+            while isinstance(message := pickle.load(self._child.stdout), str):
+                tell(message)
+        except (OSError, EOFError, ValueError, pickle.UnpicklingError):
+            message = Completion(suspected=True, death=ending(self._child.wait()))
+        tell(message)
+
+    @staticmethod
+    def stop(processes: Sequence["JobProcess"]) -> None:
+        """Interrupts them first, so that each can remove its temporary files."""
+        children = [process._child for process in processes]
+        deadline = time.monotonic() + _GRACE_SECONDS
+        try:
+            for child in children:
+                child.terminate()
+            for child in children:
+                with contextlib.suppress(subprocess.TimeoutExpired):
+                    child.wait(max(0.0, deadline - time.monotonic()))
+        finally:
+            for child in children:
+                child.kill()
+            for child in children:
+                child.stop()

@@ -1,0 +1,161 @@
+"""Which task runs when, and in which process."""
+
+import contextlib
+import queue
+import sys
+import time
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any, Generic, Self, TypeVar, cast
+
+from shaderkit.backends.pool import Pool
+from shaderkit.commands.jobs.messages import Assignment, Completion, Status
+from shaderkit.commands.jobs.process import JobProcess
+from shaderkit.commands.progress import Listener, status_of
+from shaderkit.toolchain.machine import usable_cores, usable_memory
+
+Item = TypeVar("Item")
+Value = TypeVar("Value")
+
+_PROCESS_BYTES = 300 << 20
+"""The usual peak of a job's process, and of each of its backends' workers."""
+_MOST_JOBS_ON_A_GPU = 16
+"""Each job opens the GPU once for each backend, which takes of its memory."""
+_POLL_SECONDS = 0.2
+"""On Windows, Ctrl-C does not end a wait."""
+
+
+@dataclass(eq=False)
+class Task(Generic[Item, Value]):
+    function: Callable[[Item, Pool, Status], Value]
+    """It, its item and its value may be pickled: a module's function, or a `partial` of one."""
+    item: Item
+    title: str
+    if_lost: Callable[[str], Value]
+    """Makes the value from the reason, should the task take its process down."""
+    cost: float = 0.0
+    """A guess at its time, in any one unit."""
+    completion: Completion | None = None
+
+
+def default_jobs(pool: Pool) -> int:
+    """The usable cores, or as many as memory has room for with the backends that `pool` found."""
+    devices = pool.devices()
+    jobs = min(usable_cores(), usable_memory() // (_PROCESS_BYTES * (1 + max(1, len(devices)))))
+    on_gpu = not all(device.software for device in devices)
+    return max(1, min(jobs, _MOST_JOBS_ON_A_GPU) if on_gpu else jobs)
+
+
+class Scheduler:
+    """Runs up to `jobs` tasks at once. With one job, or a lone task, this process does the work.
+
+    A task that loses its process, or meets a timeout or a driver's failure, runs again with the
+    machine to itself, and only that run counts.
+    """
+
+    def __init__(self, jobs: int | None, pool: Pool, listener: Listener) -> None:
+        self._jobs = jobs or default_jobs(pool)
+        self._pool = pool
+        self._listener = listener
+        self._waiting: list[Task[Any, Any]] = []
+        self._waiting_for_quiet: list[Task[Any, Any]] = []
+        self._running: dict[Task[Any, Any], JobProcess] = {}
+        self._alone: Task[Any, Any] | None = None
+        self._idle: list[JobProcess] = []
+        self._has_processes = False
+        self._messages = queue.SimpleQueue[tuple[Task[Any, Any], str | Completion]]()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        JobProcess.stop([*self._idle, *self._running.values()])
+
+    def map(self, tasks: Iterable[Task[Any, Value]]) -> Iterator[Value]:
+        """The values, in order. Ctrl-C gives those that had finished, and is then raised."""
+        tasks = list(tasks)
+        self.submit(tasks)
+        for index, task in enumerate(tasks):
+            try:
+                value = self.value(task)
+            except KeyboardInterrupt:
+                yield from (self.value(each) for each in tasks[index:] if each.completion)
+                raise
+            yield value
+
+    def submit(self, tasks: Iterable[Task[Any, Any]]) -> None:
+        """They go ahead of those that were submitted before."""
+        self._waiting[:0] = tasks
+
+    def value(self, task: Task[Any, Value]) -> Value:
+        """Waits for a submitted task. What it printed or raised comes out now."""
+        while not task.completion:
+            if self._has_processes or min(self._jobs, len(self._waiting)) > 1:
+                self._assign()
+                self._receive()
+            else:
+                self._run_here(task)
+        completion = task.completion
+        if completion.printed:
+            sys.stdout.write(completion.printed)
+        if completion.error:
+            raise completion.error
+        if completion.death:
+            return task.if_lost(f"the process that ran it {completion.death}")
+        return cast(Value, completion.value)
+
+    def _run_here(self, task: Task[Any, Any]) -> None:
+        self._waiting.remove(task)
+        start = time.monotonic()
+        value = task.function(task.item, self._pool, status_of(task.title, self._listener))
+        task.completion = Completion(value, seconds=time.monotonic() - start)
+
+    def _assign(self) -> None:
+        if self._waiting_for_quiet and not self._running:
+            JobProcess.stop(self._idle)  # for their memory
+            self._idle = []
+            self._alone = self._waiting_for_quiet.pop(0)
+            self._begin(self._alone)
+        if not (self._alone or self._waiting_for_quiet):
+            while self._waiting and len(self._running) < self._jobs:
+                self._begin(self._take_next())
+        if not self._has_processes:
+            self._has_processes = True
+            self._pool.close()
+
+    def _take_next(self) -> Task[Any, Any]:
+        """In order, so that results flow, but for a task so long that it could be left for last."""
+        longest = max(self._waiting, key=lambda task: task.cost)
+        share = sum(task.cost for task in self._waiting) / self._jobs
+        task = longest if 3 * longest.cost > share else self._waiting[0]
+        self._waiting.remove(task)
+        return task
+
+    def _begin(self, task: Task[Any, Any]) -> None:
+        process = self._running[task] = self._idle.pop() if self._idle else JobProcess()
+        assignment = Assignment(task.function, task.item, self._pool, task is not self._alone)
+        process.begin(assignment, lambda message: self._messages.put((task, message)))
+
+    def _receive(self) -> None:
+        with contextlib.suppress(queue.Empty):
+            task, message = self._messages.get(timeout=_POLL_SECONDS)
+            if isinstance(message, str):
+                status_of(task.title, self._listener)(message)
+            else:
+                self._complete(task, message)
+                self._assign()
+
+    def _complete(self, task: Task[Any, Any], completion: Completion) -> None:
+        process = self._running.pop(task)
+        if completion.death:
+            JobProcess.stop([process])
+        else:
+            self._idle.append(process)
+        if task is self._alone:
+            self._alone = None
+            if not completion.suspected:  # so the others were the cause
+                self._jobs = -(-self._jobs // 2)
+        elif completion.suspected:
+            self._waiting_for_quiet.append(task)
+            return
+        task.completion = completion

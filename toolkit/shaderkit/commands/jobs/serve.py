@@ -1,0 +1,69 @@
+"""A job's process: runs one task after another, with backend workers of its own."""
+
+import contextlib
+import gc
+import io
+import os
+import pickle
+import signal
+import sys
+import time
+import traceback
+from dataclasses import replace
+
+from shaderkit.backends.pool import Pool
+from shaderkit.commands.jobs.messages import Assignment, Completion, Status
+from shaderkit.errors import ShaderkitError
+from shaderkit.toolchain import contention
+
+_SECONDS_BETWEEN_STATUSES = 0.1
+
+
+def main(collection_threshold: int) -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    gc.set_threshold(collection_threshold)
+    assignments, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)  # what a library prints must not pass for a reply
+    last_status = 0.0
+
+    def send(message: str | Completion) -> None:
+        replies.write(pickle.dumps(message))
+        replies.flush()
+
+    def status(text: str) -> None:
+        nonlocal last_status
+        if time.monotonic() - last_status > _SECONDS_BETWEEN_STATUSES:
+            last_status = time.monotonic()
+            send(text)
+
+    pool: Pool | None = None
+    with contextlib.suppress(EOFError, KeyboardInterrupt), contextlib.ExitStack() as stack:
+        while True:
+            assignment: Assignment = pickle.load(assignments)
+            pool = pool or stack.enter_context(assignment.pool)
+            send(_completed(assignment, pool, status))
+
+
+def _completed(assignment: Assignment, pool: Pool, status: Status) -> Completion:
+    start, completion = time.monotonic(), Completion()
+    with (
+        contextlib.redirect_stdout(io.StringIO()) as printed,
+        contention.watched(assignment.is_shared) as watch,
+    ):
+        try:
+            completion = Completion(assignment.function(assignment.item, pool, status))
+        except contention.Contention:
+            pool.close()
+        except ShaderkitError as error:
+            completion = Completion(error=error)
+        except Exception:
+            completion = Completion(error=RuntimeError(traceback.format_exc()))
+    seconds = time.monotonic() - start
+    return replace(
+        completion, printed=printed.getvalue(), seconds=seconds, suspected=watch.suspected
+    )
+
+
+if __name__ == "__main__":
+    main(int(sys.argv[1]))
