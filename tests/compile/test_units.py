@@ -95,7 +95,7 @@ def test_sources_of_one_name_stay_apart(write, scale, out):
 def test_a_bare_source_s_constants_reach_the_code(write, out, language, target, file):
     texts = {
         "comp": "layout(constant_id = 0) const int N = 1; layout(binding = 0) buffer Y { int y; };"
-        "void main() { y = N; }",
+        "layout(local_size_x = 1) in; void main() { y = N; }",
         "wgsl": "override N = 1; @group(0) @binding(0) var<storage, read_write> y: i32;"
         "@compute @workgroup_size(1) fn main() { y = N; }",
     }

@@ -39,6 +39,14 @@ class CompileError(LocatedError):
     """A compiler rejected the source. The message starts with the tool's name."""
 
 
+class MissingMacrosError(CompileError):
+    """The source expects macros from its host. The message lists them all."""
+
+
+class NoEntryPointError(CompileError):
+    """The file is a header, or a shader of another stage."""
+
+
 class UnsupportedError(LocatedError):
     """The source is fine, but this target or device cannot express it. Names the feature."""
 

@@ -141,13 +141,9 @@ def explain(profiles: Sequence[str], **given: Any) -> None:
 )
 @options.defines
 @options.include
-@options.assignments(
-    "--constant",
-    "constants",
-    convert=options.number,
-    metavar="NAME=NUMBER",
-    help="Fix an override or specialization constant, by name or id. Repeatable.",
-)
+@options.preamble
+@options.constants
+@options.workgroup_size
 @options.assignments(
     "--array-length",
     "array_lengths",

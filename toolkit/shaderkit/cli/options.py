@@ -91,7 +91,11 @@ def reports(*formats: str) -> Callable[[Command], Command]:
 
 
 def assignments(
-    *flags: str, convert: Callable[[str], Any], bare: str | None = None, **details: Any
+    *flags: str,
+    convert: Callable[[str], Any],
+    bare: str | None = None,
+    names: str = r"\w+",
+    **details: Any,
 ) -> Callable[[Command], Command]:
     """A repeatable NAME=VALUE option, as a dict. `bare` is the value of a lone NAME."""
 
@@ -100,7 +104,7 @@ def assignments(
         for text in given:
             name, equals, value = text.partition("=")
             try:
-                if not re.fullmatch(r"\w+", name) or (not equals and bare is None):
+                if not re.fullmatch(names, name) or (not equals and bare is None):
                     raise ValueError
                 parsed[name] = convert(value if equals else bare or "")
             except ValueError:
@@ -111,7 +115,18 @@ def assignments(
 
 
 defines = assignments(
-    "-D", "defines", convert=str, bare="1", metavar="NAME=VALUE", help="Define a macro. Repeatable."
+    "-D",
+    "defines",
+    convert=str,
+    bare="1",
+    names=r"\w+(\([\w\s,.]*\))?",
+    metavar="NAME=VALUE",
+    help="Define a macro, which may have parameters: 'F(x)=(2 * x)'. Repeatable.",
+)
+preamble = click.option(
+    "--preamble",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="Text that the host puts before each shader.",
 )
 
 
@@ -122,6 +137,31 @@ def number(text: str) -> bool | int | float:
         return int(text, 0)
     except ValueError:
         return float(text)
+
+
+constants = assignments(
+    "--constant",
+    "constants",
+    convert=number,
+    metavar="NAME=NUMBER",
+    help="Fix an override or specialization constant, by name or id. Repeatable.",
+)
+
+
+def _extents(context: click.Context, option: click.Parameter, text: str | None) -> Any:
+    if text is None:
+        return None
+    if not re.fullmatch(r"[1-9][0-9]{0,8}(, ?[1-9][0-9]{0,8}){0,2}", text):
+        raise click.BadParameter(f"{text!r} is not one to three numbers above 0, such as 8,8,1")
+    return (*map(int, text.split(",")), 1, 1)[:3]
+
+
+workgroup_size = click.option(
+    "--workgroup-size",
+    callback=_extents,
+    metavar="X,Y,Z",
+    help="For shaders that leave it to their host.",
+)
 
 
 def joined(context: click.Context, option: click.Parameter, parts: tuple[str, ...]) -> str | None:

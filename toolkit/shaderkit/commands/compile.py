@@ -1,7 +1,6 @@
 """`shaderkit compile`: what to compile, from specs and bare sources."""
 
-import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
 from pathlib import Path
@@ -11,11 +10,12 @@ from shaderkit import compile as compiler
 from shaderkit.commands import selection
 from shaderkit.commands.profiled import ProfiledUnits
 from shaderkit.commands.progress import Listener, ReportBuilder
+from shaderkit.commands.sources import SourceFlags, shaders_among
 from shaderkit.errors import UsageError
 from shaderkit.excerpts import with_excerpt
-from shaderkit.files import read_text, shown
-from shaderkit.model.artifact import Target
-from shaderkit.model.names import SOURCE_SUFFIXES, SPEC_SUFFIX
+from shaderkit.files import shown
+from shaderkit.model.artifact import Target, WorkgroupSize
+from shaderkit.model.names import SPEC_SUFFIX
 from shaderkit.model.result import Report, Result
 from shaderkit.model.source import BindKey, Number, Source
 from shaderkit.paths import absolute, files_under, source_stem
@@ -33,10 +33,12 @@ class CompileArguments:
     constants: Mapping[str, Number]
     array_lengths: Mapping[BindKey, int]
     check: bool
+    preamble: Path | None = None
+    workgroup_size: WorkgroupSize | None = None
 
-
-_ENTRY_POINT = re.compile(r"@compute\b|\bnumthreads\b|\blocal_size_x|\bmain\s*\(")
-_OTHER_STAGES = (".vert", ".frag", ".geom", ".tesc", ".tese")
+    @property
+    def flags(self) -> SourceFlags:
+        return SourceFlags(self.defines, self.include, self.preamble)
 
 
 def compile_paths(arguments: CompileArguments, settings: Settings, listener: Listener) -> Report:
@@ -62,7 +64,11 @@ def compile_paths(arguments: CompileArguments, settings: Settings, listener: Lis
         _bare(path, path.parent) for path in given if path not in listed and path not in specs
     ]
     for folder, files in listed.items():
-        units += (_bare(path, folder) for path in _shaders(files, claimed, arguments, builder))
+        shaders, others = shaders_among([f for f in files if f not in claimed], arguments.flags)
+        units += (_bare(path, folder) for path in shaders)
+        builder.notes += (
+            f"{shown(path)} was passed over: it has no compute entry point" for path in others
+        )
     if not units and not broken:
         raise UsageError(f"no shader or spec found in {', '.join(map(shown, given))}")
 
@@ -125,29 +131,6 @@ def _bare(path: Path, folder: Path) -> compiler.Unit:
     return compiler.Unit(source_stem(path.relative_to(folder)), Source(path), {}, {}, {}, None)
 
 
-def _shaders(
-    files: list[Path], claimed: set[Path], arguments: CompileArguments, builder: ReportBuilder
-) -> Iterator[Path]:
-    """Those of a folder's files that are compute shaders in their own right, and have no spec."""
-    include = tuple(map(absolute, arguments.include))
-    sources = [f for f in files if f.suffix.lower() in SOURCE_SUFFIXES and f not in claimed]
-    needs = {path: compiler.dependencies(Source(path, include=include)) for path in sources}
-    included = {other for path, others in needs.items() for other in others if other != path}
-    for path in sources:
-        if path.suffix.lower() in (".spv", ".comp") and path not in included:
-            yield path
-        elif path in included and not _has_entry_point([path]):
-            continue
-        elif _has_entry_point(needs[path]) and Path(path.stem).suffix.lower() not in _OTHER_STAGES:
-            yield path
-        else:
-            builder.notes.append(f"{shown(path)} was passed over: it has no compute entry point")
-
-
-def _has_entry_point(files: Iterable[Path]) -> bool:
-    return any(file.is_file() and _ENTRY_POINT.search(read_text(file)) for file in files)
-
-
 def _with_variants(units: list[compiler.Unit], defines: Mapping[str, str]) -> list[compiler.Unit]:
     """-D for a variant's macro picks that variant, or else makes one: a name must fit its code."""
 
@@ -164,15 +147,11 @@ def _with_variants(units: list[compiler.Unit], defines: Mapping[str, str]) -> li
 
 
 def _with_flags(unit: compiler.Unit, arguments: CompileArguments) -> compiler.Unit:
-    source = replace(
-        unit.source,
-        defines={**unit.source.defines, **arguments.defines},
-        include=(*unit.source.include, *map(absolute, arguments.include)),
-    )
     constants = {int(key) if key.isdecimal() else key: v for key, v in arguments.constants.items()}
     return replace(
         unit,
-        source=source,
+        source=arguments.flags.applied(unit.source),
+        workgroup_size=arguments.workgroup_size,
         constants={**unit.constants, **constants},
         array_lengths={**unit.array_lengths, **arguments.array_lengths},
     )

@@ -11,9 +11,17 @@ from shaderkit.compile.staging import StagedSources, gather, language_of
 from shaderkit.compile.tools import cache
 from shaderkit.compile.tools.dawn import UNCHECKED
 from shaderkit.compile.tools.versions import TOOLS, version_of
-from shaderkit.errors import CompileError, LocatedError, SpecError, UnsupportedError, UsageError
+from shaderkit.errors import (
+    CompileError,
+    LocatedError,
+    MissingMacrosError,
+    NoEntryPointError,
+    SpecError,
+    UnsupportedError,
+    UsageError,
+)
 from shaderkit.files import shown
-from shaderkit.model.artifact import Artifact, Feature, Target
+from shaderkit.model.artifact import Artifact, Feature, Target, WorkgroupSize
 from shaderkit.model.names import SUBGROUP_SIZE_MACRO, USUAL_SUBGROUP_SIZE
 from shaderkit.model.source import Constants, Source
 from shaderkit.toolchain.programs import version_parts
@@ -22,7 +30,10 @@ Translate = Callable[[StagedSources, BuildRequest], Artifact]
 
 _COOPERATIVE_GLSLANG = (12, 3)
 _GUESSED_SIZE = f"{SUBGROUP_SIZE_MACRO} is {USUAL_SUBGROUP_SIZE}; give your device's size with -D"
-_VERDICTS = {error.__name__: error for error in (CompileError, UnsupportedError)}
+_VERDICTS = {
+    error.__name__: error
+    for error in (CompileError, MissingMacrosError, NoEntryPointError, UnsupportedError)
+}
 
 
 def build(
@@ -34,6 +45,7 @@ def build(
     array_lengths: Mapping[str | tuple[int, int], int] | None = None,
     entries: Collection[str] | None = None,
     named: bool = False,
+    workgroup_size: WorkgroupSize | None = None,
 ) -> Artifact:
     """Compiles one source for one target. Thread-safe, and cached on disk.
 
@@ -46,7 +58,15 @@ def build(
     wanted = None if entries is None else frozenset(entries)
     named = named and target == "sim" and language_of(source.path) == "wgsl"
     lengths = array_lengths or {}
-    request = BuildRequest(target, features, constants or {}, lengths, wanted, named=named)
+    request = BuildRequest(
+        target,
+        features,
+        constants or {},
+        lengths,
+        wanted,
+        named=named,
+        workgroup_size=workgroup_size,
+    )
     return fulfil(source, request)
 
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import get_args
 
-from shaderkit.model.artifact import Feature, Target
+from shaderkit.model.artifact import Feature, Target, WorkgroupSize
 from shaderkit.model.source import Constants
 
 _EVERYTHING: frozenset[Feature] = frozenset(get_args(Feature))
@@ -38,6 +38,8 @@ class BuildRequest:
     """Whether the values of constants that stay settable become their defaults."""
     named: bool = False
     """Whether WGSL keeps, for the simulator, the name of each `let` and its `debugPrintf` calls."""
+    workgroup_size: WorkgroupSize | None = None
+    """For the axes that the source leaves to its host."""
 
     @property
     def features(self) -> frozenset[Feature]:
@@ -60,4 +62,5 @@ class BuildRequest:
             None if self.entries is None else sorted(self.entries),
             self.as_defaults,
             self.named,
+            self.workgroup_size,
         ]

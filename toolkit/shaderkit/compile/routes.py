@@ -5,6 +5,7 @@ from collections.abc import Callable
 from shaderkit.compile.back import glsl, hlsl, msl, spirv, wgsl
 from shaderkit.compile.context import LoweringContext
 from shaderkit.compile.front import glsl as from_glsl
+from shaderkit.compile.front import incomplete, workgroup_size
 from shaderkit.compile.front import slang as from_slang
 from shaderkit.compile.front import spirv as from_spirv
 from shaderkit.compile.front import wgsl as from_wgsl
@@ -18,7 +19,7 @@ from shaderkit.files import shown
 from shaderkit.model.artifact import Artifact, Target
 from shaderkit.model.source import Language
 
-FRONT_ENDS: dict[Language, Callable[[StagedSources, BuildRequest], Program]] = {
+FRONT_ENDS: dict[Language, workgroup_size.FrontEnd] = {
     "wgsl": from_wgsl.load,
     "glsl": from_glsl.load,
     "slang": from_slang.load,
@@ -40,7 +41,7 @@ def translate(staged: StagedSources, request: BuildRequest) -> Artifact:
     """Errors name staged files."""
     _check_contents(staged)
     try:
-        context = LoweringContext(FRONT_ENDS[staged.language](staged, request), request)
+        context = LoweringContext(*_load(staged, request))
         manager.run(context, PREPARATION)
         return BACK_ENDS[request.target](context)
     except ShaderkitError:
@@ -49,6 +50,13 @@ def translate(staged: StagedSources, request: BuildRequest) -> Artifact:
         # A module can hold anything; one that defeats a pass must not end the whole run.
         where = f"{shown(staged.paths[staged.main])} to {request.target}"
         raise ToolError(f"shaderkit failed to translate {where}: {error!r}") from error
+
+
+def _load(staged: StagedSources, request: BuildRequest) -> tuple[Program, BuildRequest]:
+    try:
+        return workgroup_size.load(FRONT_ENDS[staged.language], staged, request)
+    except CompileError as error:
+        raise incomplete.diagnosed(error, staged) from None
 
 
 def _check_contents(staged: StagedSources) -> None:

@@ -14,7 +14,7 @@ from pathlib import Path
 from shaderkit.compile import limits
 from shaderkit.compile.preprocess.includes import IncludeResolver
 from shaderkit.compile.preprocess.lexer import NAME, without_comments
-from shaderkit.errors import CompileError, ShaderkitError, SpecError
+from shaderkit.errors import CompileError, NoEntryPointError, ShaderkitError, SpecError
 from shaderkit.files import decode_text, shown
 from shaderkit.model.source import Language, Scalar, Source
 
@@ -91,7 +91,7 @@ def language_of(path: Path) -> Language:
     suffixes = [suffix.lower() for suffix in path.suffixes[-2:]] or [""]
     stage = suffixes[0] if suffixes[-1] == ".glsl" else suffixes[-1]
     if stage in OTHER_STAGES:
-        raise CompileError(not_compute(OTHER_STAGES[stage]), str(path))
+        raise NoEntryPointError(not_compute(OTHER_STAGES[stage]), str(path))
     if suffixes[-1] not in LANGUAGES:
         known = ", ".join(LANGUAGES)
         raise SpecError(f"{shown(path)}: the name of a shader must end in one of {known}")

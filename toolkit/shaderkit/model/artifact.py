@@ -33,6 +33,7 @@ SUBGROUP_FEATURES: frozenset[Feature] = frozenset({"subgroups", "cooperative-mat
 """Those whose code depends on how subgroups are formed."""
 
 ResourceKind = Literal["storage", "uniform", "push"]
+WorkgroupSize = tuple[int, int, int]
 
 
 @dataclass(frozen=True)

@@ -301,6 +301,8 @@ class BackendRunner:
             declared = ", ".join(each.name for each in artifact.entry_points)
             raise SpecError(f"{file} has no entry point {name!r}; it declares {declared}")
         fit.check_entry(self.device, artifact, entry)
+        prefix = f"{file}: " if len(self.sources) > 1 else ""
+        self.warnings |= dict.fromkeys(prefix + warning for warning in artifact.warnings)
         return source, artifact, entry
 
     def _mentions(self, name: str) -> bool:

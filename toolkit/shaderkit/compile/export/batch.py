@@ -13,7 +13,7 @@ from shaderkit.compile.request import BuildRequest
 from shaderkit.compile.staging import dependencies
 from shaderkit.errors import CompileError, ShaderkitError, UnsupportedError
 from shaderkit.files import shown
-from shaderkit.model.artifact import Artifact, Feature, Target
+from shaderkit.model.artifact import Artifact, Feature, Target, WorkgroupSize
 from shaderkit.model.names import DEFAULT_TIMEOUT
 from shaderkit.model.result import Finding, Result
 from shaderkit.model.source import Constants, Scalar, Source
@@ -37,6 +37,7 @@ class Unit:
     features: Mapping[Target, frozenset[Feature]] = field(default_factory=dict)
     """For some targets, all that the code may use."""
     is_profiled: bool = False
+    workgroup_size: WorkgroupSize | None = None
 
 
 _Outcome = Artifact | ShaderkitError
@@ -90,9 +91,17 @@ def _attempt(
     unit: Unit, target: Target, translators: Translators, *, as_defaults: bool
 ) -> _Outcome:
     entries = None if unit.entries is None else frozenset(unit.entries)
-    as_defaults &= bool(unit.constants)
+    as_defaults &= bool(unit.constants or unit.workgroup_size)
     device = unit.features.get(target)
-    request = BuildRequest(target, device, unit.constants, unit.array_lengths, entries, as_defaults)
+    request = BuildRequest(
+        target,
+        device,
+        unit.constants,
+        unit.array_lengths,
+        entries,
+        as_defaults,
+        workgroup_size=unit.workgroup_size,
+    )
     try:
         return fulfil(unit.source, request, translators.translate)
     except ShaderkitError as error:

@@ -4,7 +4,7 @@ from shaderkit.compile.front.opaque import refuse_opaque_types
 from shaderkit.compile.program import Program, chosen_value
 from shaderkit.compile.request import BuildRequest
 from shaderkit.compile.staging import StagedSources, not_compute
-from shaderkit.errors import CompileError
+from shaderkit.errors import NoEntryPointError
 from shaderkit.model.artifact import Constant
 from shaderkit.model.source import Number
 from shaderkit.spirv import graph, reflect
@@ -19,7 +19,7 @@ def compute_only(module: Module, staged: StagedSources) -> Editor:
     kernels = [name for name, stage in stages.items() if stage == "GLCompute"]
     if not kernels:
         other = next((str(stage).lower() for stage in stages.values()), None)
-        raise CompileError(not_compute(other) if other else "it has no compute entry point")
+        raise NoEntryPointError(not_compute(other) if other else "it has no compute entry point")
     editor = Editor(module)
     if len(kernels) < len(stages):
         graph.keep_entry_points(module, kernels)
@@ -54,8 +54,24 @@ def program_of(staged: StagedSources, module: Module, request: BuildRequest) -> 
         if (number := editor.decoration("SpecId", size)) in constants.keys() - specialization.keys()
         and constants[number].default != default(editor, editor[size])
     ]
+    warnings += _shared_ids(editor)
     places = {entry.args[2]: _place_of(module, entry.args[1]) for entry in module.entry_points}
     return Program(staged, editor, listed, entry_places=places, warnings=warnings)
+
+
+def _shared_ids(editor: Editor) -> list[str]:
+    """A host that sets such an id sets both, and one that does not leaves each its default."""
+    sharing: dict[int, list[str]] = {}
+    for inst in editor.module.globals:
+        number, name = editor.decoration("SpecId", inst.id), editor.name(inst.id)
+        if number is not None and name and number not in editor.specialization:
+            sharing.setdefault(number, []).append(f"{name} = {default(editor, inst)}")
+    return [
+        f"the specialization constants {' and '.join(constants)} share the id {number}, "
+        "so setting one sets the other"
+        for number, constants in sharing.items()
+        if len(constants) > 1
+    ]
 
 
 def _place_of(module: Module, start: Id) -> Location | None:

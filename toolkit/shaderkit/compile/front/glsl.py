@@ -12,7 +12,7 @@ from shaderkit.compile.staging import StagedSources, not_compute
 from shaderkit.compile.tools import spirv_tools
 from shaderkit.compile.tools.run import ToolOutput, run
 from shaderkit.compile.tools.versions import version_of
-from shaderkit.errors import CompileError, LocatedError
+from shaderkit.errors import CompileError, LocatedError, NoEntryPointError
 from shaderkit.spirv import binary, graph
 from shaderkit.spirv.editor import Editor
 from shaderkit.spirv.module import Instruction, Location
@@ -65,7 +65,6 @@ def _declare_narrow_copies(editor: Editor) -> None:
 
 
 def preprocessed(staged: StagedSources) -> str:
-    """Of a source that compiles."""
     return run("glslang", ["-E", "-DVULKAN=100", "root.comp"], with_root(staged)).log
 
 
@@ -140,14 +139,14 @@ def _failure(log: str) -> LocatedError:
     token, text = found[3], " ".join(found[4].split())
     for start, stage in _STAGE_VARIABLES.items():
         if f"'{start}" in log:
-            return CompileError(not_compute(stage), file, line)
+            return NoEntryPointError(not_compute(stage), file, line)
     if "in a compute shader" in text:
-        return CompileError(not_compute("vertex or fragment"), file, line)
+        return NoEntryPointError(not_compute("vertex or fragment"), file, line)
     if missing := re.search(r"for header name: (.*)", text):
         return CompileError(f"glslang: {not_found(missing[1])}", file, line)
     if extension := re.search(r"extension not supported: (GL_(?:KHR|EXT|NV)_\w+)", text):
         message = f"glslang {version_of('glslang')} lacks {extension[1]}; see `shaderkit doctor`"
         return unsupported(message, Location(file, line))
     if "Missing entry point" in text:
-        return CompileError("glslang: it has no `main`, so it is no compute shader")
+        return NoEntryPointError("glslang: it has no `main`, so it is no compute shader")
     return CompileError(f"glslang: '{token}': {text}" if token else f"glslang: {text}", file, line)

@@ -11,7 +11,7 @@ from shaderkit.compile.program import Program
 from shaderkit.compile.request import BuildRequest
 from shaderkit.compile.staging import StagedSources
 from shaderkit.compile.tools.run import ToolOutput, run
-from shaderkit.errors import CompileError, LocatedError, ToolError
+from shaderkit.errors import CompileError, LocatedError, NoEntryPointError, ToolError
 from shaderkit.spirv import binary, reflect
 from shaderkit.spirv.editor import Editor
 from shaderkit.spirv.module import Module
@@ -84,7 +84,12 @@ def _slang(staged: StagedSources, *options: str) -> ToolOutput:
     if inputs[staged.preamble]:
         opening = f'#include "{staged.preamble}"\n#line 1\n'
         inputs[staged.main] = opening.encode() + inputs[staged.main]
-    defines = [f"-D{name}={' '.join(value.split())}" for name, value in staged.defines.items()]
+    values = {name: " ".join(value.split()) for name, value in staged.defines.items()}
+    defines = [f"-D{name}={value}" for name, value in values.items() if "(" not in name]
+    # Slang's -D takes no parameters, and an imported module sees no other file's macros.
+    if functions := [f"#define {name} {value}" for name, value in values.items() if "(" in name]:
+        lines = ["#ifndef SK_DEFINES", "#define SK_DEFINES", *functions, "#endif", "#line 1", ""]
+        inputs = {name: "\n".join(lines).encode() + data for name, data in inputs.items()}
     return run(
         "slang", [staged.main, *_OPTIONS, *options, *defines, "-o", "out.spv"], inputs, "out.spv"
     )
@@ -106,7 +111,7 @@ def _failure(log: str, staged: StagedSources) -> LocatedError | ToolError:
         return ToolError(f"slang crashed: {staged.unstaged(cause)}")
     message = error[1]
     if "no exported symbols" in message:
-        return CompileError('it has no compute entry point: mark one with [shader("compute")]')
+        return NoEntryPointError('it has no compute entry point: mark one with [shader("compute")]')
     if label := re.search(r"\| +\^[\^~-]* (\S.*)", error[2]):
         message = label[1] if message.rstrip(".") in label[1] else f"{message}: {label[1]}"
     place = re.search(r"--> (\S+):(\d+):\d+", error[2])

@@ -15,7 +15,13 @@ from shaderkit.compile.wgsl.rewrites import debugging, dialects
 from shaderkit.compile.wgsl.shader import Rewriter, WgslShader
 from shaderkit.compile.wgsl.tokens import NOT_ALLOWED, TOO_DEEP
 from shaderkit.compile.wgsl.tree import Declaration
-from shaderkit.errors import CompileError, LocatedError, ToolError, UnsupportedError
+from shaderkit.errors import (
+    CompileError,
+    LocatedError,
+    NoEntryPointError,
+    ToolError,
+    UnsupportedError,
+)
 from shaderkit.spirv import graph, reflect
 from shaderkit.spirv.editor import Editor
 from shaderkit.spirv.layout import layout_of
@@ -79,7 +85,9 @@ def _load(
         to_spirv(shader, {}, output="")
         attributes = {found.name for fn in shader.tree.all("fn") for found in fn.attributes}
         stages = attributes & {"vertex", "fragment"}
-        raise CompileError(not_compute(max(stages)) if stages else "it has no compute entry point")
+        raise NoEntryPointError(
+            not_compute(max(stages)) if stages else "it has no compute entry point"
+        )
     constants, values = overrides.resolve(shader, request)
 
     def instrument(rewriter: Rewriter) -> None:

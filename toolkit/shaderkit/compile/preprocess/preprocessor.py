@@ -20,12 +20,15 @@ _TESTS = ("if", "ifdef", "ifndef")
 
 
 @dataclass
-class _Conditional:
+class Conditional:
     line: int
     active: bool
     taken: bool
     """Whether a branch has been active, or none may be."""
     in_else: bool = False
+    tested: tuple[str, ...] = ()
+    """The names in the condition of its current branch; after `#else`, in all."""
+    earlier: tuple[str, ...] = ()
 
 
 def preprocess(
@@ -42,7 +45,7 @@ def preprocess(
 def _preprocess(
     files: tuple[tuple[str, str], ...], roots: tuple[str, ...], defines: tuple[tuple[str, str], ...]
 ) -> WgslShader:
-    run = _Preprocessor(dict(files), {name: text for name, text in defines if "\n" in text})
+    run = Preprocessor(dict(files), {name: text for name, text in defines if "\n" in text})
     tokens = []
     try:
         for name, value in defines:
@@ -86,8 +89,11 @@ def _would_join(left: str, right: str) -> bool:
     return first is not None and first.end() > len(left)
 
 
-class _Preprocessor:
-    def __init__(self, files: Mapping[str, str], snippets: Mapping[str, str]) -> None:
+class Preprocessor:
+    def __init__(
+        self, files: Mapping[str, str], snippets: Mapping[str, str], *, wgsl: bool = True
+    ) -> None:
+        self.wgsl = wgsl
         self.macros = MacroExpander()
         self.place: Location | None = None
         """Of the latest directive."""
@@ -103,15 +109,17 @@ class _Preprocessor:
     def stretches(self, name: str) -> Iterator[list[PpToken]]:
         """The active text between directives, each of which runs when the next text is wanted."""
         if name not in self._lines:
-            self._lines[name] = list(logical_lines(self._files[name], wgsl=True))
+            self._lines[name] = list(logical_lines(self._files[name], wgsl=self.wgsl))
         self._open.append(name)
         self._seen.add(file_identity(name))
-        conditionals: list[_Conditional] = []
+        conditionals: list[Conditional] = []
         stretch: list[PpToken] = []
         for line in self._lines[name]:
             if line.unclosed_comment:
                 place = Location(name, line.unclosed_comment)
                 raise DirectiveError("this comment has no end", place)
+            if conditionals and not conditionals[-1].active:
+                self._skip(line, conditionals)
             if line.first == "#":
                 if stretch:
                     yield stretch
@@ -125,6 +133,9 @@ class _Preprocessor:
         if conditionals:
             raise DirectiveError("this #if has no #endif", Location(name, conditionals[-1].line))
         self._open.pop()
+
+    def _skip(self, line: LogicalLine, conditionals: list[Conditional]) -> None:
+        """Sees each line of inactive text."""
 
     def _tokens(self, name: str, line: LogicalLine) -> Iterator[PpToken]:
         place = Location(name, line.number)
@@ -154,13 +165,16 @@ class _Preprocessor:
         return self._snippets.get(text.strip().removeprefix("//").strip())
 
     def _directive(
-        self, keyword: str, rest: str, place: Location, conditionals: list[_Conditional]
+        self, keyword: str, rest: str, place: Location, conditionals: list[Conditional]
     ) -> str | None:
         """Gives the file to include, if any."""
         active = not conditionals or conditionals[-1].active
         if keyword in _TESTS:
-            chosen = active and self._test(keyword, rest, place)
-            conditionals.append(_Conditional(place.line, chosen, chosen or not active))
+            names = tuple(NAME.findall(rest))
+            current = Conditional(place.line, False, not active, tested=names, earlier=names)
+            conditionals.append(current)
+            current.active = active and self._test(keyword, rest, place)
+            current.taken |= current.active
         elif keyword in ("elif", "elifdef", "elifndef", "else", "endif"):
             self._next_branch(keyword, rest, place, conditionals)
         elif active and keyword in ("include", "import"):
@@ -170,7 +184,7 @@ class _Preprocessor:
         return None
 
     def _next_branch(
-        self, keyword: str, rest: str, place: Location, conditionals: list[_Conditional]
+        self, keyword: str, rest: str, place: Location, conditionals: list[Conditional]
     ) -> None:
         if not conditionals:
             raise DirectiveError(f"#{keyword} has no #if")
@@ -183,6 +197,8 @@ class _Preprocessor:
         if keyword == "else" and (chained := NAME.match(rest)) and chained[0] in _TESTS:
             keyword, rest = f"el{chained[0]}", rest[chained.end() :].strip()
         current.in_else = keyword == "else"
+        current.tested = current.earlier if current.in_else else tuple(NAME.findall(rest))
+        current.earlier += current.tested
         current.active = not current.taken and (
             current.in_else or self._test(keyword[2:], rest, place)
         )
