@@ -1,7 +1,7 @@
 """Runs jobs, as a backend's engine does, and says what went wrong in them."""
 
 from collections import OrderedDict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import NamedTuple, get_args
 
@@ -17,6 +17,7 @@ from shaderkit.sim.exec.addresses import address_of
 from shaderkit.sim.exec.compiled_shader import CompiledShader
 from shaderkit.sim.exec.machine import DEFAULT_SUBGROUP_SIZE
 from shaderkit.sim.exec.memory import Region
+from shaderkit.sim.ir.nodes import Shader
 from shaderkit.sim.observe.cost import OutOfWork
 from shaderkit.sim.observe.faults import FaultSite
 from shaderkit.sim.observe.loops import Endless, Stalled
@@ -63,8 +64,8 @@ class Simulator:
         ),
     )
 
-    def __init__(self, observers: Sequence[type[Observer]] = OBSERVERS) -> None:
-        self._observers = observers
+    def __init__(self, observers: Sequence[Callable[..., Observer]] = OBSERVERS) -> None:
+        self.observers = observers
         self.instructions = 0
         """SPIR-V instructions run so far, counted once for each invocation."""
         self._artifacts: OrderedDict[str, Artifact] = OrderedDict()
@@ -76,6 +77,11 @@ class Simulator:
         self._artifacts.move_to_end(artifact.key)
         if len(self._artifacts) > _ARTIFACTS_KEPT:
             self._artifacts.popitem(last=False)
+
+    def decoded(self, launch: Launch, job: Job) -> Shader:
+        """The very code that the launch would run."""
+        with np.errstate(all="ignore"):
+            return self._compiled(launch, job).shader
 
     def run(self, job: Job) -> Outcome:
         reachable = next((step.reachable for step in job.steps if isinstance(step, Launch)), ())
@@ -98,7 +104,7 @@ class Simulator:
     ) -> Outcome:
         data = tuple(memory.data.copy() for memory in job.memories)
         buffers = [Region(d[GUARD:], m.role) for d, m in zip(data, job.memories, strict=True)]
-        kinds = TRACING if job.trace else self._observers
+        kinds = TRACING if job.trace else self.observers
         observers = [kind(job, buffers, seen) for kind in kinds]
         subscribers = [observer.attach for observer in observers]
 

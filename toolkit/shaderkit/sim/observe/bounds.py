@@ -65,18 +65,21 @@ class BoundsChecker(Observer):
         return sum((overrun.flags * bit for overrun in bad.overruns), NO_ORIGIN)
 
     def job_ended(self, finished: bool) -> None:
-        assumed = "robust-access" in self.job.assumes
         for site, first in self._overruns.items():
             fault = fault_at("out-of-bounds", first.message, site)
             if first.writes:
                 fault = replace(fault, identity=f"{site} write")
-            elif first.robust and assumed:
+            elif self._is_excused(first.robust):
                 if not first.use:
                     continue
                 fault = replace(fault, message=f"{fault.message}, and the value {first.use}")
             elif first.robust and finished and not first.use:
                 fault = replace(fault, message=fault.message + _ASSUME, identity=f"{site}{DROPPED}")
             self.faults.put(site, replace(fault, access="write" if first.writes else "read"))
+
+    def _is_excused(self, robust: bool) -> bool:
+        """Whether a read is a fault only if its value matters."""
+        return robust and "robust-access" in self.job.assumes
 
     def _describe(self, bad: BadIndex, overrun: Overrun) -> str:
         access, limit, first = bad.op.access, overrun.limit, overrun.flags.argmax()

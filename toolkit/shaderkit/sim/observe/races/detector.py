@@ -10,6 +10,7 @@ from shaderkit.sim.exec.memory import Region
 from shaderkit.sim.exec.values import take
 from shaderkit.sim.ir.lines import Line
 from shaderkit.sim.ir.operations import Atomic, Barrier, Load, Scope
+from shaderkit.sim.ir.types import Space
 from shaderkit.sim.observe.observer import Observer
 from shaderkit.sim.observe.races.conflicts import may_conflict
 from shaderkit.sim.observe.races.log import AccessLog
@@ -18,13 +19,15 @@ from shaderkit.sim.observe.races.ordering import Ordering
 
 
 class RaceDetector(Observer):
+    spaces: tuple[Space, ...] = ("workgroup", "buffer", "uniform")
+
     def subscribe(self, machine: Machine) -> None:
         self._ordering = Ordering(machine.geometry)
         model = MemoryModel(self._ordering, self.seen, machine.shader.language)
         self._logs: dict[Region, AccessLog] = {}
         offsets = [view.offset for each in machine.launch.bindings for view in each.views]
         for region, accesses in machine.memory.accesses.items():
-            if may_conflict(accesses) and accesses[0].access.variable.space != "private":
+            if may_conflict(accesses) and accesses[0].access.variable.space in self.spaces:
                 grain = gcd(*(op.access.dtype.itemsize for op in accesses), *offsets)
                 self._logs[region] = AccessLog(machine, model, region, grain)
         if not self._logs:
