@@ -4,6 +4,8 @@ import pytest
 import shaderkit as sk
 from shaderkit.compile import build
 from shaderkit.spirv import binary, graph
+from shaderkit.spirv.constants import known
+from shaderkit.spirv.editor import Editor
 
 
 def test_glsl_pins_fixed_loads_of_shared_memory_and_fences_its_barriers(project):
@@ -56,3 +58,37 @@ def test_glsl_has_no_double_underscore(glsl, write, name):
     prebuilt = write("k.spv", build(source, "spirv").files[".spv"])
     for each in (source, prebuilt):
         assert b"__" not in build(each, "glsl").files[".main.glsl"]
+
+
+def test_glsl_stores_to_no_matrix_column_chosen_at_run_time(glsl):
+    """NVIDIA's OpenGL can lose such a store."""
+    source = glsl("""
+        layout(binding = 0) buffer Y { mat3x2 m; uint column; float v; } y;
+        void set(inout mat3x2 m) { m[y.column].y = y.v; }
+        void main() { set(y.m); }""")
+    assert "matrix-component-stores" in build(source, "glsl").rewrites
+    words = np.float32([1, 2, 3, 4, 5, 6, 0, 9])
+    words.view(np.uint32)[6] = 1
+    after = sk.run_kernel(source.path, groups=1, bind={"y": words}, backend="opengl")
+    assert after["y"][:6].tolist() == [1, 2, 3, 9, 5, 6]
+
+
+def test_spirv_gives_no_pointer_a_negative_offset(write):
+    """NVIDIA's Vulkan takes it as unsigned. `Pair*` also crashes Slang's `-preserve-params`."""
+    text = """
+        struct Pair { uint first; uint second; };
+        [numthreads(1, 1, 1)] void main(uniform Pair* x, uniform uint* y, uniform uint n) {
+            Pair* end = x + n;
+            y[0] = (end - 1)->second;
+            y[1] = end[-int(n)].first;
+            y[2] = end[1 - int64_t(n)].second;
+            y[3] = (end - n)->second;
+        }"""
+    source = write("k.slang", text)
+    editor = Editor(binary.read(build(source, "spirv").files[".spv"]))
+    steps = [inst.args[1] for inst in graph.body(editor.module) if inst.op == "PtrAccessChain"]
+    assert {editor[step].op for step in steps} == {"Load", "Constant"}
+    assert all((known(editor, step) or 0) >= 0 for step in steps)
+    bind = {"x": np.arange(10, 16, dtype="u4"), "y": np.zeros(4, "u4"), "n": 3}
+    after = sk.run_kernel(source.path, groups=1, bind=bind, backend="vulkan")
+    assert after["y"].tolist() == [15, 10, 13, 11]

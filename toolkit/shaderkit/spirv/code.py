@@ -155,10 +155,7 @@ class Code:
     def chain(self, base: Id, indices: Sequence[Value]) -> Id:
         """A pointer into what `base` points to."""
         editor = self.editor
-        pointee = editor.pointee(base)
-        for index in indices:
-            is_struct = editor[pointee].op == "TypeStruct"
-            pointee = editor.part(pointee, editor[index.id].args[0] if is_struct else 0)
+        pointee = editor.type_at(base, (index.id for index in indices))
         pointer = editor.pointer(editor[editor[base].type].args[0], pointee)
         return self.op("AccessChain", pointer, base, *indices).id if indices else base
 

@@ -2,7 +2,7 @@
 
 import struct
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -173,6 +173,13 @@ class Editor:
         """The type of a member, element, column or component."""
         inst = self[type]
         return Id(inst.args[index if inst.op == "TypeStruct" else 0])
+
+    def type_at(self, pointer: Id, indices: Iterable[Id]) -> Id:
+        """The type that an access chain reaches."""
+        type = self.pointee(pointer)
+        for index in indices:
+            type = self.part(type, self[index].args[0] if self[type].op == "TypeStruct" else 0)
+        return type
 
     def scalars_within(self, type: Id) -> set[ScalarType]:
         inst = self[type]

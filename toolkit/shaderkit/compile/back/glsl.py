@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from shaderkit.compile.back import common, glsl_repairs, glsl_source
 from shaderkit.compile.context import LoweringContext
-from shaderkit.compile.lower import bindings, features, specialization, switches
+from shaderkit.compile.lower import bindings, features, nvidia, specialization, switches
 from shaderkit.compile.request import EXPRESSIBLE
 from shaderkit.compile.tools.run import run
 from shaderkit.model.artifact import Artifact
@@ -26,10 +26,12 @@ def emit(context: LoweringContext) -> Artifact:
 
 
 def _may_keep_text(context: LoweringContext) -> bool:
+    editor = context.editor
     return (
         glsl_source.is_candidate(context)
-        and not specialization.bad_array_size(context.editor)
-        and not switches.continues_from_nested_switch(context.editor)
+        and not specialization.bad_array_size(editor)
+        and not switches.continues_from_nested_switch(editor)
+        and not any(nvidia.columns_to_choose(editor, inst) for inst in graph.body(editor.module))
     )
 
 

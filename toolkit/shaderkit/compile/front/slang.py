@@ -1,6 +1,7 @@
 """Slang and HLSL, through the compiler library that slangpy ships."""
 
 import re
+from contextlib import suppress
 
 from shaderkit.compile.edits import edited, keeping_lines
 from shaderkit.compile.front import runaway, slang_repairs
@@ -10,7 +11,7 @@ from shaderkit.compile.preprocess.lexer import NAME, CodeTokens, without_comment
 from shaderkit.compile.program import Program
 from shaderkit.compile.request import BuildRequest
 from shaderkit.compile.staging import StagedSources
-from shaderkit.compile.tools.run import ToolOutput, run
+from shaderkit.compile.tools.run import CompilerCrashError, ToolOutput, run
 from shaderkit.errors import CompileError, LocatedError, NoEntryPointError, ToolError
 from shaderkit.spirv import binary, reflect
 from shaderkit.spirv.editor import Editor
@@ -64,10 +65,12 @@ def _addresses(module: Module) -> list[tuple[int, int]]:
 
 
 def _compiled(staged: StagedSources, profile: str, *flags: str) -> Module:
-    # Keeping unused resources hides that there is no entry point, and makes Slang abort on some
-    # types. Then only the used are listed.
-    has_entry = any(map(_may_have_entry, map(staged.text, staged.files)))
-    answer = _slang(staged, "-profile", profile, *flags, "-preserve-params") if has_entry else None
+    # Keeping unused resources hides that there is no entry point, and makes Slang abort or crash on
+    # some types. Then only the used are listed.
+    answer = None
+    if any(map(_may_have_entry, map(staged.text, staged.files))):
+        with suppress(CompilerCrashError):
+            answer = _slang(staged, "-profile", profile, *flags, "-preserve-params")
     if answer is None or (not answer.ok and _ABORTED in answer.log):
         answer = _slang(staged, "-profile", profile, *flags)
     if not answer.ok:

@@ -19,6 +19,7 @@ from shaderkit.compile.lower import (
     integers,
     naga_output,
     names,
+    nvidia,
     portable,
     specialization,
     stripping,
@@ -174,6 +175,7 @@ PIPELINES: dict[Target, list[LoweringPass]] = {
         *_KEEP_CONSTANTS,
         *_only(_is_wgsl, _WRAP_SHIFTS, _ZERO, _WORKGROUP_LAYOUTS, _PRUNE_CODE),
         *_only(_defines_negative_remainders, _REMAINDER, _PRUNE_CODE),
+        of_rules("negative-pointer-offsets", nvidia.add_to_addresses),
         _housekeeping("find-lacking-features", features.find_lacking),
         *_only(_lacks(*features.LOWERED), _PRUNE),
         *_only(_lacks("integer-dot"), _INTEGER_DOT),
@@ -215,6 +217,7 @@ PIPELINES: dict[Target, list[LoweringPass]] = {
         _WRAP_SHIFTS,
         of_rules("atomic-subtraction", atomics.subtraction),
         *_portable(fences=True),
+        of_rules("matrix-component-stores", nvidia.store_to_each_column),
         *_control_flow(
             *_SWITCHES,
             of_editor("continue-out-of-switches", switches.continue_in_two_steps),
