@@ -110,6 +110,7 @@ class Project:
             "explain",
             "compile",
             "bench",
+            "profile",
             "mutate",
             "merge",
         )

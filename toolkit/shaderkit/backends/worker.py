@@ -138,7 +138,7 @@ class Worker:
 
     def submit(
         self,
-        method: Literal["run", "measure", "measure_in_turns"],
+        method: Literal["run", "measure", "measure_in_turns", "profile", "statistics"],
         job: "Job | tuple[Job, ...]",
         artifacts: Iterable["Artifact"],
         timeout: float,

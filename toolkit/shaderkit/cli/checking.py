@@ -32,13 +32,7 @@ def _report_files(given: dict[str, Any]) -> dict[str, Path | None]:
     help=f"Cases to draw for each variant, besides its examples. Default: {DEFAULT_CASES}.",
 )
 @options.seed
-@click.option(
-    "--shape",
-    multiple=True,
-    callback=options.joined,
-    metavar="NAME=VALUE,...",
-    help="Hold these arguments fixed. Repeatable.",
-)
+@options.shape
 @click.option("--replay", metavar="TOKEN", help="Run the one case that a finding names.")
 @options.timeout
 @click.option("--strict", is_flag=True, help="Fail on a skip.")

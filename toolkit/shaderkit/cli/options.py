@@ -168,6 +168,15 @@ def joined(context: click.Context, option: click.Parameter, parts: tuple[str, ..
     return ",".join(parts) if parts else None
 
 
+shape = click.option(
+    "--shape",
+    multiple=True,
+    callback=joined,
+    metavar="NAME=VALUE,...",
+    help="Hold these arguments fixed. Repeatable.",
+)
+
+
 def shard(context: click.Context, option: click.Parameter, text: str | None) -> Any:
     if text is None:
         return None

@@ -11,13 +11,13 @@ from shaderkit import compile as compiler
 from shaderkit.backends.pool import Pool
 from shaderkit.commands import selection
 from shaderkit.commands.progress import Listener, ReportBuilder, status_of
+from shaderkit.commands.shape_option import fits_no_kernel, given_shapes
 from shaderkit.errors import UsageError
 from shaderkit.gate import changed, git, known, revision, verdict
 from shaderkit.model.result import Report, Result
-from shaderkit.model.source import Revision, Scalar
+from shaderkit.model.source import Revision
 from shaderkit.settings import Settings
 from shaderkit.spec import values
-from shaderkit.spec.dimension import range_of
 from shaderkit.spec.kernel import Kernel, Variant
 from shaderkit.validate.cases import replay
 from shaderkit.validate.cases.saved import SavedFailures
@@ -166,37 +166,14 @@ def _work(
         work = [(v, replace(options, replay=case)) for v in variants if (case := token.case_for(v))]
         lacking = replay.FITS_NO_KERNEL
     elif arguments.shape is not None:
-        texts = _parse_shape(arguments.shape)
-        fitting = [variant for variant in variants if texts.keys() <= variant.kernel.shapes.keys()]
-        work = [(v, replace(options, shape=_shape_for(v.kernel, texts))) for v in fitting]
-        takes = "; ".join(f"{kernel.name} takes {', '.join(kernel.shapes)}" for kernel in kernels)
-        lacking = f"--shape {arguments.shape} fits no kernel: {takes}"
+        shapes = given_shapes(arguments.shape, kernels)
+        work = [
+            (v, replace(options, shape=shapes[v.kernel])) for v in variants if v.kernel in shapes
+        ]
+        lacking = fits_no_kernel(arguments.shape, kernels)
     else:
         saved = SavedFailures(settings.failures)
         return [(variant, replace(options, saved=saved)) for variant in variants]
     if variants and not work and must_match:
         raise UsageError(lacking)
     return work
-
-
-def _parse_shape(text: str) -> dict[str, str]:
-    pairs = [part.partition("=") for part in text.split(",")]
-    if not all(name.strip() and value.strip() for name, _, value in pairs):
-        raise UsageError(f"--shape {text!r} must look like rows=1,cols=257")
-    return {name.strip(): value.strip() for name, _, value in pairs}
-
-
-def _shape_for(kernel: Kernel, texts: dict[str, str]) -> dict[str, Scalar]:
-    shape = {name: _value(text) for name, text in texts.items()}
-    for name, value in shape.items():
-        if range_of(kernel.shapes[name]) and (type(value) is not int or value < 0):
-            raise UsageError(f"--shape: {name} is a size, and {texts[name]!r} is none")
-    return shape
-
-
-def _value(text: str) -> Scalar:
-    try:
-        value = json.loads({"True": "true", "False": "false", "None": "null"}.get(text, text))
-    except ValueError:
-        return text
-    return value if isinstance(value, bool | int | float | str | None) else text

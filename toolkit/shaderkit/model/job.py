@@ -196,6 +196,8 @@ class Device:
     limits: Limits
     timestamps: bool = False
     matrices: MatrixSupport = field(default_factory=MatrixSupport)
+    reports_statistics: bool = False
+    """Whether it tells the registers and the like that a pipeline takes."""
 
     @property
     def description(self) -> str:

@@ -203,6 +203,43 @@ class Explanation:
 
 
 @dataclass(frozen=True)
+class ProfiledLine:
+    file: str
+    line: int
+    executions: int
+    """By a subgroup of the simulated workgroups, as are `barriers`."""
+    active_share: float
+    bank_conflicts: float | None
+    sectors_needed_share: float | None
+    barriers: int
+    cost_share: float
+    advice: str | None
+    """Only for the few lines that cost or waste most."""
+
+
+@dataclass(frozen=True)
+class SampledPass:
+    entry: str
+    workgroups: int
+    simulated: int
+
+
+@dataclass(frozen=True)
+class LineProfile:
+    shape: Mapping[str, Scalar]
+    passes: tuple[SampledPass, ...]
+    lines: tuple[ProfiledLine, ...]
+    """Those that ran, in order."""
+
+
+@dataclass(frozen=True)
+class PipelineStatistics:
+    entry: str
+    statistics: Mapping[str, float]
+    """By the driver's own names."""
+
+
+@dataclass(frozen=True)
 class Result:
     """One kernel variant on one backend, or one source for one target."""
 
@@ -232,6 +269,8 @@ class Result:
     worst_error: float | None = None
     """The largest finite error of a float, as a share of its bound."""
     explanation: Explanation | None = None
+    line_profile: LineProfile | None = None
+    pipelines: tuple[PipelineStatistics, ...] = ()
 
     @property
     def title(self) -> str:

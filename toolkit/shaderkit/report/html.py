@@ -5,7 +5,7 @@ from pathlib import Path
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from shaderkit.model.result import FileLine, Mutant, Report
-from shaderkit.report import charts, coverage, story, wording
+from shaderkit.report import charts, coverage, line_profile, story, wording
 from shaderkit.report.annotated import AnnotatedSource, Annotation, annotate
 
 
@@ -42,6 +42,7 @@ def render(report: Report) -> str:
         with_survivors={kernel for kernel, _ in survivors},
         listings=listings,
         story=story,
+        line_profile=line_profile,
         remarks=wording.remarks(report.results),
         devices={result.backend: result for result in report.results if result.device},
     )

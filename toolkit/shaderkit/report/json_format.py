@@ -37,12 +37,17 @@ def _flat(result: model.Result, command: str) -> dict[str, Any]:
     on_device = ("backend", "device", "driver", "software", "left_out")
     for key in on_device if command == "compile" else ("target", "files"):
         del record[key]
-    if command in ("compile", "bench"):
+    if command in ("compile", "bench", "profile"):
         del record["coverage"], record["covered_lines"], record["worst_error"]
     if command != "explain":
         del record["explanation"]
     if command == "bench":
         record |= timing or asdict(model.Timing("")) | {"label": None}
+    profile = record.pop("line_profile")
+    if command == "profile":
+        record |= profile or {"shape": None, "passes": [], "lines": []}
+    elif command != "bench":
+        del record["pipelines"]
     if command == "mutate":
         record |= mutation or {"killed": 0, "survived": []}
     return record
@@ -94,6 +99,8 @@ def _result(record: dict[str, Any]) -> model.Result:
         timing=_timing(record) if record.get("label") is not None else None,
         mutation=model.Mutation(record["killed"], survived) if "killed" in record else None,
         coverage=_coverage(record["coverage"]) if record.get("coverage") else None,
+        line_profile=_line_profile(record) if record.get("shape") is not None else None,
+        pipelines=tuple(_build(model.PipelineStatistics, x) for x in record.get("pipelines", ())),
         explanation=None,  # of one case, and so of no use in a merged report or a baseline
     )
 
@@ -101,6 +108,12 @@ def _result(record: dict[str, Any]) -> model.Result:
 def _timing(record: dict[str, Any]) -> model.Timing:
     passes = tuple(_build(model.PassTiming, each) for each in record.get("passes", ()))
     return _build(model.Timing, record, passes=passes)
+
+
+def _line_profile(record: dict[str, Any]) -> model.LineProfile:
+    passes = tuple(_build(model.SampledPass, each) for each in record["passes"])
+    lines = tuple(_build(model.ProfiledLine, each) for each in record["lines"])
+    return model.LineProfile(record["shape"], passes, lines)
 
 
 def _coverage(record: dict[str, Any]) -> model.Coverage:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, TextIO
 import click
 
 from shaderkit.model.result import FileLine, Report, Result, written
-from shaderkit.report import coverage, story, wording
+from shaderkit.report import coverage, line_profile, story, wording
 
 if TYPE_CHECKING:
     from rich.progress import Progress
@@ -49,6 +49,8 @@ class Terminal:
     def step(self, results: Sequence[Result]) -> None:
         if any(result.timing for result in results):
             self._timings(results)
+        elif all(result.line_profile and result.status == "pass" for result in results):
+            self._line_profiles(results)
         else:
             for _, row in groupby(results, lambda result: (result.title, result.source)):
                 self._row(list(row))
@@ -155,8 +157,19 @@ class Terminal:
                     text.rstrip(), fg=None if result.status == "pass" else _COLOURS[result.status]
                 )
             )
-            for line in wording.against(result):
+            for line in wording.against(result) + line_profile.pipelines(result):
                 self._indented(self._style(line), 4)
+
+    def _line_profiles(self, results: Sequence[Result]) -> None:
+        for result in results:
+            assert result.line_profile
+            self.line("")
+            title = self._style(result.title, bold=True)
+            self.line(f"{title}: {self._style(line_profile.sample(result.line_profile))}")
+            for text in line_profile.pipelines(result):
+                self._indented(self._style(text))
+            for text, is_dim in line_profile.table(result.line_profile):
+                self._indented(self._style(text, dim=is_dim))
 
     def _details(self, results: Sequence[Result]) -> None:
         for result in results:

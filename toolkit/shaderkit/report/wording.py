@@ -128,7 +128,8 @@ def outcome(result: Result) -> str:
 
 def totals(report: Report) -> str:
     counts = Counter(map(outcome, report.results))
-    parts = [f"{counts['pass']} passed", f"{counts['fail']} failed"]
+    done = "profiled" if report.command == "profile" else "passed"
+    parts = [f"{counts['pass']} {done}", f"{counts['fail']} failed"]
     extras = {"skip": "skipped", "known": "known to fail", "error": "with errors"}
     return ", ".join(
         parts + [f"{counts[key]} {word}" for key, word in extras.items() if counts[key]]

@@ -17,9 +17,11 @@ from shaderkit.files import read_text, shown
 from shaderkit.model.artifact import Artifact, EntryPoint
 from shaderkit.model.behaviour import Behaviour
 from shaderkit.model.buffer import byte_offset, is_contiguous, on_device, whole
+from shaderkit.model.counts import JobCounts
 from shaderkit.model.job import Job, Outcome, Samples
 from shaderkit.model.names import SUBGROUP_SIZE_MACRO
 from shaderkit.model.plan import Buffer, Pass, Plan
+from shaderkit.model.result import PipelineStatistics
 from shaderkit.model.source import BindKey, Constants, Revision, Source
 from shaderkit.run import fit, guards
 from shaderkit.run.binding import JobBuilder
@@ -256,6 +258,20 @@ class BackendRunner:
         self.worker.submit("measure_in_turns", jobs, artifacts, timeout)
         samples: tuple[Samples, Samples] = self.worker.collect()
         return samples
+
+    def profile(self, prepared: PreparedJob) -> JobCounts:
+        self.worker.submit("profile", prepared.job, prepared.artifacts, self.timeout * _RUNS_TIMED)
+        counts: JobCounts = self.worker.collect()
+        return counts
+
+    def statistics(self, prepared: PreparedJob) -> tuple[PipelineStatistics, ...]:
+        """Of each distinct pipeline, if the driver reports any."""
+        if not self.device.reports_statistics:
+            return ()
+        job = replace(prepared.job, memories=())
+        self.worker.submit("statistics", job, prepared.artifacts, self.timeout)
+        found: tuple[PipelineStatistics, ...] = self.worker.collect()
+        return found
 
     def is_compiled_for(self, plan: Plan) -> bool:
         return all(

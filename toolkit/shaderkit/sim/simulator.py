@@ -9,6 +9,7 @@ import numpy as np
 
 from shaderkit.errors import ToolError, UnsupportedError
 from shaderkit.model.artifact import Artifact, EntryPoint, Feature
+from shaderkit.model.counts import JobCounts
 from shaderkit.model.job import GUARD, Bytes, Device, Fault, Job, Launch, Outcome, Snapshot
 from shaderkit.model.launching import indirect_groups, relocated
 from shaderkit.model.limits import Limits
@@ -24,7 +25,8 @@ from shaderkit.sim.observe.loops import Endless, Stalled
 from shaderkit.sim.observe.matrices import InvalidPipeline
 from shaderkit.sim.observe.observer import Observations, Observer
 from shaderkit.sim.observe.registry import OBSERVERS, TRACING
-from shaderkit.sim.passes.pipeline import passes_for
+from shaderkit.sim.passes.pipeline import PROFILING, passes_for
+from shaderkit.sim.profiler import count_lines
 from shaderkit.spirv import binary
 from shaderkit.version import __version__
 
@@ -41,6 +43,7 @@ class _Options(NamedTuple):
     subgroup_size: int
     named: bool
     fused: bool
+    profiled: bool
 
 
 class Simulator:
@@ -84,8 +87,7 @@ class Simulator:
             return self._compiled(launch, job).shader
 
     def run(self, job: Job) -> Outcome:
-        reachable = next((step.reachable for step in job.steps if isinstance(step, Launch)), ())
-        job = relocated(job, lambda view: address_of(view, reachable))
+        job = _with_addresses(job)
         with np.errstate(all="ignore"):
             steps = [
                 step if isinstance(step, Snapshot) else (step, self._compiled(step, job))
@@ -98,6 +100,13 @@ class Simulator:
                 # A workgroup may wait for an earlier one, which must then have run to its end.
                 outcome = self._perform(job, steps, Observations(), one_by_one=True)
                 return replace(outcome, work=outcome.work + seen.work)
+
+    def profile(self, job: Job) -> JobCounts:
+        """Counts what each line does in a few workgroups, and looks for no faults."""
+        job = _with_addresses(job)
+        launches = (step for step in job.steps if isinstance(step, Launch))
+        with np.errstate(all="ignore"):
+            return count_lines(job, [(x, self._compiled(x, job, profiled=True)) for x in launches])
 
     def _perform(
         self, job: Job, steps: list[_Step], seen: Observations, *, one_by_one: bool
@@ -145,7 +154,7 @@ class Simulator:
             seen.trace,
         )
 
-    def _compiled(self, launch: Launch, job: Job) -> CompiledShader:
+    def _compiled(self, launch: Launch, job: Job, profiled: bool = False) -> CompiledShader:
         if (artifact := self._artifacts.get(launch.artifact)) is None:
             raise ToolError(f"the simulator holds no code for `{launch.entry}`: load it first")
         self._artifacts.move_to_end(launch.artifact)
@@ -157,6 +166,7 @@ class Simulator:
             * ("cooperative-matrix" in entry.needs),
             named,
             named and behaviour.takes("fused-products"),
+            profiled,
         )
         key = (launch.artifact, launch.entry, repr(sorted(launch.constants.items())), options)
         if key not in self._shaders:
@@ -165,6 +175,11 @@ class Simulator:
                 self._shaders.popitem(last=False)
         self._shaders.move_to_end(key)
         return self._shaders[key]
+
+
+def _with_addresses(job: Job) -> Job:
+    reachable = next((step.reachable for step in job.steps if isinstance(step, Launch)), ())
+    return relocated(job, lambda view: address_of(view, reachable))
 
 
 class _WildCounts(Exception):
@@ -190,13 +205,13 @@ def _groups(
 def _prepare(
     artifact: Artifact, entry: EntryPoint, launch: Launch, options: _Options
 ) -> CompiledShader:
-    widened, subgroup_size, named, fused = options
+    widened, subgroup_size, named, fused, profiled = options
     module = binary.read(artifact.files[entry.file])
     try:
         shader = decode(
             module, entry.symbol, launch.constants, artifact.language, widened, subgroup_size, named
         )
-        for run_pass in passes_for(named, fused):
+        for run_pass in PROFILING if profiled else passes_for(named, fused):
             run_pass(shader)
         compiled = CompiledShader(shader)
     except RecursionError:

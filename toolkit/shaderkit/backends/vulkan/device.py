@@ -7,6 +7,7 @@ import vulkan as vk
 
 from shaderkit.backends.driver import choose
 from shaderkit.backends.environments import DeviceFilter
+from shaderkit.backends.vulkan import statistics
 from shaderkit.backends.vulkan.matrices import NV2_EXTENSION, matrix_support, nv2_features
 from shaderkit.backends.vulkan.structs import Structs, ffi, text_of
 from shaderkit.errors import ToolError
@@ -21,6 +22,7 @@ _EXTENSION_FEATURES = {
     "VK_EXT_shader_atomic_float": "ShaderAtomicFloatFeaturesEXT",
     "VK_KHR_workgroup_memory_explicit_layout": "WorkgroupMemoryExplicitLayoutFeaturesKHR",
     "VK_KHR_shader_subgroup_uniform_control_flow": "ShaderSubgroupUniformControlFlowFeaturesKHR",
+    statistics.EXTENSION: "PipelineExecutablePropertiesFeaturesKHR",
 }
 _PRINTING = "VK_KHR_shader_non_semantic_info"
 """What `debugPrintfEXT` needs, before Vulkan 1.3."""
@@ -95,6 +97,7 @@ def open_device(wanted: DeviceFilter, *, robust: bool) -> OpenDevice:
         _limits(properties.limits),
         timestamps=families[family].timestampValidBits > 0 and not software,
         matrices=matrices,
+        reports_statistics=statistics.EXTENSION in _extensions(physical),
     )
     return OpenDevice(
         instance,
@@ -122,12 +125,16 @@ def _properties(structs: Structs, physical: Any) -> tuple[Any, _MoreProperties]:
     return properties.properties, _MoreProperties(subgroups, driver)
 
 
+def _extensions(physical: Any) -> set[str]:
+    offered = vk.vkEnumerateDeviceExtensionProperties(physical, None)
+    return {text_of(each.extensionName) for each in offered}
+
+
 def _create(
     structs: Structs, physical: Any, family: int, version: int, robust: bool
 ) -> tuple[Any, set[Feature], Any]:
     """The device, its features, and those of VK_NV_cooperative_matrix2 or a null pointer."""
-    offered = vk.vkEnumerateDeviceExtensionProperties(physical, None)
-    available = {text_of(each.extensionName) for each in offered}
+    available = _extensions(physical)
     extensions = sorted(_EXTENSION_FEATURES.keys() & available)
     names = ["Vulkan11Features", "Vulkan12Features", *map(_EXTENSION_FEATURES.get, extensions)]
     if version >= _VULKAN_1_3:

@@ -14,6 +14,7 @@ from shaderkit.backends.driver import Command, Copy, Dispatch
 from shaderkit.backends.environments import DeviceFilter
 from shaderkit.backends.vulkan import pipeline as pipelines
 from shaderkit.backends.vulkan.device import open_device
+from shaderkit.backends.vulkan.statistics import CAPTURE, statistics_of
 from shaderkit.backends.vulkan.structs import Structs, ffi
 from shaderkit.errors import CrashError
 from shaderkit.model.artifact import Artifact, EntryPoint
@@ -83,12 +84,22 @@ class VulkanDriver:
         self._queries = vk.vkCreateQueryPool(handle, queries[0], None)
         self._staging, self._mapped = self._create_staging(1 << 20)
 
-    def create_pipeline(self, artifact: Artifact, entry: EntryPoint, launch: Launch) -> Any:
+    def create_pipeline(
+        self, artifact: Artifact, entry: EntryPoint, launch: Launch, flags: int = 0
+    ) -> Any:
         # Vulkan can promise full subgroups only to a workgroup that is whole ones wide.
         size = self._open.full_subgroup_size
         is_whole = size is not None and entry.workgroup_size[0] % size == 0
         full = "full-subgroups" in self._assumes and entry.uses_subgroups and is_whole
-        return pipelines.create_pipeline(self._handle, artifact, entry, launch, full)
+        return pipelines.create_pipeline(self._handle, artifact, entry, launch, full, flags)
+
+    def statistics(self, artifact: Artifact, launch: Launch) -> dict[str, float]:
+        """From a pipeline of its own, since a driver may keep such a one out of its cache."""
+        entry = next(each for each in artifact.entry_points if each.name == launch.entry)
+        pipeline = self.create_pipeline(artifact, entry, launch, CAPTURE)
+        found = statistics_of(self._handle, pipeline.handle)
+        self.destroy_pipeline(pipeline)
+        return found
 
     def destroy_pipeline(self, pipeline: pipelines.Pipeline) -> None:
         pipeline.destroy(self._handle)

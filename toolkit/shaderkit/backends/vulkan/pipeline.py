@@ -39,7 +39,12 @@ def _descriptor_type(slot: Slot) -> Any:
 
 
 def create_pipeline(
-    device: Any, artifact: Artifact, entry: EntryPoint, launch: Launch, full_subgroups: bool
+    device: Any,
+    artifact: Artifact,
+    entry: EntryPoint,
+    launch: Launch,
+    full_subgroups: bool,
+    flags: int,
 ) -> Pipeline:
     structs = Structs()
     groups = max((binding.slot.group + 1 for binding in launch.bindings), default=0)
@@ -66,7 +71,7 @@ def create_pipeline(
             pName=structs.text(entry.symbol),
             pSpecializationInfo=_specialization(structs, artifact, launch),
         )
-        info = structs.new("ComputePipelineCreateInfo", stage=stage[0], layout=layout)
+        info = structs.new("ComputePipelineCreateInfo", flags=flags, stage=stage[0], layout=layout)
         (handle,) = vk.vkCreateComputePipelines(device, ffi.NULL, 1, info, None)
     except vk.VkError as error:
         if vendors := _VENDOR_EXTENSION.search(code):

@@ -1,5 +1,6 @@
 """What all the inlined calls of one entry point have in common."""
 
+from itertools import count
 from typing import Any
 
 from shaderkit.sim.decode import (
@@ -50,6 +51,7 @@ class DecodingContext:
         self.declarations = Declarations(editor, self.builder, widened)
         self.addresses = addresses.AddressTable(self.declarations, self.builder)
         self.functions = {function.id: function for function in editor.module.functions}
+        self.calls = count()
         self.prologue: list[Node] = []
         """Sets up the module-scope variables that the code uses."""
         self._pointers: dict[Id, pointers.Pointer] = {}

@@ -9,7 +9,7 @@ from shaderkit.sim.decode.builder import Tree, each, flatten, shaped
 from shaderkit.sim.decode.context import DecodingContext
 from shaderkit.sim.decode.pointers import Pointer, load
 from shaderkit.sim.ir.dtypes import BOOL, unsigned
-from shaderkit.sim.ir.lines import Line
+from shaderkit.sim.ir.lines import Line, Visit
 from shaderkit.sim.ir.nodes import (
     If,
     Jump,
@@ -32,6 +32,7 @@ _IGNORED = {"Nop", "AssumeTrueKHR", "LifetimeStart", "LifetimeStop", "SelectionM
 _ENDINGS = {"Unreachable", "Kill", "TerminateInvocation"}
 _OF_NO_LINE = {"Phi", "Undef", "Unreachable"}
 """They may run although the line that they are filed under does not."""
+_JUMPS = {"Branch", "Return"}
 
 Exits = Mapping[Id, LabeledBlock]
 """The labels at which a walk through the graph stops, with the block to jump to."""
@@ -51,7 +52,7 @@ class InlinedCall:
         self.b = context.builder
         self.declarations = context.declarations
         self.function = function
-        self.end = end
+        self.end, self.number = end, next(context.calls)
         self.caller = self.b.line if end else None
         self.blocks = {block.label: block for block in function.blocks}
         parameters = [p.id for p in function.parameters if p.op == "FunctionParameter"]
@@ -234,7 +235,9 @@ class InlinedCall:
         block = self.b.block()
         block.instructions += 1
         if inst.location and inst.op not in _OF_NO_LINE:
-            block.lines.add((inst.location.file, inst.location.line))
+            place = inst.location.file, inst.location.line
+            block.lines.add(place)
+            block.visits.add(Visit(self.number, *place, inst.op in _JUMPS))
             block.labels.add(int(self.label))
 
     def _instruction(self, inst: Instruction) -> None:

@@ -18,8 +18,9 @@ class Attendance(NamedTuple):
 
 
 class Batch:
-    def __init__(self, geometry: Geometry, capacity: int) -> None:
-        self.geometry = geometry
+    def __init__(self, geometry: Geometry, capacity: int, only: Indices | None) -> None:
+        """If `only` some workgroups run, they are counted here as if there were no others."""
+        self.geometry, self._only = geometry, only
         self.capacity = capacity
         """In workgroups."""
         self.width = capacity * geometry.group_size
@@ -29,6 +30,11 @@ class Batch:
         self.first_group, self.groups = first_group, groups
         indices = np.arange(groups * self.geometry.group_size)
         self.all = ActiveLanes(indices, None, indices)
+
+    def group_numbers(self) -> Indices:
+        """In the whole launch."""
+        places = np.arange(self.first_group, self.first_group + self.groups)
+        return places if self._only is None else self._only[places]
 
     def invocations(self, active: ActiveLanes) -> Indices:
         if not self.first_group:
@@ -63,4 +69,6 @@ class Batch:
 
     def name(self, active: ActiveLanes, flags: Value) -> str:
         """The first invocation whose flag is set."""
-        return self.geometry.name(self.invocations(active)[np.argmax(flags) % active.count])
+        size = self.geometry.group_size
+        group, place = divmod(active.indices[np.argmax(flags) % active.count], size)
+        return self.geometry.name(self.group_numbers()[group] * size + place)

@@ -52,7 +52,7 @@ BUILTINS: dict[str, Formula] = {
 def read_builtin(name: str, axis: int, dtype: Dtype, batch: Batch) -> Value:
     """For every invocation of the batch."""
     geometry = batch.geometry
-    group = np.arange(batch.first_group, batch.first_group + batch.groups)[:, None]
+    group = batch.group_numbers()[:, None]
     values = np.asarray(BUILTINS[name](geometry, group, np.arange(geometry.group_size), axis))
     first = values.flat[0]
     if not np.count_nonzero(values != first):

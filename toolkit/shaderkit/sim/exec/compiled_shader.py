@@ -11,6 +11,7 @@ from shaderkit.sim.exec.handlers import link
 from shaderkit.sim.exec.machine import Handlers, Machine
 from shaderkit.sim.exec.memory import Region
 from shaderkit.sim.exec.sensitivity import sensitivity
+from shaderkit.sim.exec.values import Indices
 from shaderkit.sim.ir.nodes import Shader, steps_in
 from shaderkit.sim.ir.operations import ArrayLength, Declare, MemoryOperation
 from shaderkit.sim.ir.types import Variable
@@ -20,12 +21,12 @@ class CompiledShader:
     def __init__(self, shader: Shader) -> None:
         self.shader = shader
         self._run = runner(shader.body)
-        self._uses: dict[Variable, list[MemoryOperation]] = {}
+        self.uses: dict[Variable, list[MemoryOperation]] = {}
         for step in steps_in(shader.body):
             if isinstance(step.op, MemoryOperation):
-                self._uses.setdefault(step.op.access.variable, []).append(step.op)
+                self.uses.setdefault(step.op.access.variable, []).append(step.op)
             elif isinstance(step.op, Declare | ArrayLength):
-                self._uses.setdefault(step.op.variable, [])
+                self.uses.setdefault(step.op.variable, [])
         self.sensitive_to = sensitivity(shader)
 
     def launch(
@@ -35,10 +36,12 @@ class CompiledShader:
         behaviour: Behaviour,
         subscribers: Iterable[Callable[[Machine], None]],
         one_by_one: bool,
+        only: Indices | None = None,
     ) -> None:
+        """`only`: the numbers of the workgroups to run, if not all."""
         freedoms = self.sensitive_to.intersection(behaviour.freedoms or ())
         behaviour = Behaviour(behaviour.subgroup_size, freedoms)
-        machine = Machine(self.shader, self._uses, launch, buffers, behaviour, one_by_one)
+        machine = Machine(self.shader, self.uses, launch, buffers, behaviour, one_by_one, only)
         machine.handlers = Handlers(partial(link, machine))
         for subscribe in subscribers:
             subscribe(machine)

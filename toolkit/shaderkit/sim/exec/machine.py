@@ -18,6 +18,7 @@ from shaderkit.sim.exec.events import Events
 from shaderkit.sim.exec.geometry import Geometry
 from shaderkit.sim.exec.lanes import ActiveLanes
 from shaderkit.sim.exec.memory import LaunchMemory, Region, Uses
+from shaderkit.sim.exec.values import Indices
 from shaderkit.sim.ir.nodes import LabeledBlock, Shader, Step
 
 DEFAULT_SUBGROUP_SIZE = 32
@@ -52,6 +53,7 @@ class Machine:
         buffers: Sequence[Region],
         behaviour: Behaviour,
         one_by_one: bool,
+        only: Indices | None,
     ) -> None:
         """With `one_by_one`, each workgroup ends before the next starts."""
         self.shader, self.launch, self.one_by_one = shader, launch, one_by_one
@@ -68,8 +70,10 @@ class Machine:
             behaviour.takes("nvidia-matrix-layout"),
         )
         batches = _REORDERED_BATCHES if self.freedoms & _WORKGROUP_ORDERS else 1
-        capacity = 1 if one_by_one else _capacity(self.geometry, uses, batches)
-        self.batch = Batch(self.geometry, capacity)
+        self.workgroups = prod(launch.groups) if only is None else len(only)
+        """How many run."""
+        capacity = 1 if one_by_one else _capacity(self.geometry, uses, self.workgroups, batches)
+        self.batch = Batch(self.geometry, capacity, only)
         self.memory = LaunchMemory(uses, launch, buffers, self.batch)
         self.events = Events()
         self.waiting: dict[LabeledBlock, tuple[ActiveLanes, list[int], list[ActiveLanes]]] = {}
@@ -94,7 +98,7 @@ class Machine:
             self.speculating = before
 
 
-def _capacity(geometry: Geometry, uses: Uses, batches: int) -> int:
+def _capacity(geometry: Geometry, uses: Uses, total: int, batches: int) -> int:
     """How many workgroups run at once, such that the batches are even."""
     size = geometry.group_size
     if not 0 < size <= _MOST_GROUP_SIZE:
@@ -103,6 +107,5 @@ def _capacity(geometry: Geometry, uses: Uses, batches: int) -> int:
     needed = sum(variable.type.size * copies.get(variable.space, 0) for variable in uses)
     if needed > _MOST_GROUP_BYTES:
         raise UnsupportedError(f"the simulator cannot hold {needed:,} bytes for each workgroup")
-    total = prod(geometry.groups)
     most = max(1, min(BATCH_LANES // size, _BATCH_BYTES // (needed + 1)))
     return -(-total // max(batches, -(-total // most))) if total else 1

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from shaderkit.model.job import Bytes, Launch, Role
+from shaderkit.model.job import Bytes, Launch, Role, View
 from shaderkit.sim.exec.batch import Batch
 from shaderkit.sim.ir.dtypes import Dtype
 from shaderkit.sim.ir.operations import MemoryOperation
@@ -85,12 +85,19 @@ class LaunchMemory:
         return any(operation.writes for operation in self.accesses[region])
 
 
-def _bound(variable: Variable, launch: Launch, buffers: Sequence[Region]) -> list[BoundRange]:
+def views_of(variable: Variable, launch: Launch) -> Sequence[View] | None:
+    """`None` if it lies in no buffer."""
     if variable.addressed:
-        return [BoundRange(buffers[v.memory], v.size, v.offset) for v in launch.reachable]
+        return launch.reachable
     for binding in launch.bindings if variable.binding else ():
         slot = binding.slot
         if slot.kind != "push" and (slot.group, slot.binding) == variable.binding:
-            return [BoundRange(buffers[v.memory], v.size, v.offset) for v in binding.views]
+            return binding.views
+    return None
+
+
+def _bound(variable: Variable, launch: Launch, buffers: Sequence[Region]) -> list[BoundRange]:
+    if (views := views_of(variable, launch)) is not None:
+        return [BoundRange(buffers[v.memory], v.size, v.offset) for v in views]
     data = launch.push if variable.space == "push" else variable.contents
     return [BoundRange(Region(np.frombuffer(data, np.uint8)), len(data))]

@@ -1,7 +1,6 @@
 """The order in which a launch's workgroups run: a batch at a time, and some of them late."""
 
 from collections.abc import Callable
-from math import prod
 
 import numpy as np
 
@@ -15,7 +14,7 @@ Body = Callable[[ActiveLanes], object]
 
 
 def run_workgroups(machine: Machine, body: Body) -> None:
-    batch, total = machine.batch, prod(machine.launch.groups)
+    batch, total = machine.batch, machine.workgroups
     firsts = list(range(0, total, batch.capacity))
     if not machine.one_by_one and "shuffled-workgroups" in machine.freedoms:
         machine.rng.shuffle(firsts)

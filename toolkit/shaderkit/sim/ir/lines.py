@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from pathlib import PurePath
+from typing import NamedTuple
 
 from shaderkit.spirv.module import Location
 
@@ -17,3 +18,12 @@ class Line(Location):
             lines.append(f"{PurePath(caller.file).name}:{caller.line}")
             caller = caller.caller
         return " from ".join(lines)
+
+
+class Visit(NamedTuple):
+    """Code of one line, in one inlined call of its function."""
+
+    call: int
+    file: str
+    line: int
+    is_jump: bool

@@ -10,7 +10,7 @@ from typing import Any
 
 from shaderkit.model.source import Language
 from shaderkit.sim.ir.dtypes import Dtype
-from shaderkit.sim.ir.lines import Line
+from shaderkit.sim.ir.lines import Line, Visit
 from shaderkit.sim.ir.operations import Operation
 
 COPY = "Copy"
@@ -57,6 +57,7 @@ class BasicBlock:
     """How many SPIR-V instructions it stands for."""
     lines: set[tuple[str, int]] = field(default_factory=set)
     """Those instructions' files and lines."""
+    visits: set[Visit] = field(default_factory=set)
     labels: set[int] = field(default_factory=set)
     """Of the SPIR-V blocks that hold them."""
     live: frozenset[int] = frozenset()

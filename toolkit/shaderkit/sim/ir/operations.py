@@ -52,6 +52,9 @@ class MemoryPath:
     """Through a device address: what it is declared to be a multiple of, and at which offset."""
     length: int = 0
     """Where a cooperative matrix starts at each offset: the elements that an invocation holds."""
+    footprint: tuple[tuple[int, int], ...] = ()
+    """In code that is to be profiled: the offset and size of each scalar that the source asks for.
+    Only the first step of an access to a buffer or to workgroup memory has them."""
 
     @property
     def is_matrix_element(self) -> bool:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from shaderkit.sim.ir.nodes import Shader
 from shaderkit.sim.passes.atomic_idioms import mark_atomic_idioms
 from shaderkit.sim.passes.contraction import mark_contractions
+from shaderkit.sim.passes.footprints import drop_undefined_checks, mark_footprints
 from shaderkit.sim.passes.hoisting import hoist_invariants
 from shaderkit.sim.passes.liveness import remove_dead_code
 from shaderkit.sim.passes.naming import name_stores
@@ -25,6 +26,7 @@ PASSES: tuple[Callable[[Shader], None], ...] = (
     mark_atomic_idioms,
     mark_selections,
 )
+PROFILING = (mark_footprints, drop_undefined_checks, *PASSES)
 
 
 def passes_for(named: bool, fused: bool) -> list[Callable[[Shader], None]]:

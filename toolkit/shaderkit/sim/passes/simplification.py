@@ -39,6 +39,7 @@ def _simplify(body: list[Node], ends: frozenset[LabeledBlock | None]) -> list[No
                 last.steps += new.steps
                 last.instructions += new.instructions
                 last.lines |= new.lines
+                last.visits |= new.visits
                 last.labels |= new.labels
             else:
                 simple.append(new)

@@ -1,0 +1,1 @@
+"""What `profile` counts on each line."""
