@@ -209,7 +209,14 @@ def _prepare(
     module = binary.read(artifact.files[entry.file])
     try:
         shader = decode(
-            module, entry.symbol, launch.constants, artifact.language, widened, subgroup_size, named
+            module,
+            entry.symbol,
+            launch.constants,
+            artifact.language,
+            widened,
+            subgroup_size,
+            named,
+            profiled,
         )
         for run_pass in PROFILING if profiled else passes_for(named, fused):
             run_pass(shader)

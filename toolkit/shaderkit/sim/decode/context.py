@@ -14,6 +14,7 @@ from shaderkit.sim.decode import (
     matrices,
     pointers,
     subgroups,
+    swizzles,
     undefined,
 )
 from shaderkit.sim.decode.builder import Builder, Decoder, Tree, shaped
@@ -45,12 +46,13 @@ _DECODERS: dict[str, Decoder] = {
 
 
 class DecodingContext:
-    def __init__(self, editor: Editor, widened: bool, named: bool) -> None:
+    def __init__(self, editor: Editor, widened: bool, named: bool, profiled: bool) -> None:
         self.editor, self.named = editor, named
         self.builder = Builder()
         self.declarations = Declarations(editor, self.builder, widened)
         self.addresses = addresses.AddressTable(self.declarations, self.builder)
         self.functions = {function.id: function for function in editor.module.functions}
+        self.swizzled = swizzles.swizzled_loads(editor.module) if profiled else {}
         self.calls = count()
         self.prologue: list[Node] = []
         """Sets up the module-scope variables that the code uses."""

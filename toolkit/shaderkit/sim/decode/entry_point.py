@@ -19,6 +19,7 @@ def decode(
     widened: bool,
     subgroup_size: int,
     named: bool = False,
+    profiled: bool = False,
 ) -> Shader:
     """`constants` are by their SpecId. With `widened`, float16 is held in 32 bits.
 
@@ -26,7 +27,7 @@ def decode(
     keep their names, and `printf` is kept.
     """
     editor = Editor(module, {int(key): value for key, value in constants.items()})
-    context = DecodingContext(editor, widened, named)
+    context = DecodingContext(editor, widened, named, profiled)
     entries = (i.args[1] for i in module.entry_points if i.args[0:3:2] == ["GLCompute", symbol])
     if (entry := next(entries, None)) is None:
         raise context.builder.unsupported(f"`{symbol}`, which is no compute entry point")

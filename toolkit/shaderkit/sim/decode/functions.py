@@ -8,6 +8,7 @@ from shaderkit.sim.decode.addresses import CHAINS
 from shaderkit.sim.decode.builder import Tree, each, flatten, shaped
 from shaderkit.sim.decode.context import DecodingContext
 from shaderkit.sim.decode.pointers import Pointer, load
+from shaderkit.sim.decode.swizzles import left_out
 from shaderkit.sim.ir.dtypes import BOOL, unsigned
 from shaderkit.sim.ir.lines import Line, Visit
 from shaderkit.sim.ir.nodes import (
@@ -252,6 +253,8 @@ class InlinedCall:
             return
         self._count(inst)
         self.values[inst.id] = self._evaluate(inst)
+        if parts := self.context.swizzled.get(inst.id):
+            self.b.shader.swizzled_away |= left_out(self.values[inst.id], parts)
         if self.context.named:
             self._name(inst)
 
