@@ -29,6 +29,8 @@ void main(uint i : SV_GroupIndex) {
     sum += length(fours[i].zw);  // sectors=1/2
     sum += fours[i].y;  // sectors=1/4
     sum += fixed[i].id;  // sectors=4/32
+    float speed = fixed[i].speed.y;  // sectors=4/32
+    sum += speed;
     particles[i] = fixed[i];  // sectors=1
     uint j = 63 - i;
     sum += pairs[j].a + pairs[j].b;  // banks=2

@@ -10,7 +10,7 @@ from shaderkit.bench.ceilings import Ceilings, measure_ceilings
 from shaderkit.errors import CrashError, Discard, HangError, SpecError, ToolError, UnsupportedError
 from shaderkit.model.behaviour import Behaviour
 from shaderkit.model.job import Samples
-from shaderkit.model.result import Finding, Result, Timing
+from shaderkit.model.result import Finding, PipelineStatistics, Result, Timing
 from shaderkit.model.source import Revision
 from shaderkit.spec.kernel import Kernel, Variant
 from shaderkit.validate.cases import replay
@@ -77,6 +77,7 @@ class Benchmark:
     ) -> Result:
         variant, runner, timing = results.variant, results.runner, Timing(label)
         now = then = None
+        pipelines: tuple[PipelineStatistics, ...] = ()
         case = CaseId(variant.kernel.bench[label], _SEED)
         self._on_progress(f"{variant.title} {label} on {runner.name}")
         findings: list[Finding] = []
@@ -97,10 +98,12 @@ class Benchmark:
                         if revision:
                             now, then = measure_in_turns(oracle, run, revision)
                         timing = self._timing(run, now or runner.measure(run.prepared), label)
+                        pipelines = runner.statistics(run.prepared)
                     except (CrashError, HangError) as error:
                         findings = list(from_error(error, runner.first_source).values())
         named = [replay.with_case(each, variant, case, runner.name) for each in findings]
         result = replace(results.result(named, "every expected output is empty"), timing=timing)
+        result = replace(result, pipelines=pipelines)
         if revision and now and then and timing.median_us:
             return compared(result, oracle.plan, now, then, revision.ref)
         return result
