@@ -38,6 +38,11 @@ class LocatedError(ShaderkitError):
 class CompileError(LocatedError):
     """A compiler rejected the source. The message starts with the tool's name."""
 
+    @property
+    def is_error_directive(self) -> bool:
+        """Whether the source itself refuses these macros."""
+        return "#error" in self.message
+
 
 class MissingMacrosError(CompileError):
     """The source expects macros from its host. The message lists them all."""

@@ -5,10 +5,10 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 
 from shaderkit.compile.artifacts import build
+from shaderkit.compile.mentions import words
 from shaderkit.compile.request import EXPRESSIBLE, MACROS
-from shaderkit.compile.staging import dependencies
 from shaderkit.errors import CompileError, LocatedError, UnsupportedError
-from shaderkit.files import read_text, shown
+from shaderkit.files import shown
 from shaderkit.model.artifact import Artifact, EntryPoint, Feature, Target
 from shaderkit.model.result import Finding, FindingKind
 from shaderkit.model.source import BindKey, Constants, Scalar, Source
@@ -31,22 +31,17 @@ class ProfileFit:
 
 def macros_off(source: Source, profile: Profile) -> dict[str, Scalar]:
     """`SK_SUBGROUPS` and its kin, where the source tests for a feature that the profile lacks."""
-    paths = (p for p in dependencies(source) if p.is_file() and p.suffix.lower() != ".spv")
-    text = " ".join([*map(read_text, paths), f"{source.preamble} {list(source.defines.values())}"])
+    named = set() if source.path.suffix.lower() == ".spv" else words(source)
     offered = _offered(profile)
     return {
         macro: 0
         for macro, feature in MACROS.items()
-        if feature not in offered and macro in text and macro not in source.defines
+        if feature not in offered and macro in named and macro not in source.defines
     }
 
 
 def with_macros(source: Source, macros: Mapping[str, Scalar]) -> Source:
     return replace(source, defines={**macros, **source.defines})
-
-
-def refuses_its_macros(error: CompileError) -> bool:
-    return "#error" in error.message
 
 
 def common_features(profiles: Iterable[Profile]) -> dict[Target, frozenset[Feature]]:
@@ -98,7 +93,7 @@ def fit_to(
         if not is_as_it_is or macros_off(source, profile):
             artifact = built(source, _TARGETS[profile.api][0], _offered(profile))
     except LocatedError as error:
-        is_limit = not isinstance(error, CompileError) or refuses_its_macros(error)
+        is_limit = not isinstance(error, CompileError) or error.is_error_directive
         line = error.line or next((entry.line for entry in own), None)
         file = error.file if error.line else None
         refusal = finding("limit" if is_limit else "compile", _refusal(profile, error), line, file)

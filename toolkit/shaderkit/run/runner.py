@@ -217,7 +217,7 @@ class BackendRunner:
         except (UnsupportedError, SpecError):
             return False
         except CompileError as error:
-            return "#error" not in error.message  # which says that there is no such path
+            return not error.is_error_directive  # which says that there is no such path
         if refusal:
             self.warnings[f"only its plain path ran, with {_MATRIX_MACRO} 0: {refusal}"] = None
         return True

@@ -13,10 +13,10 @@ from shaderkit.model.counts import JobCounts
 from shaderkit.model.job import GUARD, Bytes, Device, Fault, Job, Launch, Outcome, Snapshot
 from shaderkit.model.launching import indirect_groups, relocated
 from shaderkit.model.limits import Limits
+from shaderkit.model.names import USUAL_SUBGROUP_SIZE
 from shaderkit.sim.decode.entry_point import decode
 from shaderkit.sim.exec.addresses import address_of
 from shaderkit.sim.exec.compiled_shader import CompiledShader
-from shaderkit.sim.exec.machine import DEFAULT_SUBGROUP_SIZE
 from shaderkit.sim.exec.memory import Region
 from shaderkit.sim.ir.nodes import Shader
 from shaderkit.sim.observe.cost import OutOfWork
@@ -162,7 +162,7 @@ class Simulator:
         behaviour, named = job.behaviour, bool(job.trace and job.trace.watches is not None)
         options = _Options(
             behaviour.takes("widened-float16") and (entry.adds_in_f16 or entry.rounds_to_f16),
-            (behaviour.subgroup_size or DEFAULT_SUBGROUP_SIZE)
+            (behaviour.subgroup_size or USUAL_SUBGROUP_SIZE)
             * ("cooperative-matrix" in entry.needs),
             named,
             named and behaviour.takes("fused-products"),

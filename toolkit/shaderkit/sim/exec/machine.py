@@ -12,6 +12,7 @@ import numpy as np
 from shaderkit.errors import UnsupportedError
 from shaderkit.model.behaviour import Behaviour
 from shaderkit.model.job import Launch
+from shaderkit.model.names import USUAL_SUBGROUP_SIZE
 from shaderkit.sim.exec.batch import Batch
 from shaderkit.sim.exec.codegen import Handler
 from shaderkit.sim.exec.events import Events
@@ -21,7 +22,6 @@ from shaderkit.sim.exec.memory import LaunchMemory, Region, Uses
 from shaderkit.sim.exec.values import Indices
 from shaderkit.sim.ir.nodes import LabeledBlock, Shader, Step
 
-DEFAULT_SUBGROUP_SIZE = 32
 BATCH_LANES = 1 << 14
 """Wider registers fall out of the cache."""
 _BATCH_BYTES = 1 << 24
@@ -58,7 +58,7 @@ class Machine:
         """With `one_by_one`, each workgroup ends before the next starts."""
         self.shader, self.launch, self.one_by_one = shader, launch, one_by_one
         self.freedoms = behaviour.freedoms or frozenset()
-        reported = behaviour.subgroup_size or DEFAULT_SUBGROUP_SIZE
+        reported = behaviour.subgroup_size or USUAL_SUBGROUP_SIZE
         size = max(reported // 2, 4) if behaviour.takes("partial-subgroups") else reported
         by_columns = behaviour.takes("column-lanes")
         self.geometry = Geometry(

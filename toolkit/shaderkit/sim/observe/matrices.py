@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from math import gcd
 
 import numpy as np
@@ -91,7 +92,7 @@ class MatrixChecker(Observer):
                     f"{value[place]}, and the first of its subgroup gives "
                     f"{take(subgroups.first(value), place)}; it must be the same for all of them"
                 )
-                self.faults.add("undefined", site, message.format)
+                self.faults.add("undefined", site, partial(str, message))
                 return False
         return True
 

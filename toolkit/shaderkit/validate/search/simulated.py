@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from shaderkit import compile as compiler
-from shaderkit.compile.breaches import macros_off, refuses_its_macros, with_macros
+from shaderkit.compile.breaches import macros_off, with_macros
 from shaderkit.errors import CompileError, ShaderkitError
 from shaderkit.model.artifact import SUBGROUP_FEATURES, Feature
 from shaderkit.model.behaviour import RULED_OUT_BY, Freedom
@@ -69,7 +69,7 @@ def _subgroup_features(sources: Mapping[str, Source], profile: Profile) -> set[F
     try:
         artifacts = [compiler.build(source, "sim", entries=()) for source in sources.values()]
     except ShaderkitError as error:  # the search reports any other, if its passes meet it too
-        refused = isinstance(error, CompileError) and refuses_its_macros(error)
+        refused = isinstance(error, CompileError) and error.is_error_directive
         return None if refused else set(SUBGROUP_FEATURES & profile.features)
     entries = (entry for each in artifacts for entry in each.entry_points)
     return {feature for entry in entries for feature in entry.needs & SUBGROUP_FEATURES}
