@@ -116,6 +116,8 @@ class Project:
         )
         if gives_report and "--json" not in arguments:
             arguments[1:1] = ["--json", str(path)]
+        if arguments[0] in ("validate", "mutate") and "-j" not in arguments:
+            arguments[1:1] = ["-j", "1"]  # the tests themselves keep the cores busy
         done = subprocess.run(
             [*COMMAND, *arguments],
             cwd=self.root,

@@ -41,12 +41,13 @@ def wait_for_line(process, text):
 
 def busy_worker(process, backend):
     """The backend's worker, once it has spun for a while."""
-    children = psutil.Process(process.pid).children()
-    worker = next(child for child in children if backend in child.cmdline())
-    before = worker.cpu_times().user
-    while worker.cpu_times().user < before + 1.5:
+    children = psutil.Process(process.pid).children(recursive=True)
+    before = {child: child.cpu_times().user for child in children if backend in child.cmdline()}
+    while True:
+        for worker, seconds in before.items():
+            if worker.cpu_times().user > seconds + 1.5:
+                return worker
         time.sleep(0.05)
-    return worker
 
 
 def test_an_endless_loop_is_a_timeout_and_the_rest_still_run(project):
@@ -64,7 +65,7 @@ def test_a_worker_that_dies_is_a_crash_and_the_rest_still_run(project, death):
     project.kernel("a_fine")
     project.kernel("b_dies", ENDLESS)
     project.kernel("c_fine")
-    with start(project, "-b", "vulkan", "--cases", "1", "--shape", "n=1") as process:
+    with start(project, "-b", "vulkan", "--cases", "1", "--shape", "n=1", "-j", "1") as process:
         wait_for_line(process, "a_fine")
         busy_worker(process, "vulkan").send_signal(death)
         process.communicate()
@@ -90,11 +91,13 @@ def test_a_frozen_worker_is_a_timeout_even_in_the_middle_of_a_large_message(proj
         assert_gone([worker])
 
 
-@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
-def test_a_stopped_run_leaves_no_process_and_keeps_what_finished(project, stop):
+@pytest.mark.parametrize(
+    ("stop", "jobs"), [(signal.SIGINT, "2"), (signal.SIGTERM, "1"), (signal.SIGKILL, "2")]
+)
+def test_a_stopped_run_leaves_no_process_and_keeps_what_finished(project, stop, jobs):
     project.kernel("a_fine")
     project.kernel("b_endless", ENDLESS)
-    with start(project, "-b", "opengl", "--cases", "2", "--timeout", "500") as process:
+    with start(project, "-b", "opengl", "--cases", "2", "--timeout", "500", "-j", jobs) as process:
         wait_for_line(process, "a_fine")
         busy_worker(process, "opengl")
         family = psutil.Process(process.pid).children(recursive=True)

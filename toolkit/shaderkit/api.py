@@ -13,6 +13,8 @@ from numpy.typing import NDArray
 
 from shaderkit import compile as compiler
 from shaderkit.backends.pool import Pool
+from shaderkit.commands.jobs.scheduler import Scheduler
+from shaderkit.commands.searches import validate_all
 from shaderkit.commands.selection import choose_backends
 from shaderkit.errors import Discard, LocatedError, SpecError, UsageError
 from shaderkit.files import shown
@@ -32,7 +34,6 @@ from shaderkit.spec.case import Case, recorded
 from shaderkit.spec.discovery import collect
 from shaderkit.spec.registration import PathText
 from shaderkit.validate.check.limits import over_limit
-from shaderkit.validate.search.siblings import validate_siblings
 from shaderkit.validate.search.variant import SearchOptions, run_seed
 
 _ONE_AT_A_TIME = threading.RLock()
@@ -153,11 +154,7 @@ def validate_kernel(
         chosen, _ = choose_backends(pool, requested)
         if not any(kernel.is_meant_for(backend) for kernel in kernels for backend in chosen):
             raise UsageError(f"no kernel of {shown(Path(spec))} is meant for {', '.join(chosen)}")
-        return [
-            result
-            for kernel in kernels
-            for results in validate_siblings(
-                [(v, options) for v in kernel.variants()], chosen, pool
-            )
-            for result in results
-        ]
+        work = [(variant, options) for kernel in kernels for variant in kernel.variants()]
+        # In this process: the caller's specs may rely on its state.
+        with Scheduler(1, pool) as scheduler:
+            return [each for results in validate_all(work, chosen, scheduler) for each in results]

@@ -52,9 +52,9 @@ class Pool:
                 missing[worker.backend.name] = str(error)
         return present, missing
 
-    def devices(self) -> list["Device"]:
-        """Those that `partition` has found."""
-        return [device for _, device in self._found.values()]
+    def devices(self) -> dict[str, "Device"]:
+        """Those that `partition` has found, by backend."""
+        return {name: device for name, (_, device) in self._found.items()}
 
     def close(self) -> None:
         """A worker that is used after this starts again."""

@@ -40,6 +40,7 @@ def _report_files(given: dict[str, Any]) -> dict[str, Path | None]:
 @options.against
 @click.option("--changed", metavar="GIT_REF", help="Only kernels touched since GIT_REF.")
 @click.option("--shard", metavar="I/N", callback=options.shard, help="The Ith of N parts.")
+@options.jobs
 @options.reports("json", "junit", "sarif", "html", "lcov")
 def validate(device: str | None, seed: int | None, backends: Sequence[str], **given: Any) -> None:
     """Check kernels against their references on every backend.
@@ -212,6 +213,7 @@ def bench(device: str | None, **given: Any) -> None:
     help="The most to try for each kernel; a sample where there are more. Default: 100.",
 )
 @options.seed
+@options.jobs
 @options.reports("json", "html")
 def mutate(seed: int | None, **given: Any) -> None:
     """Plant small faults, and list those that the spec misses.

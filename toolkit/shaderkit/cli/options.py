@@ -1,5 +1,6 @@
 """Arguments that several commands take."""
 
+import os
 import re
 from collections.abc import Callable
 from pathlib import Path
@@ -16,6 +17,13 @@ FILE = click.Path(dir_okay=False, path_type=Path)
 def _positive(context: click.Context, option: click.Parameter, value: float | None) -> Any:
     if value is not None and not value > 0:
         raise click.BadParameter(f"{value} is not above 0")
+    return value
+
+
+def _one_thread_a_job(context: click.Context, option: click.Parameter, value: int | None) -> Any:
+    """Before numpy loads, and for any -j: how a BLAS rounds depends on its number of threads."""
+    for library in ("OMP_NUM", "OPENBLAS_NUM", "MKL_NUM", "VECLIB_MAXIMUM"):
+        os.environ.setdefault(f"{library}_THREADS", "1")
     return value
 
 
@@ -59,6 +67,7 @@ jobs = click.option(
     "-j",
     "jobs",
     type=click.IntRange(min=1),
+    callback=_one_thread_a_job,
     metavar="N",
     help="How many to run side by side. Default: the cores, as far as memory allows.",
 )

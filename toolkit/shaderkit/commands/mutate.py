@@ -1,14 +1,20 @@
 """`shaderkit mutate`."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
+from itertools import chain
 from pathlib import Path
 
 from shaderkit import compile as compiler
 from shaderkit.backends.pool import Pool
 from shaderkit.commands import selection
-from shaderkit.commands.progress import Listener, ReportBuilder, status_of
+from shaderkit.commands.jobs.kernels import KernelHandle
+from shaderkit.commands.jobs.messages import Status
+from shaderkit.commands.jobs.scheduler import Scheduler, Task
+from shaderkit.commands.progress import Listener, ReportBuilder
 from shaderkit.gate import known
+from shaderkit.model.names import SIMULATOR
 from shaderkit.model.result import Finding, Report, Result
 from shaderkit.mutate.analysis import mutation_test
 from shaderkit.settings import Settings
@@ -21,6 +27,21 @@ class MutateArguments:
     seed: int
     mutants: int
     keywords: Sequence[str] = ()
+    jobs: int | None = None
+
+
+def _mutated(
+    arguments: MutateArguments, settings: Settings, handle: KernelHandle, pool: Pool, status: Status
+) -> list[Result]:
+    def reason_for(result: Result, finding: Finding) -> str | None:
+        return known.reason_for(finding, result, replace(settings, profiles=()))
+
+    options = SearchOptions(arguments.seed, settings.cases, settings.timeout, on_progress=status)
+    return [mutation_test(handle.kernel(), pool, options, arguments.mutants, reason_for)]
+
+
+def _broken(kernel: str, reason: str) -> list[Result]:
+    return [Result(kernel, "error", backend=SIMULATOR, reason=reason)]
 
 
 def mutate(arguments: MutateArguments, settings: Settings, listener: Listener) -> Report:
@@ -28,20 +49,14 @@ def mutate(arguments: MutateArguments, settings: Settings, listener: Listener) -
     found = selection.find_kernels(arguments.paths, arguments.keywords, settings)
     listener.begin(len(found.kernels) + len(found.broken), arguments.seed, {})
 
-    def reason_for(result: Result, finding: Finding) -> str | None:
-        return known.reason_for(finding, result, replace(settings, profiles=()))
-
-    def steps(pool: Pool) -> Iterator[list[Result]]:
-        yield from selection.broken_specs(found)
-        for kernel in found.kernels:
-            show = status_of(kernel.name, listener)
-            options = SearchOptions(
-                arguments.seed, settings.cases, settings.timeout, on_progress=show
-            )
-            yield [mutation_test(kernel, pool, options, arguments.mutants, reason_for)]
-
-    with Pool() as pool:
-        builder.gather(steps(pool))
+    paths = selection.paths_or_default(arguments.paths, settings)
+    run = partial(_mutated, arguments, settings)
+    tasks = [
+        Task(run, KernelHandle(kernel, paths), kernel.name, partial(_broken, kernel.name))
+        for kernel in found.kernels
+    ]
+    with Pool() as pool, Scheduler(arguments.jobs, pool, listener) as scheduler:
+        builder.gather(chain(selection.broken_specs(found), scheduler.map(tasks)))
     mutations = [result.mutation for result in builder.results if result.mutation]
     killed = sum(each.killed for each in mutations)
     if total := sum(each.total for each in mutations):

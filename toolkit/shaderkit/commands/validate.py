@@ -1,6 +1,5 @@
 """`shaderkit validate`."""
 
-import itertools
 import json
 import zlib
 from collections.abc import Iterator, Sequence
@@ -10,7 +9,9 @@ from pathlib import Path
 from shaderkit import compile as compiler
 from shaderkit.backends.pool import Pool
 from shaderkit.commands import selection
-from shaderkit.commands.progress import Listener, ReportBuilder, status_of
+from shaderkit.commands.jobs.scheduler import Scheduler
+from shaderkit.commands.progress import Listener, ReportBuilder
+from shaderkit.commands.searches import validate_all
 from shaderkit.commands.shape_option import fits_no_kernel, given_shapes
 from shaderkit.errors import UsageError
 from shaderkit.gate import changed, git, known, revision, verdict
@@ -22,7 +23,6 @@ from shaderkit.spec.kernel import Kernel, Variant
 from shaderkit.validate.cases import replay
 from shaderkit.validate.cases.saved import SavedFailures
 from shaderkit.validate.cases.shapes import Shapes
-from shaderkit.validate.search.siblings import validate_siblings
 from shaderkit.validate.search.variant import SearchOptions
 
 
@@ -41,6 +41,7 @@ class ValidateArguments:
     shard: tuple[int, int] | None = None
     against: str | None = None
     fail_fast: bool = False
+    jobs: int | None = None
 
 
 def validate(
@@ -51,20 +52,17 @@ def validate(
     selected = _touched(found.kernels, arguments, settings, builder)
     kernels = _share(selected, arguments.shard, builder)
 
-    def steps() -> Iterator[list[Result]]:
+    def steps(scheduler: Scheduler) -> Iterator[list[Result]]:
         yield from selection.broken_specs(found)
-        # Siblings only share failures, and none of their results is known until all are.
-        groups = itertools.groupby(work, lambda w: w[0] if arguments.fail_fast else w[0].kernel)
-        for _, group in groups:
-            siblings = [(v, replace(o, on_progress=status_of(v.title, listener))) for v, o in group]
-            for results in validate_siblings(siblings, backends, pool):
-                judged = (known.with_known_failures(r, settings) for r in results)
-                yield [_uncompared(r, absent.get(r.kernel)) for r in judged]
+        paths = selection.paths_or_default(arguments.paths, settings)
+        for results in validate_all(work, backends, scheduler, paths, arguments.fail_fast):
+            judged = (known.with_known_failures(r, settings) for r in results)
+            yield [_uncompared(r, absent.get(r.kernel)) for r in judged]
 
     with revision.checked_out(kernels, arguments.against) as earlier:
         kernels, absent = _with_earlier(kernels, earlier)
         work = _work(kernels, arguments, settings, must_match=not found.broken)
-        for variant, options in work[:1]:
+        for variant, options in work if len(work) == 1 else ():
             Shapes(variant, options.seed, options.cases).draw_ahead(options.cases)
         backends, missing = (
             selection.choose_backends(pool, arguments.backends) if work else ([], {})
@@ -72,7 +70,9 @@ def validate(
         count = len(work) + len(found.broken)
         listener.begin(count, arguments.seed, selection.describe_devices(pool, backends))
         builder.notes += missing.values()
-        builder.gather(_until_failure(steps(), count, builder) if arguments.fail_fast else steps())
+        with Scheduler(arguments.jobs, pool, listener) as scheduler:
+            each = steps(scheduler)
+            builder.gather(_until_failure(each, count, builder) if arguments.fail_fast else each)
     # A new kernel must not fail a run that compares others.
     old = [result for result in builder.results if result.kernel not in absent]
     builder.problems += verdict.never_ran(old or builder.results)

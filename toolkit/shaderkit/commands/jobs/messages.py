@@ -14,7 +14,6 @@ Status = Callable[[str], None]
 class Assignment:
     function: Callable[[Any, Pool, Status], Any]
     item: Any
-    pool: Pool
     is_shared: bool
     """Whether other tasks may run meanwhile."""
 

@@ -10,6 +10,7 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 
+from shaderkit.backends.pool import Pool
 from shaderkit.commands.jobs.messages import Assignment, Completion
 from shaderkit.toolchain.children import Child, ending
 
@@ -19,7 +20,8 @@ _GRACE_SECONDS = 0.4
 class JobProcess:
     """A new interpreter, which imports nothing of the calling program."""
 
-    def __init__(self) -> None:
+    def __init__(self, pool: Pool) -> None:
+        self._unsent = pickle.dumps(pool)
         threshold = str(gc.get_threshold()[0])
         self._child = Child(
             [sys.executable, "-P", "-m", "shaderkit.commands.jobs.serve", threshold],
@@ -30,7 +32,7 @@ class JobProcess:
 
     def begin(self, assignment: Assignment, tell: Callable[[str | Completion], None]) -> None:
         """Another thread then tells each status, and at last the completion."""
-        request = pickle.dumps(assignment)
+        request, self._unsent = self._unsent + pickle.dumps(assignment), b""
         threading.Thread(target=self._exchange, args=(request, tell), daemon=True).start()
 
     def _exchange(self, request: bytes, tell: Callable[[str | Completion], None]) -> None:

@@ -40,7 +40,7 @@ class Task(Generic[Item, Value]):
 
 def default_jobs(pool: Pool) -> int:
     """The usable cores, or as many as memory has room for with the backends that `pool` found."""
-    devices = pool.devices()
+    devices = pool.devices().values()
     jobs = min(usable_cores(), usable_memory() // (_PROCESS_BYTES * (1 + max(1, len(devices)))))
     on_gpu = not all(device.software for device in devices)
     return max(1, min(jobs, _MOST_JOBS_ON_A_GPU) if on_gpu else jobs)
@@ -53,7 +53,7 @@ class Scheduler:
     machine to itself, and only that run counts.
     """
 
-    def __init__(self, jobs: int | None, pool: Pool, listener: Listener) -> None:
+    def __init__(self, jobs: int | None, pool: Pool, listener: Listener | None = None) -> None:
         self._jobs = jobs or default_jobs(pool)
         self._pool = pool
         self._listener = listener
@@ -104,10 +104,13 @@ class Scheduler:
             return task.if_lost(f"the process that ran it {completion.death}")
         return cast(Value, completion.value)
 
+    def _status_of(self, task: Task[Any, Any]) -> Status:
+        return status_of(task.title, self._listener) if self._listener else lambda _: None
+
     def _run_here(self, task: Task[Any, Any]) -> None:
         self._waiting.remove(task)
         start = time.monotonic()
-        value = task.function(task.item, self._pool, status_of(task.title, self._listener))
+        value = task.function(task.item, self._pool, self._status_of(task))
         task.completion = Completion(value, seconds=time.monotonic() - start)
 
     def _assign(self) -> None:
@@ -132,15 +135,15 @@ class Scheduler:
         return task
 
     def _begin(self, task: Task[Any, Any]) -> None:
-        process = self._running[task] = self._idle.pop() if self._idle else JobProcess()
-        assignment = Assignment(task.function, task.item, self._pool, task is not self._alone)
+        process = self._running[task] = self._idle.pop() if self._idle else JobProcess(self._pool)
+        assignment = Assignment(task.function, task.item, task is not self._alone)
         process.begin(assignment, lambda message: self._messages.put((task, message)))
 
     def _receive(self) -> None:
         with contextlib.suppress(queue.Empty):
             task, message = self._messages.get(timeout=_POLL_SECONDS)
             if isinstance(message, str):
-                status_of(task.title, self._listener)(message)
+                self._status_of(task)(message)
             else:
                 self._complete(task, message)
                 self._assign()

@@ -37,12 +37,10 @@ def main(collection_threshold: int) -> None:
             last_status = time.monotonic()
             send(text)
 
-    pool: Pool | None = None
-    with contextlib.suppress(EOFError, KeyboardInterrupt), contextlib.ExitStack() as stack:
+    with contextlib.suppress(EOFError, KeyboardInterrupt), pickle.load(assignments) as pool:
+        pool.start(pool.devices())  # they boot while the first task's modules are imported
         while True:
-            assignment: Assignment = pickle.load(assignments)
-            pool = pool or stack.enter_context(assignment.pool)
-            send(_completed(assignment, pool, status))
+            send(_completed(pickle.load(assignments), pool, status))
 
 
 def _completed(assignment: Assignment, pool: Pool, status: Status) -> Completion:

@@ -1,7 +1,7 @@
 """Hypothesis, used to draw shapes and to shrink one that fails."""
 
 import contextlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from random import Random
 from typing import Any
@@ -10,6 +10,7 @@ import hypothesis
 from hypothesis import HealthCheck, Phase, Verbosity, settings
 from hypothesis import strategies as st
 from hypothesis.errors import Flaky, HypothesisException, NoSuchExample, Unsatisfiable
+from hypothesis.internal.conjecture import providers
 
 from shaderkit.errors import SpecError
 from shaderkit.spec import arguments, origin
@@ -83,10 +84,30 @@ class ShapeBatch:
         )
         names = list(self.kernel.shapes)
         strategy = st.tuples(*self.kernel.shapes.values())
-        with contextlib.suppress(NoSuchExample):
+        with contextlib.suppress(NoSuchExample), _without_local_constants():
             hypothesis.find(
                 strategy,
                 lambda values: condition(dict(zip(names, values, strict=True))),
                 settings=options,
                 random=Random(self.seed),
             )
+
+
+@contextlib.contextmanager
+def _without_local_constants() -> Iterator[None]:
+    """Hypothesis mixes in literals from the modules that are loaded, and has no setting for that.
+
+    A seed's shapes would then depend on which kernels this process ran before.
+    """
+    names = vars(providers)
+    if "CONSTANTS_CACHE" not in names:  # a release that does no such thing
+        yield
+        return
+    original, none = names["_get_local_constants"], names["Constants"]()
+    names["_get_local_constants"] = lambda: none
+    names["CONSTANTS_CACHE"].cache.clear()
+    try:
+        yield
+    finally:
+        names["_get_local_constants"] = original
+        names["CONSTANTS_CACHE"].cache.clear()

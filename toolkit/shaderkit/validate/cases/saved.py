@@ -19,6 +19,8 @@ FORMAT_VERSION = 2
 """Version 1 has no `freedoms`."""
 _FIELDS = {"kernel": str, "variant": dict, "shape": dict, "seed": int}
 
+Entry = dict[str, Any]
+
 
 class SavedFailures:
     def __init__(self, path: Path) -> None:
@@ -41,8 +43,8 @@ class SavedFailures:
                     found.append(CaseId(shape, entry["seed"], behaviour, "saved"))
         return list({case.key: case for case in found}.values())
 
-    def add(self, variant: Variant, findings: list[tuple[CaseId, Finding]]) -> None:
-        """Raises `OSError` when the file cannot be written."""
+    def add(self, variant: Variant, findings: list[tuple[CaseId, Finding]]) -> str | None:
+        """Gives a warning if the file cannot be written."""
         entries = [
             {
                 "kernel": variant.kernel.name,
@@ -57,8 +59,17 @@ class SavedFailures:
             for case, finding in findings
             if finding.kind not in ("compile", "limit")
         ]
-        if not entries:
-            return
+        return self.store(entries)
+
+    def store(self, entries: list[Entry]) -> str | None:
+        try:
+            if entries:
+                self._write(entries)
+        except OSError as error:
+            return f"failures were not saved to {self.path}: {error.strerror}"
+        return None
+
+    def _write(self, entries: list[Entry]) -> None:
         with locked(self.path.parent):
             earlier = self._read()
             lines = {json.dumps(entry, ensure_ascii=False) for entry in (*earlier, *entries)}
@@ -67,7 +78,7 @@ class SavedFailures:
                 text = f'{{"version": {FORMAT_VERSION}, "failures": [\n  {rows}\n]}}\n'
                 write_atomically(self.path, text.encode())
 
-    def _read(self) -> list[dict[str, Any]]:
+    def _read(self) -> list[Entry]:
         try:
             if not (text := read_text(self.path).strip()):
                 return []
@@ -75,7 +86,7 @@ class SavedFailures:
             stored = json.loads(re.sub(r",(?=\s*\]\s*\}$)", "", text))
             if stored["version"] not in (1, FORMAT_VERSION):
                 raise ValueError(f"its version, {stored['version']}, needs a newer shaderkit")
-            entries: list[dict[str, Any]] = stored["failures"]
+            entries: list[Entry] = stored["failures"]
             for entry in entries:
                 if not all(isinstance(entry[key], kind) for key, kind in _FIELDS.items()):
                     raise ValueError(f"the entry {json.dumps(entry)} is malformed")
@@ -90,13 +101,24 @@ class SavedFailures:
         return entries
 
 
+class DeferredFailures(SavedFailures):
+    """Keeps what is added, for the original to store."""
+
+    def __init__(self, original: SavedFailures) -> None:
+        self.path, self._entries = original.path, original._entries
+        self.added: list[Entry] = []
+
+    def _write(self, entries: list[Entry]) -> None:
+        self.added += entries
+
+
 def _fingerprint(kernel: Kernel) -> str:
     """Of the strategies that cannot be asked whether they give a value."""
     opaque = [repr(strategy) for strategy in kernel.shapes.values() if not range_of(strategy)]
     return f"{zlib.crc32(' '.join(opaque).encode()):08x}"
 
 
-def _is_allowed(entry: dict[str, Any], shapes: Shapes) -> bool:
+def _is_allowed(entry: Entry, shapes: Shapes) -> bool:
     kernel, shape = shapes.kernel, entry["shape"]
     if shape in kernel.examples:
         return True

@@ -1,7 +1,10 @@
-"""Validating the variants of a kernel, so that a case which fails in one is tried in all."""
+"""Validating the variants of a kernel, so that a case which fails in one is tried in all.
 
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+Each is first searched by itself, so they may run in any order, or at once.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 from shaderkit.backends.pool import Pool
 from shaderkit.model.result import Result
@@ -12,36 +15,38 @@ from shaderkit.validate.search.variant import SearchOptions, validate_variant
 _MOST_SHARED = 8
 
 
-def validate_siblings(
-    work: Sequence[tuple[Variant, SearchOptions]], backends: Sequence[str], pool: Pool
-) -> Iterator[list[Result]]:
-    """Each variant's results, in order, once all are known."""
-    shared: dict[str, CaseId] = {}
-    done: list[tuple[list[Result], int]] = []
-    """With how many of the shared cases the variant has seen."""
+@dataclass(frozen=True)
+class Searched:
+    """One variant's results, and the cases of their findings."""
 
-    def share(case: CaseId) -> None:
-        if len(shared) < _MOST_SHARED:
-            shared.setdefault(case.key, replace(case, origin="saved", batch=None))
+    results: list[Result]
+    failing: tuple[CaseId, ...] = ()
 
-    try:
-        for variant, options in work:
-            options = replace(options, also=tuple(shared.values()), on_failure=share)
-            done.append((validate_variant(variant, backends, pool, options), len(shared)))
-        for (variant, options), (results, seen) in zip(work, done, strict=True):
-            passed = [each.backend for each in results if each.status == "pass" and each.backend]
-            if passed and seen < len(shared):
-                options = replace(options, also=tuple(shared.values())[seen:], cases=0)
-                later = {r.backend: r for r in validate_variant(variant, passed, pool, options)}
-                results[:] = [_with_failures(each, later.get(each.backend)) for each in results]
-    except KeyboardInterrupt:
-        yield from (results for results, _ in done)
-        raise
-    yield from (results for results, _ in done)
+    @property
+    def passed(self) -> list[str]:
+        return [each.backend for each in self.results if each.status == "pass" and each.backend]
+
+    def untried(self, siblings: Sequence["Searched"]) -> tuple[CaseId, ...]:
+        """Their failing cases, if it has passed anywhere."""
+        shared = list({case.key: case for each in siblings for case in each.failing}.values())
+        own = {case.key for case in self.failing}
+        return tuple(case for case in shared[:_MOST_SHARED] if self.passed and case.key not in own)
+
+    def with_failures(self, later: "Searched") -> "Searched":
+        failed = {each.backend: each for each in later.results if each.status == "fail"}
+        return replace(self, results=[_merged(r, failed.get(r.backend)) for r in self.results])
 
 
-def _with_failures(result: Result, later: Result | None) -> Result:
-    if later is None or later.status != "fail":
+def search(
+    variant: Variant, backends: Sequence[str], pool: Pool, options: SearchOptions
+) -> Searched:
+    failing: list[CaseId] = []
+    results = validate_variant(variant, backends, pool, replace(options, on_failure=failing.append))
+    return Searched(results, tuple(replace(case, origin="saved", batch=None) for case in failing))
+
+
+def _merged(result: Result, later: Result | None) -> Result:
+    if later is None:
         return result
     worst = max(result.worst_error or 0, later.worst_error or 0) or None
     return replace(result, status="fail", findings=later.findings, worst_error=worst)

@@ -35,6 +35,10 @@ from shaderkit.validate.search.simulated import ProfileGroup, profile_groups
 from shaderkit.validate.search.triage import Triage
 
 
+def _ignore(_: object) -> None:
+    """Unlike a lambda, it can be pickled."""
+
+
 @dataclass(frozen=True)
 class SearchOptions:
     seed: int
@@ -47,9 +51,9 @@ class SearchOptions:
     also: Sequence[CaseId] = ()
     """Cases to try first."""
     profiles: Sequence[Profile] = ()
-    on_failure: Callable[[CaseId], None] = lambda _: None
-    on_progress: Callable[[str], None] = lambda _: None
-    on_simulated: Callable[[tuple[Execution, Oracle]], None] = lambda _: None
+    on_failure: Callable[[CaseId], None] = _ignore
+    on_progress: Callable[[str], None] = _ignore
+    on_simulated: Callable[[tuple[Execution, Oracle]], None] = _ignore
 
 
 def run_seed(given: int | None) -> int:
@@ -275,12 +279,9 @@ class _Search:
                     self._options.on_simulated((execution, oracle))
 
     def _save(self, results: BackendResults, found: list[tuple[CaseId, Finding]]) -> None:
-        if (saved := self._options.saved) and self._draws_shapes:
-            try:
-                saved.add(self._variant, found)
-            except OSError as error:
-                warning = f"failures were not saved to {saved.path}: {error.strerror}"
-                results.warnings[warning] = None
+        saved = self._options.saved
+        if saved and self._draws_shapes and (warning := saved.add(self._variant, found)):
+            results.warnings[warning] = None
 
 
 def _why_nothing(generator: CaseGenerator) -> str:
