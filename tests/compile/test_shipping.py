@@ -91,7 +91,7 @@ def test_passes_with_different_constants_share_a_file_and_are_each_listed(write,
     source, out = write("two.wgsl", TWO_ENTRIES), tmp_path / "out"
     passes = [("first", {"WG": 64}), ("first", {"WG": 128, "ADD": 1}), ("second", {"BIAS": 3})]
     units = [Unit("two", source, {}, constants, {}, [entry]) for entry, constants in passes]
-    assert [r.status for r in compile_units(units, ["wgsl"], out, check=False)] == ["pass"]
+    assert [r.result.status for r in compile_units(units, ["wgsl"], out, check=False)] == ["pass"]
     section = sections(out, "two")["wgsl"]
     assert [c["default"] for c in section["constants"]] == [64, False, 3]  # a pass relies on ADD's
     assert section["entry_points"][0]["workgroup_size"] == [64, 1, 1]
@@ -102,7 +102,7 @@ def test_passes_with_different_constants_share_a_file_and_are_each_listed(write,
     ]
     shipped = build(Source(out / "two.wgsl"), "wgsl")
     assert [constant.default for constant in shipped.constants] == [64, False, 3]
-    (result,) = compile_units(units[::2], ["wgsl"], out, check=True)
+    (result,) = (each.result for each in compile_units(units[::2], ["wgsl"], out, check=True))
     assert "two.json is stale" in result.reason
 
 

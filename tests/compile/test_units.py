@@ -30,7 +30,7 @@ def scale(write):
 
 
 def compiled(units, targets, out, check=False):
-    return list(compile_units(units, targets, out, check=check))
+    return [each.result for each in compile_units(units, targets, out, check=check)]
 
 
 def listing(out):
@@ -191,7 +191,5 @@ def test_a_variant_s_name_depends_on_its_value_alone(write, out):
         @compute @workgroup_size(1) fn main() { y[0] = y[1] OP y[2]; }"""
     for order in ("+*", "*+"):
         units = [Unit("k", write("k.wgsl", text, defines={"OP": op}), {"OP": op}) for op in order]
-        assert {r.status for r in compile_units(units, ["wgsl"], out, check=order == "*+")} == {
-            "pass"
-        }
+        assert {r.status for r in compiled(units, ["wgsl"], out, check=order == "*+")} == {"pass"}
     assert len(list(out.glob("*.wgsl"))) == 2

@@ -148,6 +148,7 @@ def explain(profiles: Sequence[str], **given: Any) -> None:
 )
 @options.profiles
 @click.option("--check", is_flag=True, help="Write nothing; fail if the outputs are stale.")
+@click.option("--verify", is_flag=True, help="Run each source and its output on sim, and compare.")
 @options.reports("json")
 def compile_(profiles: Sequence[str], **given: Any) -> None:
     """Translate shaders across WGSL, SPIR-V and GLSL.

@@ -16,7 +16,7 @@ from shaderkit.excerpts import with_excerpt
 from shaderkit.files import shown
 from shaderkit.model.artifact import Target, WorkgroupSize
 from shaderkit.model.names import SPEC_SUFFIX
-from shaderkit.model.result import Report, Result
+from shaderkit.model.result import Report, Result, Verification
 from shaderkit.model.source import BindKey, Number, Source
 from shaderkit.paths import absolute, files_under, source_stem
 from shaderkit.report.wording import outcome
@@ -35,6 +35,7 @@ class CompileArguments:
     check: bool
     preamble: Path | None = None
     workgroup_size: WorkgroupSize | None = None
+    verify: bool = False
 
     @property
     def flags(self) -> SourceFlags:
@@ -79,10 +80,17 @@ def compile_paths(arguments: CompileArguments, settings: Settings, listener: Lis
     def steps() -> Iterator[list[Result]]:
         yield from broken
         profiled = ProfiledUnits(units, settings)
-        results = compiler.compile_units(
+        delivered = compiler.compile_units(
             profiled.units, targets, out, check=arguments.check, timeout=settings.timeout
         )
-        for _, row in groupby(results, lambda result: (result.title, result.source)):
+        by_source = groupby(delivered, lambda each: (each.result.title, each.result.source))
+        if arguments.verify:
+            from shaderkit.commands.verify import verified  # slow to load
+
+            rows = verified([list(row) for _, row in by_source], settings.timeout, listener)
+        else:
+            rows = ([each.result for each in row] for _, row in by_source)
+        for row in rows:
             by_target: dict[str | None, list[Result]] = {}
             for result in row:
                 by_target.setdefault(result.target, []).append(profiled.with_breaches(result))
@@ -116,7 +124,10 @@ def _joined(results: list[Result]) -> Result:
     """One result for a source and target, however many sets of constants it was built with."""
     worst = min(
         results,
-        key=lambda result: ("error", "fail", "known", "skip", "pass").index(outcome(result)),
+        key=lambda result: (
+            ("error", "fail", "known", "skip", "pass").index(outcome(result)),
+            result.verification == Verification(True),
+        ),
     )
     findings = {(f.file, f.line, f.message): f for result in results for f in result.findings}
     return replace(

@@ -75,9 +75,7 @@ def fulfil(
 ) -> Artifact:
     if request.target not in EXPRESSIBLE:
         raise UsageError(f"unknown target {request.target!r}; choose from {', '.join(EXPRESSIBLE)}")
-    source, varied = split_variant(source)
-    request = replace(request, constants={**varied, **request.constants})
-    staged = gather(source, {**_macros(source, request), SUBGROUP_SIZE_MACRO: USUAL_SUBGROUP_SIZE})
+    staged, request = staged_for(source, request)
     try:
         artifact = _cached(staged, request, translate)
     except LocatedError as error:
@@ -87,6 +85,14 @@ def fulfil(
     if SUBGROUP_SIZE_MACRO in staged.defines.keys() - source.defines.keys():
         artifact = replace(artifact, warnings=(*artifact.warnings, _GUESSED_SIZE))
     return _relocated(artifact, staged)
+
+
+def staged_for(source: Source, request: BuildRequest) -> tuple[StagedSources, BuildRequest]:
+    """The request gains the constants that the source's variant sets."""
+    source, varied = split_variant(source)
+    request = replace(request, constants={**varied, **request.constants})
+    macros = {**_macros(source, request), SUBGROUP_SIZE_MACRO: USUAL_SUBGROUP_SIZE}
+    return gather(source, macros), request
 
 
 def _macros(source: Source, request: BuildRequest) -> dict[str, bool]:

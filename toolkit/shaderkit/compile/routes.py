@@ -1,6 +1,6 @@
 """Every source reaches SPIR-V through a front end, and every target leaves from there."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 from shaderkit.compile.back import glsl, hlsl, msl, spirv, wgsl
 from shaderkit.compile.context import LoweringContext
@@ -10,7 +10,7 @@ from shaderkit.compile.front import slang as from_slang
 from shaderkit.compile.front import spirv as from_spirv
 from shaderkit.compile.front import wgsl as from_wgsl
 from shaderkit.compile.lower import manager
-from shaderkit.compile.lower.pipelines import PREPARATION
+from shaderkit.compile.lower.pipelines import PIPELINES, PREPARATION
 from shaderkit.compile.program import Program
 from shaderkit.compile.request import BuildRequest
 from shaderkit.compile.staging import StagedSources
@@ -50,6 +50,18 @@ def translate(staged: StagedSources, request: BuildRequest) -> Artifact:
         # A module can hold anything; one that defeats a pass must not end the whole run.
         where = f"{shown(staged.paths[staged.main])} to {request.target}"
         raise ToolError(f"shaderkit failed to translate {where}: {error!r}") from error
+
+
+def stages(staged: StagedSources, request: BuildRequest) -> Iterator[tuple[str, Artifact]]:
+    """The module for `sim` before the target's passes, and after each one that changes it."""
+    context = LoweringContext(*_load(staged, request))
+    manager.run(context, PREPARATION)
+    yield "", spirv.snapshot(context)
+    for step in PIPELINES[request.target]:
+        count = len(context.program.rewrites)
+        manager.run(context, [step])
+        if len(context.program.rewrites) > count:
+            yield step.name, spirv.snapshot(context)
 
 
 def _load(staged: StagedSources, request: BuildRequest) -> tuple[Program, BuildRequest]:

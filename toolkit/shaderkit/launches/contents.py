@@ -16,6 +16,8 @@ from shaderkit.run import layouts
 BUFFER_BYTES = 1 << 18
 """Of a runtime-sized array whose length the shader never asks for."""
 _SHIFTS = 1021
+_EDGES = (0, 0, 1, 1, 2, 3, 7, 8, 31, 32, 33, 255, 256, 65535, 65536, -1, -2, -7, -128, -32768)
+_FLOAT_EDGES = (0, 0, 0.5, -0.5, 1, 1, -1, 1.5, -1.5, 2, 2.5, -2.5, 3, -3, 6, 0.001, 40, -40, 300)
 _CONSTANT = {"zeros": 0, "ones": 1, "eights": 8}
 
 
@@ -63,6 +65,14 @@ def _drawn(name: str, dtype: np.dtype[Any], seed: int) -> NDArray[Any]:
     rng, count = np.random.default_rng(seed), (BUFFER_BYTES + 16 * _SHIFTS) // dtype.itemsize
     if name == "normal":
         return rng.standard_normal(count).astype(dtype)
+    if name == "positive":
+        return rng.uniform(0.5, 2, count).astype(dtype)
+    if name == "edges":
+        top = 1 << 8 * dtype.itemsize - 1
+        integers = np.array([*_EDGES, top - 1, -top], np.int64)
+        return rng.choice(np.array(_FLOAT_EDGES) if dtype.kind == "f" else integers, count).astype(
+            dtype
+        )
     if name == "small":
         return rng.integers(0, 4, count).astype(dtype)
     # Whatever is packed in them, as float16, bfloat16 or float32 they are moderate numbers.

@@ -240,6 +240,12 @@ class PipelineStatistics:
 
 
 @dataclass(frozen=True)
+class Verification:
+    verified: bool | None
+    """Whether the emitted code computes what its source does; `None` if nothing could tell."""
+
+
+@dataclass(frozen=True)
 class Result:
     """One kernel variant on one backend, or one source for one target."""
 
@@ -271,6 +277,7 @@ class Result:
     explanation: Explanation | None = None
     line_profile: LineProfile | None = None
     pipelines: tuple[PipelineStatistics, ...] = ()
+    verification: Verification | None = None
 
     @property
     def title(self) -> str:

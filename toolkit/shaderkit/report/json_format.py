@@ -34,6 +34,7 @@ def render(report: model.Report) -> str:
 def _flat(result: model.Result, command: str) -> dict[str, Any]:
     record = asdict(result)
     timing, mutation = record.pop("timing"), record.pop("mutation")
+    record |= record.pop("verification") or {}
     on_device = ("backend", "device", "driver", "software", "left_out")
     for key in on_device if command == "compile" else ("target", "files"):
         del record[key]
@@ -101,6 +102,7 @@ def _result(record: dict[str, Any]) -> model.Result:
         coverage=_coverage(record["coverage"]) if record.get("coverage") else None,
         line_profile=_line_profile(record) if record.get("shape") is not None else None,
         pipelines=tuple(_build(model.PipelineStatistics, x) for x in record.get("pipelines", ())),
+        verification=model.Verification(record["verified"]) if "verified" in record else None,
         explanation=None,  # of one case, and so of no use in a merged report or a baseline
     )
 

@@ -126,6 +126,8 @@ class Terminal:
         for result in results:
             outcome = wording.outcome(result)
             what = f"{result.cases} cases" if outcome == "pass" and result.cases else outcome
+            if result.verification and outcome == "pass":
+                what = "verified" if result.verification.verified else "not verified"
             if result.mutation:
                 what = wording.score(result.mutation)
             cells.append(self._style(f"{wording.column(result)}: {what}", fg=_COLOURS[outcome]))

@@ -1,8 +1,10 @@
 """SPIR-V for Vulkan, and for the simulator."""
 
+from copy import copy, deepcopy
+
 from shaderkit.compile.back import common
 from shaderkit.compile.context import LoweringContext
-from shaderkit.compile.lower import features
+from shaderkit.compile.lower import bindings, features
 from shaderkit.compile.staging import StagedSources
 from shaderkit.compile.tools import spirv_tools
 from shaderkit.errors import CompileError
@@ -17,6 +19,15 @@ def emit(context: LoweringContext) -> Artifact:
     needs = context.require(features.declared(context))
     data = _validated(context, lines=context.request.target == "sim")
     return context.artifact({".spv": data}, needs)
+
+
+def snapshot(context: LoweringContext) -> Artifact:
+    """The module as it is between two passes, for the simulator. Nothing validates it."""
+    now = copy(context)
+    now.program, now.bindings = context.program.copy(), deepcopy(context.bindings)
+    bindings.use_storage_class(now.editor)
+    bindings.assign_descriptors(now)
+    return now.artifact({".spv": binary.write(graph.ordered(now.editor.module))}, ())
 
 
 def _validated(context: LoweringContext, *, lines: bool) -> bytes:

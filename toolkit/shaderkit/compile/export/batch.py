@@ -40,6 +40,15 @@ class Unit:
     workgroup_size: WorkgroupSize | None = None
 
 
+@dataclass(frozen=True)
+class Delivery:
+    """A result, with its code if there is any, and the units that have that code."""
+
+    result: Result
+    units: tuple[Unit, ...]
+    artifact: Artifact | None
+
+
 _Outcome = Artifact | ShaderkitError
 _Built = tuple[Unit, _Outcome]
 
@@ -51,8 +60,8 @@ def compile_units(
     *,
     check: bool,
     timeout: float = DEFAULT_TIMEOUT,
-) -> Iterator[Result]:
-    """One result for each distinct code and target. With `check`, nothing is written."""
+) -> Iterator[Delivery]:
+    """One for each distinct code and target. With `check`, nothing is written."""
     groups: dict[str, list[Unit]] = {}
     for unit in units:
         groups.setdefault(filenames.labelled(unit.name, unit.variant).casefold(), []).append(unit)
@@ -81,28 +90,33 @@ def compile_units(
                     if any(each.entries and each.constants for each in group):
                         with CompilerTimeout(timeout).applied():
                             outcome = _as_tested(sharing, translators)
-                    yield _deliver(folder, stem, unit, target, outcome, check)
+                    yield Delivery(
+                        _deliver(folder, stem, unit, target, outcome, check),
+                        tuple(each for each, _ in sharing),
+                        outcome if isinstance(outcome, Artifact) else None,
+                    )
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
         translators.close()
 
 
+def request_for(unit: Unit, target: Target, *, as_defaults: bool) -> BuildRequest:
+    return BuildRequest(
+        target,
+        unit.features.get(target),
+        unit.constants,
+        unit.array_lengths,
+        None if unit.entries is None else frozenset(unit.entries),
+        bool((as_defaults and unit.constants) or unit.workgroup_size),
+        workgroup_size=unit.workgroup_size,
+    )
+
+
 def _attempt(
     unit: Unit, target: Target, translators: Translators, *, as_defaults: bool
 ) -> _Outcome:
-    entries = None if unit.entries is None else frozenset(unit.entries)
-    as_defaults &= bool(unit.constants or unit.workgroup_size)
-    device = unit.features.get(target)
-    request = BuildRequest(
-        target,
-        device,
-        unit.constants,
-        unit.array_lengths,
-        entries,
-        as_defaults,
-        workgroup_size=unit.workgroup_size,
-    )
     try:
+        request = request_for(unit, target, as_defaults=as_defaults)
         return fulfil(unit.source, request, translators.translate)
     except ShaderkitError as error:
         return error

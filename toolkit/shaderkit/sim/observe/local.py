@@ -18,7 +18,7 @@ from shaderkit.sim.observe.loops import LoopWatchdog
 from shaderkit.sim.observe.matrices import MatrixChecker
 from shaderkit.sim.observe.observer import Observations, Observer
 from shaderkit.sim.observe.paths import PathRecorder, Paths
-from shaderkit.sim.observe.races.detector import RaceDetector
+from shaderkit.sim.observe.races.detector import WorkgroupRaceDetector
 from shaderkit.sim.observe.undefined.tracker import UndefinedTracker
 
 Chosen = Collection[Step | Loop]
@@ -34,10 +34,6 @@ class _LocalBounds(BoundsChecker):
 
     def _is_excused(self, robust: bool) -> bool:
         return True
-
-
-class _WorkgroupRaces(RaceDetector):
-    spaces = ("workgroup",)
 
 
 class _Choosy(Observer):
@@ -75,7 +71,7 @@ def local_observers(paths: Paths, chosen: Chosen) -> list[Callable[..., Observer
         _LocalBounds,
         BarrierChecker,
         MatrixChecker,
-        _WorkgroupRaces,
+        WorkgroupRaceDetector,
         partial(_ChosenLoops, chosen),
         _CoverageSoFar,
         partial(PathRecorder, paths),

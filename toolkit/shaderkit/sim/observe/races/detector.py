@@ -82,3 +82,7 @@ class RaceDetector(Observer):
             if "workgroup" in barrier.spaces and barrier.scope > Scope.SUBGROUP:
                 for log in self._workgroup_logs:
                     log.close_interval(active, groups)
+
+
+class WorkgroupRaceDetector(RaceDetector):
+    spaces = ("workgroup",)

@@ -1,0 +1,1 @@
+"""`compile --verify`: runs a source and its emitted files on the simulator, and compares them."""

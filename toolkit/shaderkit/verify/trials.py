@@ -1,0 +1,124 @@
+"""The launches on which a source and its translations are compared."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import cycle, islice, zip_longest
+from math import isfinite
+
+import numpy as np
+
+from shaderkit.launches import Launcher, LaunchSearch, Values
+from shaderkit.launches.parameters import Parameter, Value
+from shaderkit.launches.recording import Recorder, Recording
+from shaderkit.model.behaviour import Behaviour, Freedom
+
+_SIZES = (13, 7, 11, 5, 17, 9, 6, 10)
+_OFFSETS = (4, 1, 3, 2)
+_FLOATS = (1.625, 0.3, 2.75, 0.1, 1.1)
+_MOST_TIES = 3
+_OTHER_SUBGROUP_SIZE = 8
+_CHECKS = 6
+"""A launch may take this many times the work with every check on."""
+
+_ROUNDINGS: tuple[frozenset[Freedom], ...] = (
+    frozenset({"unfused-fma"}),
+    frozenset({"fused-products"}),
+    frozenset({"reciprocal-division", "reciprocal-sqrt", "from-exponentials"}),
+    frozenset({"nan-operand", "median-clamp"}),
+    frozenset({"widened-float16"}),
+)
+_ORDERS: tuple[frozenset[Freedom], ...] = (
+    frozenset({"reversed-atomics", "reversed-workgroups"}),
+    frozenset({"shuffled-atomics"}),
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    """One launch of the source."""
+
+    values: Values
+    recording: Recording
+    recorder: Recorder
+
+    @cached_property
+    def other_roundings(self) -> list[Recording]:
+        return self._under(_ROUNDINGS)
+
+    @cached_property
+    def other_orders(self) -> list[Recording]:
+        return self._under(_ORDERS) if self._can_differ(_ORDERS[1]) else []
+
+    def _can_differ(self, freedoms: frozenset[Freedom]) -> bool:
+        return not freedoms.isdisjoint(self.recording.outcome.sensitive_to)
+
+    def _under(self, choices: tuple[frozenset[Freedom], ...]) -> list[Recording]:
+        job = self.recording.job
+        devices = (replace(job.behaviour, freedoms=each) for each in choices)
+        runs = (self.recorder.run(replace(job, behaviour=each)) for each in devices)
+        return [run for run in runs if run.outcome.finished]
+
+
+def trials_of(launcher: Launcher, behaviour: Behaviour) -> list[Trial]:
+    """Those that the search needed for coverage, and some that tell values apart."""
+    search = LaunchSearch(launcher, behaviour)
+    search.explore()
+    useful = [run for run in search.useful if run.outcome.finished]
+    useful = useful or [run for run in search.runs if run.outcome.finished][:1]
+    launches = [(run.values, behaviour) for run in useful]
+    if useful:
+        best = max(useful, key=lambda run: (bool(run.paths.written), len(run.paths.steps))).values
+        launches += [(values, behaviour) for values in _variations(launcher, best)]
+        if launcher.uses_subgroups:
+            launches.append((best, replace(behaviour, subgroup_size=_OTHER_SUBGROUP_SIZE)))
+    recorder, trials = Recorder(launcher.artifact), []
+    distinct = {(tuple(sorted(values.items())), device): values for values, device in launches}
+    for (_, device), values in distinct.items():
+        # Without robust access, a read out of bounds is a fault in every language alike.
+        job = replace(launcher.job(values, device), assumes=frozenset())
+        recording = recorder.run(replace(job, work_limit=_CHECKS * search.work_limit))
+        if recording.outcome.finished:
+            trials.append(Trial(values, recording, recorder))
+    return trials
+
+
+def _variations(launcher: Launcher, base: Values) -> Iterator[Values]:
+    """Where fields are all alike, one may be taken for another; mild data hides signs and ties."""
+    parameters = list(launcher.parameters.values())
+    sizes, offsets, floats = cycle(_SIZES), cycle(_OFFSETS), cycle(_FLOATS)
+
+    def apart(each: Parameter) -> Value:
+        if each.input.kind == "groups":
+            return 2 if each.input.offset else 3
+        if each.is_size:
+            return next(sizes)
+        if each.input.kind == "elements" or (each.use.decides and not each.use.indexes):
+            return base[each.name]
+        return next(floats if each.is_float else offsets)
+
+    def at_edges(each: Parameter) -> Value:
+        if each.input.kind == "elements" and not each.use.indexes:
+            return "edges"
+        is_signed = each.input.kind == "field" and each.input.dtype.kind in "if"
+        is_operand = not (each.use.indexes or each.use.decides)
+        return -3 if is_signed and is_operand else base[each.name]
+
+    alone = {each.name: 1 for each in parameters if each.input.kind == "groups"}
+    larger = {each.name: each.fitted(100) for each in parameters if each.is_size}
+    yield {each.name: apart(each) for each in parameters}
+    yield {**base, **larger, **alone}
+    yield {**{each.name: at_edges(each) for each in parameters}, **larger}
+    yield {**{each.name: at_edges(each) for each in parameters}, **alone}
+    tested = {each: _tested(each) for each in parameters if each.input.kind == "elements"}
+    for row in islice(zip_longest(*tested.values()), _MOST_TIES):
+        ties = {each.name: tie for each, tie in zip(tested, row, strict=True) if tie is not None}
+        yield {**base, **ties}
+
+
+def _tested(each: Parameter) -> list[Value]:
+    """The constants that it is compared with, at which `<` differs from `<=`."""
+    finite = sorted(filter(isfinite, each.use.constants), key=abs)
+    if each.is_float:
+        return list(finite)
+    return [int(x) for x in finite if 0 <= x <= np.iinfo(each.input.dtype).max]
