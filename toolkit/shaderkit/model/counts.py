@@ -30,6 +30,10 @@ class AccessCounts:
     writes: bool
     lane_bytes: int
     """What each lane asks for; 0 for a cooperative matrix."""
+    element_bytes: int
+    """Of the variable's innermost array: the least by which its rows can be padded."""
+    consecutive: bool = True
+    """Whether neighbouring lanes mostly took neighbouring elements."""
     bytes: int = 0
     """Those that several lanes of a subgroup ask for count once."""
     transfers: int = 0
@@ -40,7 +44,7 @@ class AccessCounts:
     atomic_turns: int = 0
     """For each atomic, the most lanes that meet at one address."""
     worst: AccessPattern | None = None
-    """That of the subgroups which made the most transfers beyond the fewest."""
+    """The usual one of the subgroups that made more transfers than the fewest."""
 
 
 @dataclass
@@ -50,10 +54,12 @@ class LineCounts:
     executions: int = 0
     active_lanes: int = 0
     barriers: int = 0
-    operations: float = 0
+    operations: int = 0
     """On scalars, after constants are folded and invariants hoisted."""
     idle_operations: float = 0
     """The part of them that fell to idle lanes."""
+    matrix_terms: int = 0
+    """The multiply-adds of cooperative matrix products."""
     accesses: list[AccessCounts] = field(default_factory=list)
 
 

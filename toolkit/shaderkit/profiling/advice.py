@@ -32,9 +32,11 @@ def advice(counts: LineCounts, cause: Cause, workgroup_size: int) -> str:
     if cause == "operations":
         each = counts.operations / counts.executions
         return (
-            f"Arithmetic, {each:.3g} operations each time: "
+            f"Arithmetic, {each:,.{0 if each >= 10 else 1}f} operations each time: "
             "run it less often, or move out what does not change."
         )
+    if cause == "matrix products":
+        return "Matrix products: the larger their share, the less else is in their way."
     if cause == "idle lanes":
         return _idle_lanes(counts, workgroup_size)
     if cause == "barriers":
@@ -88,7 +90,7 @@ def _padding(access: AccessCounts, pattern: AccessPattern, stride: int) -> int:
         words = {(at + byte) // BANK_BYTES for at in starts for byte in range(pattern.run_bytes)}
         return max(Counter(word % BANKS for word in words).values())
 
-    element = access.lane_bytes if access.lane_bytes in (1, 2, 4, 8) else _WIDEST_LOAD
+    element = max(access.element_bytes, min(access.lane_bytes or _WIDEST_LOAD, _WIDEST_LOAD))
     return min(range(0, BANKS * BANK_BYTES, element), key=passes)
 
 
@@ -102,10 +104,12 @@ def _wasted_sectors(access: AccessCounts, pattern: AccessPattern) -> str:
     if pattern.stride is None:
         return (
             f"{subject} are scattered in pieces of {size} bytes: "
-            "sort the indices, or gather neighbours in workgroup memory."
+            "give neighbouring lanes neighbouring elements, so that they fill whole sectors."
         )
     if pattern.stride <= SECTOR_BYTES:
-        remedy = "take the bytes between in the same access, or give each member its own array"
+        remedy = (
+            "move the bytes between with them, as one vector, or give each member its own array"
+        )
     else:
         remedy = "give neighbouring lanes neighbouring elements, if need be through a tile"
     return f"{subject} take {size} bytes of every {pattern.stride:,}: {remedy}."
@@ -113,8 +117,8 @@ def _wasted_sectors(access: AccessCounts, pattern: AccessPattern) -> str:
 
 def _traffic(access: AccessCounts) -> str:
     subject = _subject(access)
-    is_narrow = 0 < access.lane_bytes < _WIDEST_LOAD and not access.atomics
+    is_narrow = access.consecutive and access.lane_bytes < _WIDEST_LOAD and not access.atomics
     wider = f", and move {_WIDEST_LOAD} bytes a lane, not {access.lane_bytes}" * is_narrow
     if access.space == "workgroup":
-        return f"{subject} have no conflict to speak of: keep more in registers{wider}."
-    return f"{subject} waste no sectors to speak of: move each byte only once{wider}."
+        return f"{subject} are many, but hardly conflict: reuse values in registers{wider}."
+    return f"{subject} are many, but well coalesced: move each byte only once{wider}."

@@ -8,6 +8,7 @@ from shaderkit.model.counts import AccessCounts, LineCounts
 Cause = Literal[
     "operations",
     "idle lanes",
+    "matrix products",
     "passes",
     "bank conflicts",
     "sectors",
@@ -20,12 +21,14 @@ WASTE: tuple[Cause, ...] = ("idle lanes", "bank conflicts", "wasted sectors", "a
 _TRANSFER = 4
 """A core issues about four operations while its memory serves one pass or one sector."""
 _BARRIER = 16
+_MATRIX_TERMS_AN_OPERATION = 256
 
 
 def costs_of(counts: LineCounts) -> Counter[Cause]:
     costs: Counter[Cause] = Counter()
     costs["operations"] = round(counts.operations - counts.idle_operations)
     costs["idle lanes"] = round(counts.idle_operations)
+    costs["matrix products"] = counts.matrix_terms // _MATRIX_TERMS_AN_OPERATION
     costs["barriers"] = _BARRIER * counts.barriers
     for access in counts.accesses:
         costs += access_costs(access)

@@ -12,7 +12,8 @@ from shaderkit.profiling.costs import WASTE, costs_of
 
 _COSTLIEST, _WASTEFUL = 3, 3
 """How many lines get advice: the costliest, and then those that waste most."""
-_LEAST_SHARE = 0.01
+_LEAST_COST, _LEAST_WASTE = 0.05, 0.01
+"""As shares of all cost. The costliest line gets advice in any case."""
 
 
 class _InLaunch(NamedTuple):
@@ -36,16 +37,17 @@ def profiled_lines(launches: Sequence[LaunchCounts]) -> tuple[ProfiledLine, ...]
     ranked = sorted(costs, key=lambda place: (-costs[place], place))
     costliest = {place: max(each, key=_InLaunch.cost) for place, each in parts.items()}
     causes = {place: main_cause(part.counts) for place, part in costliest.items()}
+    advised = ranked[:1] + [x for x in ranked[1:_COSTLIEST] if costs[x] >= _LEAST_COST * total]
     waste = {
         place: sum(part.cost(wasted=True) for part in parts[place])
-        for place in ranked[_COSTLIEST:]
+        for place in ranked[len(advised) :]
         if causes[place] in WASTE
     }
-    weights = {place: costs[place] for place in ranked[:_COSTLIEST]}
-    weights |= sorted(waste.items(), key=lambda pair: -pair[1])[:_WASTEFUL]
+    wasteful = sorted(waste, key=lambda place: -waste[place])[:_WASTEFUL]
+    advised += [place for place in wasteful if waste[place] >= _LEAST_WASTE * total]
 
     def advice_for(place: tuple[str, int]) -> str | None:
-        if weights.get(place, 0) < _LEAST_SHARE * total:
+        if place not in advised:
             return None
         counts, launch = costliest[place]
         return advice(counts, causes[place], launch.workgroup_size)

@@ -25,6 +25,8 @@ from shaderkit.sim.observe.observer import Observations, Observer
 from shaderkit.sim.passes.steering import steering_variables
 
 SAMPLE = 16
+_ENOUGH_WORK = 1.0
+"""If a quarter of the sample takes this much, it is all of the sample."""
 _COUNTED_WORK, _UNCOUNTED_WORK = 20.0, 20.0
 """For a whole job."""
 _GOLDEN_RATIO = (1 + sqrt(5)) / 2
@@ -107,14 +109,19 @@ class _Profiler:
         self, number: int, launch: Launch, compiled: CompiledShader, steers: bool
     ) -> LaunchCounts:
         name, total = f"pass {number}, `{launch.entry}`,", prod(launch.groups)
-        leading = self._in_order or total <= SAMPLE
-        sample = np.arange(min(total, SAMPLE)) if leading else _spread(total)
+        sample, more = np.arange(min(total, SAMPLE)), np.arange(0)
+        if total > SAMPLE and not self._in_order:
+            sample = _spread(total)[1::4]
+            more = np.setdiff1d(_spread(total), sample)
         seen = Observations()
         counter = LineCounter(self._job, self._buffers, seen)
         # Most jobs have one long launch at most, so each may take half of what is left.
         limit = self._counted_left / min(2, len(self._launches) - number + 1)
         limit = max(limit, _COUNTED_WORK / len(self._launches))
         finished = self._launch(launch, compiled, sample, seen, limit, [counter])
+        if finished and len(more) and seen.work < _ENOUGH_WORK:
+            sample = np.concatenate((sample, more))
+            finished = self._launch(launch, compiled, more, seen, limit, [counter])
         self._counted_left -= seen.work
         if line := counter.overran:
             place = f"{shown(line.file)}:{line.line}"

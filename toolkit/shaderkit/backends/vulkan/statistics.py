@@ -10,6 +10,8 @@ EXTENSION = "VK_KHR_pipeline_executable_properties"
 CAPTURE = 0x40
 """VK_PIPELINE_CREATE_CAPTURE_STATISTICS_BIT_KHR."""
 _FORMATS = ("b32", "i64", "u64", "f64")
+_LOCAL_MEMORY = "Local Memory Size"
+"""NVIDIA's driver adds 2³⁶ to it."""
 
 
 def statistics_of(device: Any, pipeline: Any) -> dict[str, float]:
@@ -23,7 +25,10 @@ def statistics_of(device: Any, pipeline: Any) -> dict[str, float]:
     blank = structs.new("PipelineExecutableStatisticKHR")[0]
     found = structs.array("VkPipelineExecutableStatisticKHR", [blank] * count[0])
     query(device, executable, count, found)
-    return {
+    statistics = {
         text_of(each.name): getattr(each.value, _FORMATS[each.format])
         for each in (found[index] for index in range(count[0]))
     }
+    if _LOCAL_MEMORY in statistics:
+        statistics[_LOCAL_MEMORY] %= 1 << 32
+    return statistics

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from math import gcd
 
 import numpy as np
@@ -13,9 +14,11 @@ from shaderkit.sim.exec.lanes import ActiveLanes
 from shaderkit.sim.exec.machine import Machine
 from shaderkit.sim.exec.memory import Position
 from shaderkit.sim.exec.values import Indices, Value
+from shaderkit.sim.ir.types import Type
 from shaderkit.sim.observe.counts.layout import aligned_offsets
 from shaderkit.sim.observe.counts.transfers import Transfers, atomic_turns, keys_of, transfers
 from shaderkit.sim.observe.observer import Observations
+from shaderkit.spirv.layout import round_up
 
 _REMEMBERED = 256
 _LOOKUP = 8e-6, 4e-9
@@ -27,6 +30,12 @@ def subgroup_numbers(geometry: Geometry, active: ActiveLanes, lanes: int = LANES
     group, place = divmod(active.indices, geometry.group_size)
     numbers: Indices = group * -(-geometry.group_size // lanes) + place // lanes
     return numbers
+
+
+def _element_bytes(type_: Type) -> int:
+    while type_.kind == "array" or len(type_.fields) == 1:
+        type_ = type_.element or type_.fields[0].type
+    return round_up(type_.size, 4 * type_.dtype.itemsize if type_.count == 3 else 1)
 
 
 class AccessCounter:
@@ -50,6 +59,7 @@ class AccessCounter:
             access.name,
             op.writes,
             0 if op.cooperative else len(parts) * self._unit,
+            _element_bytes(access.variable.type),
         )
         if op.atomic:
             bound.on_atomic.append(lambda _, active, result: self._add(bound, active, result.at))
@@ -57,7 +67,11 @@ class AccessCounter:
             bound.on_access.append(self._add)
 
     def counts(self) -> AccessCounts:
-        self._counts.worst = max(self._excess, key=self._excess.__getitem__, default=None)
+        if self._excess:
+            ((worst, _),) = self._excess.most_common(1)
+            alike = sum(n for each, n in self._excess.items() if each.stride == worst.stride)
+            is_usual = 2 * alike > self._excess.total()  # scattered lanes may line up by chance
+            self._counts.worst = worst if is_usual else replace(worst, stride=None)
         return self._counts
 
     def _add(
@@ -65,7 +79,9 @@ class AccessCounter:
     ) -> None:
         if self._machine.speculating:
             return
-        addresses = np.broadcast_to(at * bound.access.dtype.itemsize + self._start, active.count)
+        addresses = at * bound.access.dtype.itemsize + self._start
+        if type(addresses) is not np.ndarray:
+            addresses = np.full(active.count, addresses)
         if self._aligned is not None:
             addresses = self._aligned[addresses % bound.size]
         if "hash" not in active.memo:
@@ -93,6 +109,8 @@ class AccessCounter:
     ) -> tuple[Transfers, tuple[int, int]]:
         op, geometry = bound.op, bound.batch.geometry
         self._seen.work += _COUNT[0] + _COUNT[1] * active.count * len(self._parts)
+        in_step = np.count_nonzero(np.diff(addresses) == self._counts.lane_bytes)
+        self._counts.consecutive &= 2 * in_step >= active.count
         lanes = geometry.subgroup_size if op.cooperative else LANES
         keys = keys_of(subgroup_numbers(geometry, active, lanes), addresses)
         found = transfers(keys, self._parts, self._unit, banked=self._banked)

@@ -12,13 +12,16 @@ from shaderkit.sim.exec.machine import Machine
 from shaderkit.sim.ir.lines import Line, Visit
 from shaderkit.sim.ir.matrices import MatrixProduct
 from shaderkit.sim.ir.nodes import BasicBlock, Step
-from shaderkit.sim.ir.operations import Barrier, MemoryOperation, Scope, SubgroupOperation
+from shaderkit.sim.ir.operations import (
+    Barrier,
+    MemoryOperation,
+    MemoryPath,
+    Scope,
+    SubgroupOperation,
+)
 from shaderkit.sim.observe.bounds import is_harmless
 from shaderkit.sim.observe.counts.accesses import AccessCounter, subgroup_numbers
 from shaderkit.sim.observe.observer import Observer
-
-_TERMS_AN_OPERATION = 256
-"""Of a cooperative matrix product."""
 
 
 class LineCounter(Observer):
@@ -60,10 +63,7 @@ class LineCounter(Observer):
         for compiled, (subgroups, lanes) in self._runs.values():
             for step in compiled.steps:
                 if step.line and (counts := found.get((step.line.file, step.line.line))):
-                    counts.operations += _operations(step) * subgroups
-                    counts.idle_operations += _operations(step) * (subgroups - lanes / LANES)
-                    if isinstance(step.op, Barrier) and step.op.execution is Scope.WORKGROUP:
-                        counts.barriers += subgroups
+                    _add_step(counts, step, subgroups, lanes)
         for line, counter in self._accesses:
             if (counts := found.get((line.file, line.line))) and counter.counts().transfers:
                 counts.accesses.append(counter.counts())
@@ -85,12 +85,14 @@ class LineCounter(Observer):
         }
 
 
-def _operations(step: Step) -> float:
+def _add_step(counts: LineCounts, step: Step, subgroups: int, lanes: int) -> None:
     match step.op:
-        case str(name):
-            return name != "Reinterpret"
-        case MemoryOperation(access=access):
-            return bool(access.footprint)
+        case Barrier(execution=Scope.WORKGROUP):
+            counts.barriers += subgroups
         case MatrixProduct(left=left, result=result):
-            return result.rows * result.columns * left.columns / _TERMS_AN_OPERATION
-    return isinstance(step.op, SubgroupOperation)
+            counts.matrix_terms += subgroups * result.rows * result.columns * left.columns
+        case "Reinterpret" | MemoryOperation(access=MemoryPath(footprint=())):
+            pass
+        case str() | MemoryOperation() | SubgroupOperation():
+            counts.operations += subgroups
+            counts.idle_operations += subgroups - lanes / LANES
