@@ -20,7 +20,7 @@ from shaderkit.spec.kernel import Kernel, Shape
 
 _MODEL = (
     f"these are counts, not times, for subgroups of {LANES} lanes, {BANKS} banks of {BANK_BYTES} "
-    f"bytes and sectors of {SECTOR_BYTES} bytes, with no caches"
+    f"bytes and sectors of {SECTOR_BYTES} bytes, with no caches and NVIDIA's layout of matrices"
 )
 _SAMPLE = "only a few workgroups of a large shape are simulated, and no reference is computed"
 

@@ -118,7 +118,7 @@ def _wasted_sectors(access: AccessCounts, pattern: AccessPattern) -> str:
 def _traffic(access: AccessCounts) -> str:
     subject = _subject(access)
     is_narrow = access.consecutive and access.lane_bytes < _WIDEST_LOAD and not access.atomics
-    wider = f", and move {_WIDEST_LOAD} bytes a lane, not {access.lane_bytes}" * is_narrow
+    wider = f" Try {_WIDEST_LOAD} bytes a lane, not {access.lane_bytes}." * is_narrow
     if access.space == "workgroup":
-        return f"{subject} are many, but hardly conflict: reuse values in registers{wider}."
-    return f"{subject} are many, but well coalesced: move each byte only once{wider}."
+        return f"{subject} hardly conflict: only reusing values in registers saves more.{wider}"
+    return f"{subject} are well coalesced: this is the cost of the bytes themselves.{wider}"

@@ -51,7 +51,8 @@ def _simulated(
     results: BackendResults, shape: Shape, plan: Plan
 ) -> tuple[LineProfile, list[Finding]]:
     runner, size = results.runner, subgroups.usual_size(plan)
-    behaviour = Behaviour(size, frozenset())
+    # The only real layout that the simulator knows; its own scatters a lane's elements on purpose.
+    behaviour = Behaviour(size, frozenset({"nvidia-matrix-layout"} if size == LANES else ()))
     prepared = runner.prepare(subgroups.with_size_for_shaders(runner, plan, behaviour))
     counts = runner.profile(prepared.under(behaviour))
     passes = tuple(SampledPass(x.entry, x.workgroups, x.simulated) for x in counts.launches)

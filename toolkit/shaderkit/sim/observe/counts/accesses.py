@@ -109,8 +109,8 @@ class AccessCounter:
     ) -> tuple[Transfers, tuple[int, int]]:
         op, geometry = bound.op, bound.batch.geometry
         self._seen.work += _COUNT[0] + _COUNT[1] * active.count * len(self._parts)
-        in_step = np.count_nonzero(np.diff(addresses) == self._counts.lane_bytes)
-        self._counts.consecutive &= 2 * in_step >= active.count
+        in_step = int(np.count_nonzero(np.diff(addresses) == self._counts.lane_bytes))
+        self._counts.consecutive &= not op.cooperative and 2 * in_step >= active.count
         lanes = geometry.subgroup_size if op.cooperative else LANES
         keys = keys_of(subgroup_numbers(geometry, active, lanes), addresses)
         found = transfers(keys, self._parts, self._unit, banked=self._banked)
