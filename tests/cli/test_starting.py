@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import shaderkit as sk
-from support import FAULTS, REPOSITORY, validate
+from support import FAULTS, REPOSITORY
 
 
 def test_init_overwrites_nothing(project):
@@ -25,22 +25,6 @@ def test_the_workflows_pass_actionlint(project):
         (workflow,) = (root / ".github/workflows").iterdir()
         done = subprocess.run([actionlint, workflow], cwd=root, capture_output=True, text=True)
         assert (done.returncode, done.stdout) == (0, "")
-
-
-@pytest.mark.parametrize(
-    "shader", ["masked_row/clean.wgsl", "early_return/clean.comp", "softmax_overflow/clean.slang"]
-)
-def test_new_binds_everything_and_fails_only_for_want_of_a_reference(project, shader):
-    path = shutil.copy(FAULTS / shader, project.root)
-    assert project.run("new", path).code == 0
-    spec = project.root / "clean_spec.py"
-    assert "NotImplementedError: TODO" in validate(spec, "sim").reason
-    # With any reference, the plan binds and runs.
-    plan, _, expectation = spec.read_text().rpartition("case.expect(")
-    spec.write_text(f"{plan}case.check(len, {expectation.partition(',')[0]})")
-    result = validate(spec, "vulkan", cases=1)
-    assert (result.cases, result.reason) == (1, None)
-    assert "exists already" in project.run("new", path).out
 
 
 def test_list_shows_kernels_against_backends(project):

@@ -1,9 +1,10 @@
 """The commands for starting out and looking around."""
 
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from itertools import groupby
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -33,27 +34,46 @@ def init(folder: Path) -> None:
 
 
 @click.command()
-@click.argument("shader", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@click.argument(
+    "paths",
+    nargs=-1,
+    required=True,
+    type=click.Path(exists=True, path_type=Path),
+    metavar="SHADER_OR_FOLDER...",
+)
 @options.defines
 @options.include
-def new(shader: Path, defines: Mapping[str, str], include: Sequence[Path]) -> None:
-    """Write a spec beside SHADER, with every binding and field filled in.
+@options.preamble
+def new(paths: Sequence[Path], **given: Any) -> None:
+    """Write a spec beside each shader, which runs as it is; overwrite nothing.
 
     \b
     Example:
       shaderkit new shaders/rope.comp -D DIM=128
     """
     from shaderkit.cli.output import guarded, say
-    from shaderkit.files import shown
-    from shaderkit.model.source import Source
-    from shaderkit.paths import absolute
-    from shaderkit.scaffold.spec import write_spec
+    from shaderkit.commands.new import write_drafts
+    from shaderkit.commands.sources import SourceFlags
+    from shaderkit.errors import UsageError
+    from shaderkit.report.terminal import Terminal
+    from shaderkit.report.wording import printable
 
+    outcomes = set()
     with guarded():
-        path = shown(write_spec(Source(absolute(shader), defines, tuple(map(absolute, include)))))
-        say(
-            f"wrote {path}\n\nNext: fill in its reference and TODOs, then run `shaderkit validate`."
-        )
+        quiet = Terminal(sys.stdout, colour=False, live=False)
+        for each in write_drafts(paths, SourceFlags(**given), quiet):
+            outcomes.add(each.outcome)
+            if each.outcome == "error":
+                click.echo(f"error: {printable(each.text)}", err=True)
+            else:
+                say(f"{each.outcome:5} {each.text}")
+            for warning in each.warnings:
+                say(f"  warning: {warning}")
+        if "wrote" in outcomes:
+            say("\nNext: run `shaderkit validate`, then check the TODOs and add a reference.")
+        elif outcomes <= {"skip"}:
+            raise UsageError("no shader was found that a spec could be written for")
+    sys.exit(2 if "error" in outcomes else 0)
 
 
 @click.command("list")

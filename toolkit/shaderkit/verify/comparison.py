@@ -46,6 +46,8 @@ def compare(trial: Trial, got: Recording) -> Agreement | Inconclusive | Differen
     excuse = _excuse(source)
     if fault := _new_fault(source, got):
         message = f"it has a fault that the source lacks ({_described(fault)}): {fault.message}"
+        if fault.kind == "race" and _has_undefined(source):  # equal writes are no race
+            excuse = excuse or "the source stores undefined values"
         return Inconclusive(excuse) if excuse else Difference(message)
     if not got.outcome.finished:
         return Inconclusive("the translation takes the simulator too long")

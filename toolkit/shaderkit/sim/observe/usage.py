@@ -70,10 +70,11 @@ class _UsageRecorder(UndefinedTracker):
         memory, usage = list(self.buffers).index(bound.region), self._usage
         if memory not in usage.buffers:
             usage.buffers[memory] = BufferUsage(len(bound.region.data))
+        if bound.op.reads:
+            bound.on_read.append(partial(self._access, usage.buffers[memory], 0))
         if bound.op.writes:
             usage.stores.append((bound.access.dtype, bound.line))
-        number = len(usage.stores) if bound.op.writes else 0
-        bound.on_access.append(partial(self._access, usage.buffers[memory], number))
+            bound.on_access.append(partial(self._access, usage.buffers[memory], len(usage.stores)))
 
     def _access(
         self,
@@ -93,9 +94,9 @@ class _UsageRecorder(UndefinedTracker):
             return
         scalars = np.add.outer(np.ravel(at) * width, bound.starts).ravel()
         places = np.add.outer(scalars, np.arange(width)).ravel()
-        written = buffer.store[places] != 0
-        buffer.reads_initial |= bound.op.reads and not written.all()
-        if store:
+        if not store:
+            buffer.reads_initial = not buffer.store[places].all()
+        else:
             places.sort()
             buffer.rewritten[places[1:][places[1:] == places[:-1]]] = True
             buffer.rewritten[places[buffer.store[places] != 0]] = True
