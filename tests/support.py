@@ -106,6 +106,7 @@ class Project:
         path = self.root.parent / "report.json"
         path.unlink(missing_ok=True)
         gives_report = arguments[0] in (
+            "check",
             "validate",
             "explain",
             "compile",

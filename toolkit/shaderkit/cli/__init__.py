@@ -2,12 +2,12 @@
 
 import click
 
-from shaderkit.cli import checking, profiling, starting
+from shaderkit.cli import bare, checking, profiling, starting
 from shaderkit.version import __version__
 
 
 @click.group(
-    commands=[*checking.COMMANDS, profiling.profile, *starting.COMMANDS],
+    commands=[bare.check, *checking.COMMANDS, profiling.profile, *starting.COMMANDS],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(__version__, "--version", message="shaderkit %(version)s")

@@ -11,6 +11,7 @@ from pathlib import Path
 from shaderkit import compile as compiler
 from shaderkit.files import read_text, shown
 from shaderkit.model.names import SOURCE_SUFFIXES
+from shaderkit.model.source import Source
 from shaderkit.settings import Settings
 from shaderkit.spec import origin
 from shaderkit.spec.kernel import Kernel
@@ -65,6 +66,17 @@ def touched(kernels: Sequence[Kernel], changed: set[Path], settings: Settings) -
         ):
             reasons[kernel] = f"its saved failures in {shown(settings.failures)} changed"
     return reasons
+
+
+def reason_to_check(source: Source, changed: set[Path], settings: Settings) -> str | None:
+    """Why a bare shader is touched, if it is. A deleted file may have been its include."""
+    own = [path.resolve() for path in (source.path, *sorted(compiler.dependencies(source)))]
+    shared = [Path(each).resolve() for each in (settings.file, *settings.profiles) if each]
+    gone = sorted(path for path in changed if not path.exists())
+    mentioned = (path for path in gone if any(path.stem in _text(each) for each in own))
+    held = (folder for path in own for folder in path.parents)
+    first = next((path for path in chain(own, shared, held, mentioned) if path in changed), None)
+    return f"{shown(first)} changed" if first else None
 
 
 def _names(saved: str, kernel: Kernel) -> bool:

@@ -3,8 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
+from pathlib import Path
 
 from shaderkit.excerpts import source_line
+from shaderkit.model.names import SOURCE_SUFFIXES
 from shaderkit.model.result import Finding, Result
 from shaderkit.settings import KnownFailure, Settings
 
@@ -31,11 +33,26 @@ def _entries_for(result: Result, settings: Settings) -> list[KnownFailure]:
     return [
         entry
         for entry in settings.known_failures
-        if (fnmatchcase(result.kernel, entry.kernel) or result.title == entry.kernel)
+        if _names(entry, result)
         and entry.backend in (None, result.backend)
         and (entry.device or "").lower() in (result.device or "").lower()
         and (not entry.profiles or set(entry.profiles) & set(settings.profiles))
     ]
+
+
+def _names(entry: KnownFailure, result: Result) -> bool:
+    """A bare shader goes by its entry point, by the end of its path, or by `PATH:ENTRY`."""
+    if result.unchecked and _is_of_a_file(entry):
+        path = Path(result.source or "").absolute().as_posix()
+        pattern = f"*/{entry.kernel.removeprefix('./')}"
+        return any(fnmatchcase(f"/{each}", pattern) for each in (path, f"{path}:{result.kernel}"))
+    if result.unchecked and result.status == "pass":
+        return False  # most entry points share their name
+    return fnmatchcase(result.kernel, entry.kernel) or result.title == entry.kernel
+
+
+def _is_of_a_file(entry: KnownFailure) -> bool:
+    return "/" in entry.kernel or entry.kernel.partition(":")[0].lower().endswith(SOURCE_SUFFIXES)
 
 
 def _covers(entry: KnownFailure, finding: Finding) -> bool:
@@ -57,5 +74,6 @@ def stale_entries(known: Sequence[KnownFailure], kernels: Sequence[str]) -> list
         f"the known failure of {entry.kernel!r} names no kernel; remove it from the settings"
         for entry in known
         if entry.kernel not in kernels
+        and not _is_of_a_file(entry)
         and not any(fnmatchcase(name, entry.kernel) for name in kernels)
     ]

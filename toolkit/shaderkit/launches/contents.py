@@ -55,7 +55,8 @@ def _pattern(name: str, dtype: np.dtype[Any], count: int, seed: int, shift: int)
     if name in _CONSTANT:
         return np.full(1, _CONSTANT[name], dtype)
     if name in ("ascending", "swapped"):
-        return np.arange(count, dtype=np.int32) ^ (name == "swapped")
+        numbers = np.arange(count, dtype=np.int32) ^ (name == "swapped")
+        return numbers / 8 if dtype.kind == "f" else numbers  # within the range of float16
     drawn = _drawn(name, dtype, seed)[shift:]
     return drawn[:count] if count <= len(drawn) else np.resize(drawn, count)
 

@@ -1,7 +1,7 @@
 """Turns made-up values into a job for one entry point, and runs that on the simulator."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -19,8 +19,9 @@ from shaderkit.run import fit, layouts
 from shaderkit.sim import Simulator
 from shaderkit.sim.ir.nodes import Loop, Shader, Step, walk
 from shaderkit.sim.ir.operations import UndefinedIf
-from shaderkit.sim.observe.local import Chosen, local_observers
+from shaderkit.sim.observe.local import Chosen, local_observers, racing_read_observers
 from shaderkit.sim.observe.paths import Paths
+from shaderkit.sim.observe.races.consequences import RacingReads
 from shaderkit.sim.passes.input_dependence import SUBGROUPS, InputDependence, Place
 
 USUAL = Behaviour(USUAL_SUBGROUP_SIZE, frozenset())
@@ -77,6 +78,11 @@ class Launcher:
     def uses_subgroups(self) -> bool:
         return SUBGROUPS in self.dependence.uses
 
+    @cached_property
+    def written_bindings(self) -> set[Place]:
+        resources = (self.artifact.resources[index] for index in self.entry.resources)
+        return {_place(each.slots[0]) for each in resources if each.writable and each.slots}
+
     def dependence_under(self, behaviour: Behaviour) -> InputDependence:
         """Code with cooperative matrices differs with the subgroup size."""
         shader = self._simulator.decoded(self._launch, Job((), (), behaviour))
@@ -94,6 +100,15 @@ class Launcher:
         self._simulator.observers = local_observers(paths, self._chosen[shader])
         outcome = self._simulator.run(replace(self.job(values, behaviour), work_limit=work_limit))
         return Run(self, values, behaviour, replace(outcome, memories=()), paths)
+
+    def race_matters(self, run: Run, sites: Collection[str]) -> bool:
+        """Whether a value that a racing read at one of the `sites` gives reaches a result."""
+        reads, job = RacingReads(sites), self.job(run.values, run.behaviour)
+        self._simulator.observers = racing_read_observers(reads)
+        for is_second_run in (False, True):
+            reads.is_second_run = is_second_run
+            self._simulator.run(replace(job, work_limit=4 * run.outcome.work))
+        return reads.matter
 
     def job(self, values: Values, behaviour: Behaviour = USUAL) -> Job:
         """Of one launch, and the same to the byte each time."""

@@ -39,7 +39,9 @@ class Parameter:
         is_flag = use.decides and not (use.indexes or use.in_order_test or use.divides)
         is_flag |= bool(use.constants) and not (use.in_order_test or use.divides) and self._is_small
         is_offset = _OFFSET.search(self.name.rpartition(".")[2]) and not use.divides
-        return kind == "length" or (kind == "field" and not (self.is_float or is_flag or is_offset))
+        return kind == "length" or (
+            kind == "field" and not (self.is_float or is_flag or is_offset or use.atomic)
+        )
 
     @property
     def _is_small(self) -> bool:
@@ -49,6 +51,8 @@ class Parameter:
         """In a launch whose sizes are all `size`."""
         if self.input.kind == "groups":
             return 1 if self.input.offset else 2
+        if self.use.atomic:  # counters, tickets and flags start cleared
+            return "zeros" if self.input.kind == "elements" else 0
         if self.input.kind == "elements":
             is_index = self.use.decides or self.use.indexes
             return "normal" if self.is_float else "ascending" if is_index else "bits"

@@ -1,16 +1,22 @@
 """Looks for a few launches that together run all of an entry point's code."""
 
 from collections.abc import Iterator
-from itertools import zip_longest
+from itertools import chain, islice, zip_longest
+from math import prod
 
 from shaderkit.launches.launcher import USUAL, Launcher, Run
 from shaderkit.launches.parameters import Parameter, Values
 from shaderkit.model.behaviour import Behaviour
-from shaderkit.sim.ir.nodes import If, escapes
+from shaderkit.sim.ir.nodes import If, Step, escapes, steps_in
+from shaderkit.sim.ir.operations import Barrier, MemoryOperation, ReadRegister
 
-LAUNCH_WORK = 0.12
+LAUNCH_WORK = 0.06
 """In the simulator's units, as is the next: counted, so that every machine tries the same."""
-_SEARCH_WORK = 0.45
+_SEARCH_WORK = 0.2
+_STRESS_WORK = 0.15
+_SHORT = 0.05
+"""Launches that take less than this count as about equally quick."""
+_FEW = 6
 _MOST_LAUNCHES = 64
 _SIZES = (8, 32, 256)
 
@@ -48,6 +54,83 @@ class LaunchSearch:
                 elif self._has_budget():
                     self.attempt(values)
 
+    def stress(self) -> None:
+        """Adds what brings out faults where coverage does not: full workgroups, ragged ends,
+        loops that go round, and indices that collide."""
+        launcher, limit = self.launcher, self._spent + _STRESS_WORK
+        if not any(map(_can_fail, launcher.dependence.steps)) and not launcher.uses_subgroups:
+            return
+        for values in chain(
+            map(launcher.usual, (32, 5)),
+            self._past_barriers(),
+            self._longer_loops(),
+            self._extremes(),
+        ):
+            if self._spent < limit:
+                self.attempt(values)
+
+    def broadest(self, count: int) -> list[Run]:
+        """A few that together do the most for their work, among those that ended if any did."""
+        runs = [run for run in self.runs if run.outcome.finished] or self.runs[:1]
+        feats = {run: {*run.paths.arms, *run.paths.repeated, *run.paths.whole} for run in runs}
+        chosen: list[Run] = []
+        while feats and len(chosen) < count and sum(r.outcome.work for r in chosen) < LAUNCH_WORK:
+            chosen.append(max(feats, key=lambda run: len(feats[run]) / (run.outcome.work + _SHORT)))
+            done = feats[chosen[-1]]
+            feats = {run: own - done for run, own in feats.items() if own - done}
+        return chosen
+
+    def _past_barriers(self) -> Iterator[Values]:
+        """The way round a barrier has no line of its own."""
+        for branch in self.launcher.dependence.branches:
+            arm = branch, bool(branch.otherwise)
+            skipped = steps_in(branch.otherwise or branch.then)
+            base = next((r for r in self.runs if (branch, not arm[1]) in r.paths.arms), None)
+            if base and any(isinstance(step.op, Barrier) for step in skipped):
+                for values in islice(self._variations(branch, base.values), _FEW):
+                    if arm not in self._taken:
+                        yield values
+
+    def _longer_loops(self) -> Iterator[Values]:
+        for loop, exits in self.launcher.dependence.loop_exits.items():
+            arms = {(branch, side) for branch in exits for side in (True, False)}
+            reaching = [run for run in self.runs if not arms.isdisjoint(run.paths.arms)]
+            if not reaching or not any(map(_can_fail, steps_in(loop.body))):
+                continue
+            base = min(reaching, key=lambda run: (not run.outcome.finished, run.outcome.work))
+            sizes = [each for each in self._deciding(exits) if each.is_size]
+            for size in (self._large, 8 * self._large, 64 * self._large):
+                for each in sizes:
+                    if not any(loop in run.paths.repeated for run in self.runs):
+                        yield {**base.values, each.name: each.fitted(size)}
+
+    def _extremes(self) -> Iterator[Values]:
+        base = self.broadest(1)[0].values
+        small = {k: min(v, 32) if type(v) is int else v for k, v in base.items()}
+        deciding = [each for each in self.launcher.parameters.values() if each.use.decides]
+        for each in deciding:
+            if each.is_size:
+                yield {**small, each.name: each.fitted(self._large)}
+            elif each.input.kind == "elements" and not each.is_float:
+                yield from ({**base, each.name: pattern} for pattern in ("small", "swapped"))
+        yield self.launcher.usual(self._large)
+
+    @property
+    def _large(self) -> int:
+        """More than two workgroups' worth, with a ragged end, but round enough for vectors."""
+        return max(2 * prod(self.launcher.entry.workgroup_size), 256) + 32
+
+    @property
+    def _spent(self) -> float:
+        return sum(run.outcome.work for run in self.runs)
+
+    def _deciding(self, branches: list[If]) -> list[Parameter]:
+        inputs = self.launcher.dependence.of(branch.condition for branch in branches)
+        known = self.launcher.parameters
+        return sorted(
+            (known[x] for x in inputs if x in known), key=lambda p: p.input.kind != "field"
+        )
+
     def attempt(self, values: Values) -> Run:
         if (key := _key(values)) not in self._tried:
             run = self._tried[key] = self.launcher.run(values, self.behaviour, self.work_limit)
@@ -63,13 +146,15 @@ class LaunchSearch:
         if not self.attempt(least).outcome.finished:
             self.work_limit *= 8
             del self._tried[_key(least)]
-            self.attempt(least)
+            if not self.attempt(least).outcome.finished:
+                self.work_limit = LAUNCH_WORK
 
     def _has_budget(self) -> bool:
-        spent = sum(run.outcome.work for run in self.runs)
         # Where much of the code has not run, a pass would say little.
         patience = 3 if len(self._reached) < 0.8 * len(self._lines) else 1
-        has_room = spent < _SEARCH_WORK * patience and len(self.runs) < _MOST_LAUNCHES * patience
+        has_room = (
+            self._spent < _SEARCH_WORK * patience and len(self.runs) < _MOST_LAUNCHES * patience
+        )
         return has_room and not self.is_complete
 
     def _next_new(self, attempts: Iterator[Values]) -> Values | None:
@@ -94,9 +179,7 @@ class LaunchSearch:
 
     def _variations(self, branch: If, values: Values) -> Iterator[Values]:
         """One of the parameters that decide it at a time, and then all the others with that."""
-        known = self.launcher.parameters
-        deciding = [known[x] for x in self.launcher.dependence.of([branch.condition]) if x in known]
-        deciding.sort(key=lambda each: each.input.kind != "field")
+        deciding = self._deciding([branch])
         for row in zip_longest(*map(Parameter.choices, deciding)):
             for parameter, value in zip(deciding, row, strict=True):
                 if value is not None:
@@ -105,6 +188,13 @@ class LaunchSearch:
         for large in sizes if len(sizes) > 1 else ():
             for size in (256, 8):
                 yield {**values, **{each.name: 1 for each in sizes}, large.name: large.fitted(size)}
+
+
+def _can_fail(step: Step) -> bool:
+    """In a way that made-up launches can show."""
+    if isinstance(step.op, MemoryOperation):
+        return step.op.access.variable.space in ("workgroup", "private")
+    return isinstance(step.op, Barrier | ReadRegister)
 
 
 def _key(values: Values) -> object:

@@ -150,6 +150,10 @@ class Fault:
     identity: str = ""
     """Equal, within a kind, for the same fault at any shape and subgroup size."""
     access: AccessKind | None = None
+    sites: tuple[str, ...] = ()
+    """The variable and place of each access or operation that has a part in it."""
+    both_write: bool = False
+    """Whether a race is between two plain stores."""
 
 
 @dataclass(frozen=True)

@@ -22,6 +22,8 @@ FindingKind = Literal[
     "timeout",
     "crash",
 ]
+NO_ENTRY_POINT = "-"
+"""Stands for the kernel, in the result of a bare shader that did not compile."""
 
 
 def written(values: Mapping[str, Scalar]) -> str:
@@ -278,9 +280,15 @@ class Result:
     line_profile: LineProfile | None = None
     pipelines: tuple[PipelineStatistics, ...] = ()
     verification: Verification | None = None
+    unchecked: tuple[str, ...] = ()
+    """Set for an entry point of a bare shader: what its made-up launches cannot tell."""
+    notes: tuple[str, ...] = ()
+    """Faults that only some of those launches have, and that the host may well rule out."""
 
     @property
     def title(self) -> str:
+        if self.unchecked:
+            return f"{self.source}:{self.kernel}".removesuffix(f":{NO_ENTRY_POINT}")
         return titled(self.kernel, self.variant)
 
 

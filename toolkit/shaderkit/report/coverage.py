@@ -54,7 +54,8 @@ def by_kernel(results: Sequence[Result]) -> list[KernelCoverage]:
     kernels: dict[str, list[Result]] = {}
     for result in results:
         if result.coverage and result.coverage.lines:
-            kernels.setdefault(result.kernel, []).append(result)
+            name = result.title if result.unchecked else result.kernel
+            kernels.setdefault(name, []).append(result)
     return [_of_kernel(name, variants) for name, variants in kernels.items()]
 
 

@@ -40,6 +40,8 @@ def _flat(result: model.Result, command: str) -> dict[str, Any]:
         del record[key]
     if command in ("compile", "bench", "profile"):
         del record["coverage"], record["covered_lines"], record["worst_error"]
+    if command != "check":
+        del record["unchecked"], record["notes"]
     if command != "explain":
         del record["explanation"]
     if command == "bench":

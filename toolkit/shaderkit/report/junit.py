@@ -40,5 +40,5 @@ def _add_case(suite: Element, result: Result) -> None:
         failure.text = "\n\n".join(map(wording.details, result.findings))
     elif result.status != "pass":
         SubElement(case, "skipped" if result.status == "skip" else "error", message=reason)
-    if result.warnings:
-        SubElement(case, "system-out").text = printable("\n".join(result.warnings))
+    if said := (*result.warnings, *result.notes):
+        SubElement(case, "system-out").text = printable("\n".join(said))

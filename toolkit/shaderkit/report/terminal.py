@@ -68,7 +68,8 @@ class Terminal:
     def finish(self, report: Report) -> None:
         self.close()
         self.line("")
-        for kernel in coverage.by_kernel(report.results):
+        # Each row of `check` has its count, and its files may be hundreds.
+        for kernel in coverage.by_kernel([each for each in report.results if not each.unchecked]):
             self._missed_lines(kernel)
         for note in report.notes:
             if note not in self._noted:
@@ -128,6 +129,8 @@ class Terminal:
             what = f"{result.cases} cases" if outcome == "pass" and result.cases else outcome
             if result.verification and outcome == "pass":
                 what = "verified" if result.verification.verified else "not verified"
+            if result.unchecked and result.cases:
+                what = wording.extent(result)
             if result.mutation:
                 what = wording.score(result.mutation)
             cells.append(self._style(f"{wording.column(result)}: {what}", fg=_COLOURS[outcome]))

@@ -56,11 +56,12 @@ def excerpt(finding: Finding) -> list[str]:
 
 
 def facts(finding: Finding) -> list[tuple[str, str]]:
+    is_made_up = (finding.replay or "").startswith("shaderkit check ")
     named = {
-        "smallest": case(finding),
+        "launch" if is_made_up else "smallest": case(finding),
         "backends": agreement(finding),
         "replay": finding.replay,
-        "explain": finding.replay and _explain_command(finding.replay),
+        "explain": not is_made_up and finding.replay and _explain_command(finding.replay),
     }
     suspects = [("suspect", f"{s.file}:{s.line}: {s.why}") for s in finding.suspects]
     return suspects + [(name, text) for name, text in named.items() if text]
@@ -107,10 +108,19 @@ def remarks(results: Sequence[Result]) -> dict[tuple[str, str, str], list[str]]:
     found: dict[tuple[str, str, str], list[str]] = {}
     for result in results:
         said = [(result.status, result.reason), ("known", result.known_failure)]
+        said += [("note", note) for note in result.notes]
         for kind, text in said + [("warning", warning) for warning in result.warnings]:
             if text:
                 found.setdefault((result.title, kind, text), []).append(column(result))
     return found
+
+
+def extent(result: Result) -> str:
+    """How much made-up launches ran."""
+    launches = f"{result.cases} launch{'es' * (result.cases != 1)}"
+    if not (coverage := result.coverage) or not coverage.lines:
+        return launches
+    return f"{coverage.lines - len(coverage.missed)} of {coverage.lines} lines in {launches}"
 
 
 def score(mutation: Mutation) -> str:

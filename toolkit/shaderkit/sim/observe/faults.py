@@ -1,6 +1,7 @@
 """Collects a job's faults: one for each kind, variable and line."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import NamedTuple
 
 from shaderkit.model.job import Fault
@@ -42,6 +43,7 @@ def fault_at(
         other_line=there.line if there else None,
         other_file=there.file if there else None,
         identity=f"{site} {other}" if other else str(site),
+        sites=(str(site), str(other)) if other else (str(site),),
     )
 
 
@@ -55,9 +57,11 @@ class Faults:
         site: FaultSite,
         describe: Callable[[], str],
         other: FaultSite | None = None,
+        both_write: bool = False,
     ) -> None:
         if (kind, site, other) not in self._found:
-            self._found[kind, site, other] = fault_at(kind, describe(), site, other)
+            fault = fault_at(kind, describe(), site, other)
+            self._found[kind, site, other] = replace(fault, both_write=both_write)
 
     def put(self, site: FaultSite, fault: Fault) -> None:
         self._found[fault.kind, site, None] = fault

@@ -18,6 +18,7 @@ from shaderkit.sim.observe.loops import LoopWatchdog
 from shaderkit.sim.observe.matrices import MatrixChecker
 from shaderkit.sim.observe.observer import Observations, Observer
 from shaderkit.sim.observe.paths import PathRecorder, Paths
+from shaderkit.sim.observe.races.consequences import RacingReads, RacingReadTracker
 from shaderkit.sim.observe.races.detector import WorkgroupRaceDetector
 from shaderkit.sim.observe.undefined.tracker import UndefinedTracker
 
@@ -62,6 +63,10 @@ class _ChosenLoops(_Choosy, LoopWatchdog):
 class _CoverageSoFar(CoverageRecorder):
     def job_ended(self, finished: bool) -> None:
         super().job_ended(True)
+
+
+def racing_read_observers(reads: RacingReads) -> list[Callable[..., Observer]]:
+    return [CostCounter, partial(_ChosenOperations, ()), partial(RacingReadTracker, reads)]
 
 
 def local_observers(paths: Paths, chosen: Chosen) -> list[Callable[..., Observer]]:

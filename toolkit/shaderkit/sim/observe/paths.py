@@ -3,7 +3,8 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
+from itertools import product
 
 import numpy as np
 
@@ -21,9 +22,11 @@ from shaderkit.sim.observe.observer import Observations, Observer
 class Paths:
     steps: set[Step] = field(default_factory=set)
     """All that ran, but for arithmetic."""
-    arms: set[tuple[If, bool]] = field(default_factory=set)
+    whole: set[tuple[If, bool]] = field(default_factory=set)
+    """The arms that all who came to a branch took together."""
+    parted: set[If] = field(default_factory=set)
     split: set[If] = field(default_factory=set)
-    """The branches at which the invocations of one workgroup parted."""
+    """Of those, the branches at which the invocations of one workgroup parted."""
     repeated: set[Loop] = field(default_factory=set)
     """The loops whose body ran at least twice."""
     read: dict[int, int] = field(default_factory=lambda: defaultdict(int))
@@ -31,6 +34,11 @@ class Paths:
     written: dict[int, int] = field(default_factory=lambda: defaultdict(int))
     overran: bool = False
     """Whether a buffer was too short."""
+
+    @cached_property
+    def arms(self) -> set[tuple[If, bool]]:
+        """All that were taken, once the launch has ended."""
+        return self.whole.union(product(self.parted, (True, False)))
 
 
 class PathRecorder(Observer):
@@ -50,17 +58,20 @@ class PathRecorder(Observer):
 
     def _branch(self, node: If, active: ActiveLanes, condition: Value) -> None:
         paths = self._paths
-        if node in paths.split or self.machine.speculating:
+        if self.machine.speculating:
+            return
+        if type(condition) is np.bool_:
+            paths.whole.add((node, condition is np.True_))
             return
         condition = known(condition)
         taken = np.count_nonzero(condition)
         if taken in (0, condition.size):
-            paths.arms.add((node, bool(taken)))
-            return
-        paths.arms |= {(node, False), (node, True)}
-        groups = active.indices // self.machine.geometry.group_size
-        if ((condition[1:] != condition[:-1]) & (groups[1:] == groups[:-1])).any():
-            paths.split.add(node)
+            paths.whole.add((node, bool(taken)))
+        elif node not in paths.split:
+            paths.parted.add(node)
+            groups = active.indices // self.machine.geometry.group_size
+            if ((condition[1:] != condition[:-1]) & (groups[1:] == groups[:-1])).any():
+                paths.split.add(node)
 
     def _trip(self, loop: Loop, active: ActiveLanes, trips: int) -> None:
         if trips == 3:

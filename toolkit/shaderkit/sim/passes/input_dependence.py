@@ -57,6 +57,7 @@ class InputUse:
     decides: bool = False
     """A branch, or an index into workgroup or private memory."""
     indexes: bool = False
+    atomic: bool = False
     divides: bool = False
     in_order_test: bool = False
     in_local_test: bool = False
@@ -69,6 +70,7 @@ class InputDependence:
     def __init__(self, shader: Shader) -> None:
         self.shader = shader
         self._numbers: dict[Input, int] = {}
+        self.uses: dict[Input, InputUse] = {}
         self._masks: dict[int | Variable, int] = defaultdict(int)
         """For each register and variable, a bit for each input."""
         self._flows: dict[int | Variable, set[int | Variable]] = defaultdict(set)
@@ -80,7 +82,6 @@ class InputDependence:
         self._add_choices()
         self._spread()
         self.inputs = list(self._numbers)
-        self.uses = {each: InputUse() for each in self.inputs}
         self._find_uses()
 
     def of(self, operands: Iterable[Operand]) -> list[Input]:
@@ -116,6 +117,7 @@ class InputDependence:
         return exits
 
     def _seed(self, result: Operand, source: Input) -> None:
+        self.uses.setdefault(source, InputUse())
         self._masks[result.key] |= 1 << self._numbers.setdefault(source, len(self._numbers))
 
     def _add_step(self, step: Step) -> None:
@@ -126,6 +128,7 @@ class InputDependence:
             if variable.space in ("buffer", "uniform", "push"):
                 for result, source in zip(step.results, _loaded(step, op), strict=False):
                     self._seed(result, source)
+                    self.uses[source].atomic |= op.atomic
             if op.atomic:  # a counter tells how many came by
                 sources += [branch.condition.key for branch in self.guards(step)]
             if op.writes and variable.space != "buffer":
@@ -143,7 +146,7 @@ class InputDependence:
         elif isinstance(op, SubgroupOperation) or (isinstance(op, Builtin) and "Subg" in op.name):
             self._seed(step.results[0], SUBGROUPS)
         elif isinstance(op, Tangled):
-            self._numbers.setdefault(SUBGROUPS, len(self._numbers))
+            self.uses.setdefault(SUBGROUPS, InputUse())
         for each in sources:
             self._flows[each].update(targets)
 

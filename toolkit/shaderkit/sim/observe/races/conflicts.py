@@ -158,4 +158,5 @@ def _add_fault(
             f"{'it' if alias == element else f'it as `{alias}`'}, {cause()}"
         )
 
-    model.seen.faults.add("race", site_of(access), describe, site_of(other_access))
+    plain_writes = all(each.op.writes and not each.op.atomic for each in (access, other_access))
+    model.seen.faults.add("race", site_of(access), describe, site_of(other_access), plain_writes)

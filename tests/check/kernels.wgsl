@@ -1,0 +1,178 @@
+// Entry points for `check`. A line that should get a finding says so; no other line may get one.
+enable subgroups;
+struct Params { n: u32, m: u32, stride: u32, mode: u32 }
+@group(0) @binding(0) var<storage, read> x: array<f32>;
+@group(0) @binding(1) var<storage, read_write> y: array<f32>;
+@group(0) @binding(2) var<storage, read> ids: array<u32>;
+@group(0) @binding(3) var<uniform> p: Params;
+var<workgroup> tile: array<f32, 64>;
+var<workgroup> wide: array<f32, 512>;
+var<workgroup> few: array<f32, 2>;
+var<workgroup> bins: array<u32, 16>;
+var<workgroup> counts: array<atomic<u32>, 64>;
+var<workgroup> one: f32;
+
+@compute @workgroup_size(64)
+fn second_trip(@builtin(local_invocation_index) t: u32) {
+    var sum = 0.0;
+    for (var k = 0u; k < p.n; k += 1024u) {
+        tile[t] = x[k + t]; // race
+        workgroupBarrier();
+        sum += tile[63u - t];
+    }
+    y[t] = sum;
+}
+
+@compute @workgroup_size(64)
+fn one_mode(@builtin(local_invocation_index) t: u32) {
+    tile[t] = x[t]; // race
+    if (p.mode != 5u) { workgroupBarrier(); }
+    y[t] = tile[t ^ 1u];
+}
+
+@compute @workgroup_size(64)
+fn reversed_row(@builtin(local_invocation_index) t: u32) {
+    for (var i = t; i < p.n; i += 64u) { wide[i] = x[i]; } // race
+    for (var i = t; i < p.n; i += 64u) {
+        y[i] = wide[p.n - 1u - i];
+    }
+}
+
+@compute @workgroup_size(64)
+fn scan_in_place(@builtin(local_invocation_index) t: u32) {
+    tile[t] = x[t];
+    workgroupBarrier();
+    for (var d = 1u; d < p.n; d *= 2u) {
+        if (t >= d && t < p.n) { tile[t] += tile[t - d]; } // race
+        workgroupBarrier();
+    }
+    y[t] = tile[t];
+}
+
+@compute @workgroup_size(64)
+fn plain_histogram(@builtin(local_invocation_index) t: u32) {
+    if (t < p.n) { bins[ids[t] & 15u] += 1u; } // race
+    workgroupBarrier();
+    y[t] = f32(bins[t & 15u]);
+}
+
+@compute @workgroup_size(64)
+fn cleared_too_late(@builtin(local_invocation_index) t: u32) {
+    atomicStore(&counts[t], 0u); // race
+    atomicAdd(&counts[ids[t]], 1u);
+    workgroupBarrier();
+    y[t] = f32(atomicLoad(&counts[t]));
+}
+
+@compute @workgroup_size(64)
+fn everyone_writes(@builtin(local_invocation_index) t: u32) {
+    if (t < p.n) { one = x[t]; } // race
+    workgroupBarrier();
+    y[t] = one;
+}
+
+@compute @workgroup_size(64)
+fn halo(@builtin(local_invocation_index) t: u32, @builtin(global_invocation_id) id: vec3u) {
+    if (id.x < p.n) { tile[t + 1u] = x[id.x]; } // out-of-bounds
+    workgroupBarrier();
+    y[id.x] = tile[t];
+}
+
+@compute @workgroup_size(64)
+fn private_overrun(@builtin(local_invocation_index) t: u32) {
+    var kept: array<f32, 4>;
+    for (var i = 0u; i <= 4u; i++) { kept[i] = x[t * p.n + i]; } // out-of-bounds
+    y[t] = kept[t & 3u];
+}
+
+@compute @workgroup_size(64)
+fn slots_for_32(@builtin(local_invocation_index) t: u32, @builtin(subgroup_size) size: u32) {
+    let sum = subgroupAdd(x[t]);
+    if (t % size == 0u) { few[t / size] = sum; } // out-of-bounds
+    workgroupBarrier();
+    y[t] = few[0] + few[1];
+}
+
+@compute @workgroup_size(64)
+fn never_ends(@builtin(local_invocation_index) t: u32) {
+    for (var span = 32u; span >= 0u; span /= 2u) { y[t] += 1.0; } // timeout
+}
+
+@compute @workgroup_size(64)
+fn capped_rows(@builtin(local_invocation_index) t: u32) {
+    for (var d = 0u; d < p.n; d++) { wide[t * 4u + d] = x[t * p.n + d]; }
+    workgroupBarrier();
+    y[t] = wide[(t ^ 1u) * 4u];
+}
+
+@compute @workgroup_size(64)
+fn host_stride(@builtin(local_invocation_index) t: u32) {
+    wide[(t / 16u) * p.stride + t % 16u] = x[t];
+    workgroupBarrier();
+    y[t] = wide[t];
+}
+
+@compute @workgroup_size(64)
+fn permutation(@builtin(local_invocation_index) t: u32) {
+    tile[ids[t]] = x[t];
+    workgroupBarrier();
+    y[t] = tile[t];
+}
+
+@compute @workgroup_size(64)
+fn unique_key(@builtin(local_invocation_index) t: u32) {
+    if (ids[t] == p.m) { one = x[t]; }
+    workgroupBarrier();
+    y[t] = one;
+}
+
+@compute @workgroup_size(64)
+fn same_value(@builtin(local_invocation_index) t: u32) {
+    one = x[p.n];
+    workgroupBarrier();
+    y[t] = one;
+}
+
+@compute @workgroup_size(64)
+fn dropped_overrun(@builtin(local_invocation_index) t: u32) {
+    tile[t] = x[t];
+    workgroupBarrier();
+    y[t] = select(0.0, tile[t - 1u], t > 0u);
+}
+
+@compute @workgroup_size(64)
+fn dropped_race(@builtin(local_invocation_index) t: u32) {
+    tile[t] = x[t];
+    workgroupBarrier();
+    for (var span = 32u; span > 0u; span /= 2u) {
+        let other = tile[(t + span) % 64u];
+        if (t < span) { tile[t] += other; }
+        workgroupBarrier();
+    }
+    y[t] = tile[0];
+}
+
+@compute @workgroup_size(64)
+fn barrier_in_every_block(@builtin(local_invocation_index) t: u32) {
+    tile[t] = x[t];
+    for (var block = 0u; block < p.n / 256u; block++) {
+        y[block * 64u + t] = 1.0;
+        workgroupBarrier();
+    }
+    y[t] = tile[63u - t];
+}
+
+@compute @workgroup_size(64)
+fn compaction(@builtin(local_invocation_index) t: u32) {
+    if (x[t] > 0.0) { bins[atomicAdd(&counts[0], 1u)] = t; }
+    workgroupBarrier();
+    y[t] = f32(bins[t & 15u]);
+}
+
+@compute @workgroup_size(64)
+fn rows_by_offsets(@builtin(local_invocation_index) t: u32, @builtin(workgroup_id) g: vec3u) {
+    let count = ids[g.x + 1u] - ids[g.x];
+    for (var i = t; i < count; i += 64u) { wide[i] = x[ids[g.x] + i]; }
+    workgroupBarrier();
+    if (t < arrayLength(&y)) { y[t] = wide[t]; }
+}

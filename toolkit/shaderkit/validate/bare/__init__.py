@@ -1,0 +1,1 @@
+"""Checks a shader that has no spec, on made-up launches."""

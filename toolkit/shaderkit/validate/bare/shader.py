@@ -1,0 +1,155 @@
+"""One bare shader, from its source to a result for each entry point."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from shlex import join
+from typing import Any
+
+from shaderkit import compile as compiler
+from shaderkit.compile.breaches import fit_to
+from shaderkit.errors import (
+    CompileError,
+    LocatedError,
+    MissingMacrosError,
+    NoEntryPointError,
+    ShaderkitError,
+    SpecError,
+)
+from shaderkit.excerpts import with_excerpt
+from shaderkit.files import shown
+from shaderkit.launches import Run, made_up_constants
+from shaderkit.model.artifact import Artifact, EntryPoint
+from shaderkit.model.behaviour import Behaviour
+from shaderkit.model.names import SIMULATOR
+from shaderkit.model.result import NO_ENTRY_POINT, Finding, Result, Status
+from shaderkit.model.source import Constants, Source
+from shaderkit.profiles.profile import Profile
+from shaderkit.sim import Simulator
+from shaderkit.validate.bare import blame, findings
+from shaderkit.validate.bare.devices import DeviceClass, device_classes
+from shaderkit.validate.bare.tokens import LaunchToken
+from shaderkit.validate.bare.trials import Trials
+from shaderkit.validate.check.coverage import CoverageCollector
+from shaderkit.validate.check.failures import from_error
+
+
+@dataclass(frozen=True)
+class BareShader:
+    source: Source
+    constants: Constants
+    profiles: Sequence[Profile]
+    seed: int
+    command: Sequence[str]
+    """The one that checks it alone."""
+    replay: LaunchToken | None = None
+
+    def result(self, status: Status, entry: str = NO_ENTRY_POINT, **parts: Any) -> Result:
+        device = Simulator.device
+        return Result(
+            entry,
+            status,
+            backend=SIMULATOR,
+            device=device.name,
+            driver=device.driver,
+            software=device.software,
+            source=shown(self.source.path),
+            unchecked=("buffers", "values"),
+            **parts,
+        )
+
+
+def check_shader(shader: BareShader, status: Callable[[str], None]) -> Iterator[Result]:
+    try:
+        bare = _built(shader, shader.source)
+    except ShaderkitError as error:
+        yield _stopped(shader, NO_ENTRY_POINT, error)
+        return
+    for entry in bare.entry_points:
+        if not shader.replay or shader.replay.entry == entry.name:
+            status(entry.name)
+            yield _check_entry(shader, bare, entry)
+
+
+def _built(shader: BareShader, source: Source) -> Artifact:
+    return compiler.build(source, "sim", constants=shader.constants, entries=())
+
+
+def _stopped(shader: BareShader, entry: str, error: ShaderkitError) -> Result:
+    """A skip wherever the shader may only lack something from its host."""
+    match error:
+        case MissingMacrosError() | NoEntryPointError():
+            return shader.result("skip", entry, reason=error.message)
+        case CompileError() if entry != NO_ENTRY_POINT:
+            reason = f"it takes no made-up constants, so give them with --constant: {error}"
+            return shader.result("skip", entry, reason=reason)
+        case CompileError() if not (error.is_error_directive or "--constant" in error.message):
+            found = tuple(map(with_excerpt, from_error(error, shader.source.path).values()))
+            return shader.result("fail", entry, findings=found)
+    is_skip = isinstance(error, LocatedError) or (
+        isinstance(error, SpecError) and not shader.constants
+    )
+    return shader.result("skip" if is_skip else "error", entry, reason=str(error))
+
+
+def _check_entry(shader: BareShader, bare: Artifact, entry: EntryPoint) -> Result:
+    found: dict[object, Finding] = {}
+    notes: list[str] = []
+    runs: list[Run] = []
+    try:
+        found.update((each.message, each) for each in _breaches(shader, bare, entry))
+        for trials, devices in _all_trials(shader, bare, entry):
+            replayed = _replayed(shader.replay, trials) if shader.replay else None
+            trials.explore(devices.sizes, devices.habits)
+            verdicts = list(blame.verdicts(trials))
+            if replayed:
+                verdicts = list(blame.seen_in(replayed, verdicts))
+            for each in findings.findings(verdicts, trials, shader.command):
+                found.setdefault((each.kind, each.file, each.line, each.line or each.message), each)
+            notes += findings.notes(verdicts, trials)
+            runs += [replayed] if replayed else trials.runs
+    except ShaderkitError as error:
+        if not found:
+            return _stopped(shader, entry.name, error)
+        notes.append(f"it did not run: {error}")
+    coverage = CoverageCollector()
+    for run in runs:
+        coverage.add(run.outcome)
+    result = shader.result(
+        "fail" if found else "pass",
+        entry.name,
+        cases=len(runs),
+        findings=tuple(found.values()),
+        notes=tuple(dict.fromkeys(notes)),
+    )
+    if not found and not any(run.outcome.finished for run in runs):
+        reason = "no made-up launch came to an end; it needs a spec"
+        result = replace(result, status="skip", reason=reason)
+    return coverage.added_to(result)
+
+
+def _all_trials(
+    shader: BareShader, bare: Artifact, entry: EntryPoint
+) -> Iterator[tuple[Trials, DeviceClass]]:
+    """A form of the source that does not compile is a breach of its profile."""
+    for devices in device_classes(shader.source, shader.constants, shader.profiles):
+        try:
+            own = bare if devices.source == shader.source else _built(shader, devices.source)
+        except CompileError:
+            continue
+        for same in (each for each in own.entry_points if each.name == entry.name):
+            yield Trials(devices.source, own, same, shader.constants, shader.seed), devices
+
+
+def _replayed(token: LaunchToken, trials: Trials) -> Run:
+    behaviour = Behaviour(token.subgroup_size, frozenset())
+    return trials.replay(token.size, token.values, behaviour)
+
+
+def _breaches(shader: BareShader, bare: Artifact, entry: EntryPoint) -> Iterator[Finding]:
+    """With made-up constants a breach says nothing, so each is as small as can be."""
+    made_up = made_up_constants(bare, entry, {})
+    constants = {**{k: 1 for k, v in made_up.items() if type(v) is int}, **shader.constants}
+    for profile in () if shader.replay else shader.profiles:
+        fit = fit_to(profile, shader.source, {**made_up, **constants}, {}, [entry.name])
+        for each in fit.breaches:
+            yield replace(with_excerpt(each), replay=join(shader.command))

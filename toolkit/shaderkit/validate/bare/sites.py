@@ -1,0 +1,98 @@
+"""What the code says about the place of a fault: its accesses, and the inputs that steer them."""
+
+from functools import cached_property
+
+from shaderkit.launches import Run
+from shaderkit.launches.parameters import Parameter
+from shaderkit.model.job import Fault
+from shaderkit.sim.ir.nodes import If, Loop, Step, steps_in
+from shaderkit.sim.ir.operations import Barrier, MemoryOperation, ReadRegister
+from shaderkit.sim.observe.faults import FaultSite
+from shaderkit.sim.passes.input_dependence import Input
+
+
+def site_of(step: Step) -> FaultSite:
+    if isinstance(step.op, MemoryOperation):
+        return FaultSite(step.op.access.name, step.line)
+    return FaultSite(step.op.name if isinstance(step.op, ReadRegister) else "", step.line)
+
+
+def reaches(run: Run, fault: Fault) -> bool:
+    """Whether it ran each of the fault's accesses or operations."""
+    if fault.kind == "timeout":
+        return True
+    return set(fault.sites) <= {str(site_of(step)) for step in run.paths.steps}
+
+
+class FaultCode:
+    """As it is in the launch that showed the fault."""
+
+    def __init__(self, fault: Fault, run: Run) -> None:
+        self._fault, self._run = fault, run
+        self._dependence = run.launcher.dependence_under(run.behaviour)
+        self._steps = [step for step in run.paths.steps if str(site_of(step)) in fault.sites]
+        self._accesses = [step for step in self._steps if isinstance(step.op, MemoryOperation)]
+
+    @cached_property
+    def variable(self) -> str:
+        return min((site_of(step).name for step in self._steps), default="")
+
+    @cached_property
+    def indices(self) -> set[Input]:
+        return {each for step in self._accesses for each in self._dependence.of_indices(step)}
+
+    @property
+    def is_indexed_by_data(self) -> bool:
+        """By what a buffer holds, which may be a permutation, or within bounds, by design."""
+        written = self._run.launcher.written_bindings
+        return any(each.kind == "elements" or each.binding in written for each in self.indices)
+
+    @property
+    def is_update(self) -> bool:
+        """Whether one line reads a place and writes it back, which is meant for many visits."""
+        kinds = {step.op.writes for step in self._accesses if isinstance(step.op, MemoryOperation)}
+        return len(set(self._fault.sites)) == 1 and len(kinds) == 2
+
+    @cached_property
+    def _causes(self) -> list[Step]:
+        """For unwritten memory, the stores that should have come first."""
+        if self._fault.kind != "uninitialized":
+            return self._steps
+        return [
+            step
+            for step in self._dependence.steps
+            if isinstance(op := step.op, MemoryOperation)
+            and op.writes
+            and op.access.name == self.variable
+        ]
+
+    @cached_property
+    def guards(self) -> set[If]:
+        """The tests, other than those of loops, that parted a workgroup on its way to the fault."""
+        exits = {branch for each in self._dependence.loop_exits.values() for branch in each}
+        around = {branch for step in self._causes for branch in self._dependence.guards(step)}
+        return (around - exits) & self._run.paths.split
+
+    @cached_property
+    def barrier_loops(self) -> set[Loop]:
+        """Those that went round, and hold a barrier."""
+        return {
+            loop
+            for loop in self._run.paths.repeated
+            if any(isinstance(step.op, Barrier) for step in steps_in(loop.body))
+        }
+
+    def parameters(self, only_indices: bool = False) -> list[Parameter]:
+        """Those that could have a part in it, the likeliest first."""
+        dependence, known = self._dependence, self._run.launcher.parameters
+        inputs = [each for each in dependence.inputs if each in self.indices]
+        for step in () if only_indices else (*self._causes, *self._steps):
+            is_access = isinstance(step.op, MemoryOperation)
+            inputs += dependence.of_indices(step) if is_access else dependence.of(step.operands)
+        chosen = [known[each] for each in inputs if each in known]
+        # Whether a value matters, or a barrier comes between, may hang on any branch.
+        others = [] if only_indices else [each for each in known.values() if each.use.decides]
+        guards = {branch for step in self._causes for branch in dependence.guards(step)}
+        guarding = dependence.of(branch.condition for branch in guards)
+        chosen += sorted(others, key=lambda each: each.input not in guarding)
+        return [each for each in dict.fromkeys(chosen) if each.use.decides]
