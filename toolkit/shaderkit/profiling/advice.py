@@ -121,4 +121,6 @@ def _traffic(access: AccessCounts) -> str:
     wider = f" Try {_WIDEST_LOAD} bytes a lane, not {access.lane_bytes}." * is_narrow
     if access.space == "workgroup":
         return f"{subject} hardly conflict: only reusing values in registers saves more.{wider}"
+    if 2 * access.bytes <= SECTOR_BYTES * access.transfers:
+        return f"{subject} take a sector for a few bytes: move more at once, or keep the value."
     return f"{subject} are well coalesced: this is the cost of the bytes themselves.{wider}"

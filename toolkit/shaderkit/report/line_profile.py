@@ -10,8 +10,8 @@ from shaderkit.report.annotated import AnnotatedSource, Annotation, annotate
 
 HEADS = ("cost", "executions", "active", "conflicts", "sectors used", "barriers")
 _WIDEST = 100
-_NOTABLE = 0.1
-"""A cost share that stands out."""
+_WASTEFUL = 0.75
+"""A line that puts less than this share of its lanes, passes or sectors to use is red."""
 _RESOURCES = re.compile(r"regist|gpr|spill|scratch|stack|(local|shared|workgroup) mem|lds|slm")
 _OTHER_STATISTICS = re.compile(r"pre-sched|instruction")
 
@@ -67,8 +67,8 @@ def sources(profile: LineProfile) -> list[AnnotatedSource]:
     def annotation(line: ProfiledLine) -> Annotation:
         if not line.advice:
             return Annotation("", cells(line))
-        stands_out = line.cost_share >= _NOTABLE
-        return Annotation("bad" if stands_out else "warn", cells(line), (line.advice,))
+        shares = line.active_share, 1 / (line.bank_conflicts or 1), line.sectors_needed_share or 1
+        return Annotation("bad" if min(shares) < _WASTEFUL else "warn", cells(line), (line.advice,))
 
     return [
         annotate(file, {line.line: annotation(line) for line in lines})

@@ -25,7 +25,7 @@ from shaderkit.sim.observe.observer import Observations, Observer
 from shaderkit.sim.passes.steering import steering_variables
 
 SAMPLE = 16
-_ENOUGH_WORK = 1.0
+_ENOUGH_WORK = 0.25
 """If a quarter of the sample takes this much, it is all of the sample."""
 _COUNTED_WORK, _UNCOUNTED_WORK = 20.0, 20.0
 """For a whole job."""
