@@ -60,6 +60,15 @@ def test_every_target_that_can_be_read_back_is_verified(verify):
     assert "Metal" in metal["reason"]
 
 
+def test_loose_uniforms_are_told_from_blocks(verify):
+    text = """
+        layout(local_size_x = 8) in;
+        uniform int n; layout(binding = 0) uniform B { float scale; };
+        layout(binding = 0) buffer Y { float y[]; };
+        void main() { if (gl_LocalInvocationIndex < n) y[gl_LocalInvocationIndex] *= scale; }"""
+    assert [each["verified"] for each in verify("k.comp", text, "spirv", "glsl")] == [True] * 2
+
+
 def swapping(old, new):
     def edit(editor):
         next(inst for inst in graph.body(editor.module) if inst.op == old).op = new

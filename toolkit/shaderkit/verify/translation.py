@@ -66,8 +66,13 @@ class Translation:
     def _bound_to(self, declared: Resource) -> tuple[int, int]:
         """The index of the source's resource, and of the slot in it."""
         for index in self._entry.resources:
-            for part, slot in enumerate(self._emitted.resources[index].slots):
-                if _is_at(declared, slot):
+            resource = self._emitted.resources[index]
+            for part, slot in enumerate(resource.slots):
+                if (
+                    _is_at(declared, slot)
+                    if declared.address
+                    else _is_same(declared, resource, slot)
+                ):
                     return index, part
         name = layouts.name_of(declared)
         raise ReflectionError(f"it uses `{name}`, at a binding that its reflection does not list")
@@ -94,7 +99,14 @@ def as_read_back(stage: Artifact, language: Language) -> Artifact:
 
 
 def _is_at(declared: Resource, slot: Slot) -> bool:
-    return declared.kind == slot.kind and declared.address in (None, (slot.group, slot.binding))
+    if slot.kind == "push":
+        return declared.kind == "push"
+    return (declared.kind, declared.address) == (slot.kind, (slot.group, slot.binding))
+
+
+def _is_same(declared: Resource, resource: Resource, slot: Slot) -> bool:
+    """For push constants and loose uniforms, which have no binding of their own."""
+    return declared.kind == slot.kind and (slot.kind == "push" or declared.names == resource.names)
 
 
 def _counts(launch: Launch) -> Memory:
