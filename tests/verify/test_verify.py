@@ -128,6 +128,11 @@ def test_a_lost_promise_of_wgsl_is_a_mismatch(verify, plant_pass, name):
     assert verify("k.wgsl", WGSL, "spirv")[0]["verified"] is (name is None)
 
 
+def test_wgsl_s_wider_domains_are_no_mismatch(verify):
+    text = WGSL.replace("/ x[id.x];", "+ bitcast<u32>(log(f32(x[id.x] % 2)));")
+    assert [each["verified"] for each in verify("k.wgsl", text, "glsl", "hlsl")] == [True] * 2
+
+
 def kernel(body):
     return f"""\
         layout(local_size_x = 16) in;

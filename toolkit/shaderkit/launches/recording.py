@@ -33,11 +33,12 @@ class Recording:
 class Recorder:
     """Keeps the decoded code of one artifact between its jobs."""
 
-    def __init__(self, artifact: Artifact) -> None:
+    def __init__(self, artifact: Artifact, *, checks_domains: bool = True) -> None:
+        self._checks_domains = checks_domains
         self._simulator = Simulator()
         self._simulator.load(artifact)
 
     def run(self, job: Job) -> Recording:
-        usage = Usage()
+        usage = Usage(self._checks_domains)
         self._simulator.observers = usage_observers(usage)
         return Recording(job, self._simulator.run(job), usage)

@@ -30,7 +30,8 @@ class Translation:
         self._constants = {
             c.key: constants[c.key] for c in code.constants if c.key and c.key in constants
         }
-        self._recorder = Recorder(code)
+        # The languages differ on such as `log(0)`, which devices compute alike in all of them.
+        self._recorder = Recorder(code, checks_domains=False)
 
     def run(self, job: Job, launcher: Launcher, work_limit: float) -> Recording:
         """`job` is the source's. Its memories keep their numbers."""

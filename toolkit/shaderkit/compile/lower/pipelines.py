@@ -231,6 +231,7 @@ PIPELINES: dict[Target, list[LoweringPass]] = {
         LoweringPass("assign-indices", partial(bindings.assign_indices, apart=False)),
     ],
     "hlsl": [
+        _WRAP_SHIFTS,  # DXC wraps them itself, but Slang does not
         *_NATIVE,
         LoweringPass("pass-workgroup-count", builtins.pass_workgroup_count),
         _DESCRIPTORS,

@@ -9,12 +9,13 @@ from numpy.typing import NDArray
 
 from shaderkit.model.job import Job
 from shaderkit.sim.exec.access import BoundAccess
+from shaderkit.sim.exec.lanes import ActiveLanes
 from shaderkit.sim.exec.machine import Machine
 from shaderkit.sim.exec.memory import Position, Region
-from shaderkit.sim.exec.values import NO_ORIGIN, Value
+from shaderkit.sim.exec.values import NO_ORIGIN, Value, known
 from shaderkit.sim.ir.dtypes import Dtype
 from shaderkit.sim.ir.lines import Line
-from shaderkit.sim.ir.nodes import BasicBlock, Shader
+from shaderkit.sim.ir.nodes import BasicBlock, Shader, Step
 from shaderkit.sim.observe.observer import Observations, Observer
 from shaderkit.sim.observe.races.detector import RaceDetector, WorkgroupRaceDetector
 from shaderkit.sim.observe.registry import OBSERVERS
@@ -38,6 +39,8 @@ class BufferUsage:
 
 @dataclass
 class Usage:
+    checks_domains: bool = True
+    """Whether a float is undefined where its function's argument is outside the domain."""
     buffers: dict[int, BufferUsage] = field(default_factory=dict)
     """By memory, of those that it touched."""
     stores: list[tuple[Dtype, Line | None]] = field(default_factory=list)
@@ -101,6 +104,13 @@ class _UsageRecorder(UndefinedTracker):
             buffer.rewritten[places[1:][places[1:] == places[:-1]]] = True
             buffer.rewritten[places[buffer.store[places] != 0]] = True
             buffer.store[places] = store
+
+    def _undefined_result(
+        self, step: Step, active: ActiveLanes, operands: Sequence[Value]
+    ) -> Value:
+        if not self._usage.checks_domains and known(operands[0]).dtype.kind == "f":
+            return operands[0]
+        return super()._undefined_result(step, active, operands)
 
     def _matters(self, origins: Value, outcome: str) -> None:
         super()._matters(origins, outcome)
