@@ -103,6 +103,14 @@ def test_an_open_workgroup_size_is_set(project, name):
         assert artifact.entry_points[0].workgroup_size == (8, 4, 1)
 
 
+def test_a_profile_judges_the_size_that_was_given(project):
+    project.write("k.comp", OPEN_SIZES["ids.comp"])
+    run = project.run(
+        "compile", "k.comp", "-t", "spirv", "--workgroup-size", "32,32", "--profile", "android"
+    )
+    assert {each["kind"] for each in run.findings} == {"limit"}
+
+
 def test_only_an_unstated_size_of_one_gets_a_warning(write):
     for name in ("none.comp", "ids.comp", "none.slang"):
         assert "never states" in build(write(name, OPEN_SIZES[name]), "spirv").warnings[0]

@@ -78,7 +78,8 @@ def compile_paths(arguments: CompileArguments, settings: Settings, listener: Lis
     listener.begin(len(units) + len(broken), None, {})
 
     def steps() -> Iterator[list[Result]]:
-        yield from broken
+        unverified = Verification(None) if arguments.verify else None
+        yield from ([replace(each, verification=unverified) for each in row] for row in broken)
         profiled = ProfiledUnits(units, settings)
         delivered = compiler.compile_units(
             profiled.units, targets, out, check=arguments.check, timeout=settings.timeout

@@ -30,7 +30,12 @@ class ProfiledUnits:
             for profile in profiles:
                 with CompilerTimeout(self._settings.timeout).applied():
                     fit = fit_to(
-                        profile, unit.source, unit.constants, unit.array_lengths, unit.entries
+                        profile,
+                        unit.source,
+                        unit.constants,
+                        unit.array_lengths,
+                        unit.entries,
+                        unit.workgroup_size,
                     )
                 self._breaches[key] += fit.breaches
                 able += [profile] if fit.artifact else []

@@ -9,7 +9,7 @@ from shaderkit.compile.mentions import words
 from shaderkit.compile.request import EXPRESSIBLE, MACROS
 from shaderkit.errors import CompileError, LocatedError, UnsupportedError
 from shaderkit.files import shown
-from shaderkit.model.artifact import Artifact, EntryPoint, Feature, Target
+from shaderkit.model.artifact import Artifact, EntryPoint, Feature, Target, WorkgroupSize
 from shaderkit.model.result import Finding, FindingKind
 from shaderkit.model.source import BindKey, Constants, Scalar, Source
 from shaderkit.profiles.needs import beyond, excesses
@@ -63,6 +63,7 @@ def fit_to(
     constants: Constants,
     array_lengths: Mapping[BindKey, int],
     entries: Collection[str] | None,
+    workgroup_size: WorkgroupSize | None = None,
 ) -> ProfileFit:
     """A source that compiles for no device has no breach. Raises `SpecError` or `ToolError`."""
 
@@ -74,6 +75,7 @@ def fit_to(
             constants=constants,
             array_lengths=array_lengths,
             entries=entries,
+            workgroup_size=workgroup_size,
         )
 
     def chosen(artifact: Artifact) -> tuple[EntryPoint, ...]:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from shaderkit.compile.front import glsl
+from shaderkit.compile.front import glsl, runaway
 from shaderkit.compile.preprocess.lexer import CodeTokens
 from shaderkit.compile.preprocess.preprocessor import preprocess
 from shaderkit.compile.program import Program
@@ -105,6 +105,7 @@ def _is_unstated(program: Program, entry: Instruction) -> bool:
 
 
 def _local_size_words(staged: StagedSources) -> set[str]:
+    runaway.check(staged)
     words = map(str.lower, CodeTokens(glsl.preprocessed(staged)).words)
     return {word for word in words if word.startswith("local_size_")}
 
