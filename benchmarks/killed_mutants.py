@@ -1,4 +1,4 @@
-"""Samples the library's mutants that fail by a mismatch: `python benchmarks/killed_mutants.py SEED`.
+"""Samples the library's mutants that fail by a mismatch: `python killed_mutants.py SEED`.
 
 Prints a line of JSON for each, with the smallest of the run's cases that shows it.
 """

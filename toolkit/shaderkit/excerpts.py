@@ -10,22 +10,27 @@ _CONTEXT = 1
 _WIDEST = 200
 
 
-def _lines_of(finding: Finding) -> list[str]:
-    if not finding.file or not finding.line or finding.file.lower().endswith(".spv"):
+def source_lines(file: str | None) -> list[str]:
+    """None of a binary, or of a file that cannot be read."""
+    if not file or file.lower().endswith(".spv"):
         return []
     try:
-        return read_text(Path(finding.file)).split("\n")
+        return read_text(Path(file)).split("\n")
     except OSError:
         return []
 
 
+def line_text(file: str | None, line: int | None) -> str:
+    return "".join(source_lines(file)[line - 1 : line]) if line else ""
+
+
 def source_line(finding: Finding) -> str:
     """The one that it is on, or nothing."""
-    return "".join(_lines_of(finding)[(finding.line or 1) - 1 : finding.line])
+    return line_text(finding.file, finding.line)
 
 
 def with_excerpt(finding: Finding) -> Finding:
-    if not finding.line or not (lines := _lines_of(finding)):
+    if not finding.line or not (lines := source_lines(finding.file)):
         return finding
     marked = {finding.line}
     if finding.other_line and not finding.other_file:

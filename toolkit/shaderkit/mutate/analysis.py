@@ -4,11 +4,11 @@ import random
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
-from pathlib import Path
 
 from shaderkit.backends.pool import Pool
 from shaderkit.errors import Discard, SpecError, UnsupportedError
-from shaderkit.files import read_text, shown
+from shaderkit.excerpts import line_text
+from shaderkit.files import shown
 from shaderkit.model.artifact import Artifact
 from shaderkit.model.behaviour import Behaviour
 from shaderkit.model.job import Launch
@@ -187,7 +187,6 @@ def _wrong_values(execution: Execution, oracle: Oracle) -> Failures:
 
 
 def _described(site: Site, ran: bool) -> Mutant:
-    lines = read_text(Path(site.file)).split("\n")
-    text = lines[site.line - 1].strip() if 0 < site.line <= len(lines) else ""
+    text = line_text(site.file, site.line).strip()
     change = site.change + (f" (number {site.occurrence} on the line)" * (site.occurrence > 1))
     return Mutant(shown(site.file), site.line, site.operator, change, text, ran)

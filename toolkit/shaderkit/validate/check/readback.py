@@ -1,16 +1,18 @@
 """The buffers as one finished run left them."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from numpy.typing import NDArray
 
+from shaderkit.errors import CrashError, HangError
 from shaderkit.files import shown
 from shaderkit.model.buffer import on_device
 from shaderkit.model.job import Outcome
 from shaderkit.model.plan import Buffer, Expectation, Place, Plan
 from shaderkit.model.result import Finding, FindingKind
+from shaderkit.run import guards
 from shaderkit.run.runner import BackendRunner, PreparedJob
 from shaderkit.validate.check.elements import Mask, error_map
 from shaderkit.validate.check.failures import Failure
@@ -60,6 +62,27 @@ class Readback:
         outcome = self.runner.run(prepared)
         roundings = outcome.float16_roundings if widened else self.roundings
         again = Readback(self.runner, self.plan, prepared, outcome, roundings)
+        return again if outcome.finished else None
+
+    def with_inputs(
+        self, values: Mapping[Buffer, NDArray[Any]], **changes: Any
+    ) -> "Readback | None":
+        """`again`, on other contents."""
+        memories = list(self.prepared.job.memories)
+        for buffer, array in values.items():
+            index = self.prepared.memory_of[buffer]
+            memories[index] = replace(memories[index], data=memories[index].data.copy())
+            guards.contents_of(memories[index].data, buffer)[...] = array
+        return self.again(memories=tuple(memories), **changes)
+
+    def again(self, **changes: Any) -> "Readback | None":
+        """The same run with these fields of its job changed, if it comes to its end."""
+        prepared = replace(self.prepared, job=replace(self.prepared.job, **changes))
+        try:
+            outcome = self.runner.run(prepared)
+        except (CrashError, HangError):
+            return None
+        again = Readback(self.runner, self.plan, prepared, outcome, self.roundings)
         return again if outcome.finished else None
 
     def read(self, buffer: Buffer) -> NDArray[Any]:

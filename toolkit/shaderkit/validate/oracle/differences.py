@@ -17,7 +17,7 @@ from shaderkit.model.floats import float_info, is_float
 from shaderkit.model.plan import SPECIAL, Buffer, Expectation, Plan
 from shaderkit.model.source import Revision
 from shaderkit.validate.check.failures import Failure
-from shaderkit.validate.check.readback import Readback, ValueCheck, WrongElement
+from shaderkit.validate.check.readback import Readback, WrongElement
 from shaderkit.validate.oracle import compare, earlier_run
 from shaderkit.validate.oracle.expected import Oracle
 from shaderkit.validate.oracle.noise import Noise
@@ -30,19 +30,11 @@ _ROUNDINGS, _HALF_ROUNDINGS = 64, 2
 _JUMP_SAMPLES, _JUMP_NOISE = 8, 2.0**-19
 
 
-def with_earlier(oracle: Oracle, by_spec: ValueCheck, run: Readback) -> list[Failure]:
-    """What the spec finds or, if nothing, what differs from the plan's earlier shaders."""
-    found, revision = list(by_spec(run)), run.plan.against
-    return found if found or not revision else list(differences(oracle, run, revision))
-
-
 def differences(oracle: Oracle, run: Readback, revision: Revision) -> Iterator[Failure]:
     """Raises `UnsupportedError` where the earlier shaders give nothing to go by."""
     earlier = earlier_run.run_earlier(run, revision, run.plan)
     if earlier.prepared.artifacts == run.prepared.artifacts:
         return
-    classes = run.plan.value_classes
-    inputs = f" (inputs: {', '.join(classes)})" if classes else ""
     for buffer in _results(run):
         got, name = run.read(buffer), run.prepared.name(buffer)
         if got.tobytes() == earlier.read(buffer).tobytes():
@@ -59,7 +51,7 @@ def differences(oracle: Oracle, run: Readback, revision: Revision) -> Iterator[F
         identity, expected = f"against {name}", earlier.read(buffer)
         run.wrong_elements[identity] = WrongElement(buffer, found.worst, expected[found.worst])
         text = compare.mismatch_text(name, got, expected, found)
-        message = f"against {revision.ref}, {text}{inputs}"
+        message = f"against {revision.ref}, {text}"
         yield run.failure("mismatch", identity, message, buffer, found.wrong)
 
 
@@ -117,7 +109,7 @@ class _EarlierShaders(Reference):
         coarse = replace(noise, size=size)
         with np.errstate(all="ignore"):
             moved = {b: np.asarray(coarse.on_input(array)) for b, array in self._moving.items()}
-            if not (again := earlier_run.with_inputs(self._earlier, moved)):
+            if not (again := self._earlier.with_inputs(moved)):
                 return None
             gap = np.abs(_widened(again.read(self._buffer)) - self.expected[0])
         return [np.nan_to_num(gap * (noise.size / size), nan=0, posinf=0)]

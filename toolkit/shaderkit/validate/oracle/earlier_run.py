@@ -1,18 +1,14 @@
 """Running a plan with the shaders of an earlier commit, as today's have just run it."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import Any
 
-from numpy.typing import NDArray
-
-from shaderkit.errors import CrashError, HangError, LocatedError, SpecError, UnsupportedError
+from shaderkit.errors import LocatedError, SpecError, UnsupportedError
 from shaderkit.model.behaviour import Behaviour, Freedom
-from shaderkit.model.plan import Buffer, Plan
+from shaderkit.model.plan import Plan
 from shaderkit.model.result import Finding
 from shaderkit.model.source import Revision
-from shaderkit.run import guards
 from shaderkit.validate.check.execution import Execution
 from shaderkit.validate.check.failures import from_fault
 from shaderkit.validate.check.readback import Readback
@@ -65,28 +61,9 @@ def _blaming(revision: Revision) -> Iterator[None]:
         raise UnsupportedError(problem) from None
 
 
-def with_inputs(earlier: Readback, values: Mapping[Buffer, NDArray[Any]]) -> Readback | None:
-    """The same run on other contents, if it comes to its end."""
-    prepared, memories = earlier.prepared, list(earlier.prepared.job.memories)
-    for buffer, array in values.items():
-        index = prepared.memory_of[buffer]
-        memories[index] = replace(memories[index], data=memories[index].data.copy())
-        guards.contents_of(memories[index].data, buffer)[...] = array
-    return _again(earlier, memories=tuple(memories))
-
-
 def in_another_order(earlier: Readback) -> Readback | None:
     """A driver can only be asked again."""
     behaviour = earlier.prepared.job.behaviour
     freedoms = behaviour.freedoms or frozenset()
     others = (freedoms - _SHUFFLED) ^ _REVERSED
-    return _again(earlier, behaviour=Behaviour(behaviour.subgroup_size, others))
-
-
-def _again(earlier: Readback, **changes: Any) -> Readback | None:
-    prepared = replace(earlier.prepared, job=replace(earlier.prepared.job, **changes))
-    try:
-        outcome = earlier.runner.run(prepared)
-    except (CrashError, HangError):
-        return None
-    return replace(earlier, prepared=prepared, outcome=outcome) if outcome.finished else None
+    return earlier.again(behaviour=Behaviour(behaviour.subgroup_size, others))

@@ -16,7 +16,7 @@ from shaderkit.spec import origin
 from shaderkit.validate.check.failures import Failure
 from shaderkit.validate.check.readback import ErrorSample, Readback, ValueCheck, WrongElement
 from shaderkit.validate.oracle import compare
-from shaderkit.validate.oracle.differences import with_earlier
+from shaderkit.validate.oracle.differences import differences
 from shaderkit.validate.oracle.expected import Expected, Oracle
 from shaderkit.validate.oracle.tolerance import Bound, Tolerance, typical
 
@@ -24,15 +24,18 @@ _HALF_SUMS = '; if it rounds a running sum to float16, pass precision="float16"'
 
 
 def against(oracle: Oracle) -> ValueCheck:
-    return partial(with_earlier, oracle, partial(_mismatches, oracle))
+    return partial(_mismatches, oracle)
 
 
-def _mismatches(oracle: Oracle, run: Readback) -> Iterator[Failure]:
+def _mismatches(oracle: Oracle, run: Readback) -> list[Failure]:
+    """What the spec finds or, if nothing, what differs from the plan's earlier shaders."""
+    compared = (_compare(oracle, run, each) for each in oracle.plan.expectations)
+    found = list(chain(*compared, *(_check(run, each) for each in oracle.plan.checks)))
+    if not found and run.plan.against:
+        found = list(differences(oracle, run, run.plan.against))
     classes = oracle.plan.value_classes
     inputs = f" (inputs: {', '.join(classes)})" if classes else ""
-    compared = (_compare(oracle, run, each) for each in oracle.plan.expectations)
-    for signature, finding in chain(*compared, *(_check(run, each) for each in oracle.plan.checks)):
-        yield signature, replace(finding, message=finding.message + inputs)
+    return [(key, replace(finding, message=finding.message + inputs)) for key, finding in found]
 
 
 def _compare(oracle: Oracle, run: Readback, expectation: Expectation) -> Iterator[Failure]:

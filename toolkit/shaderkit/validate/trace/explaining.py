@@ -3,14 +3,14 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import cache
 from pathlib import Path
 
 import numpy as np
 
 from shaderkit.compile import dependencies
 from shaderkit.errors import UsageError
-from shaderkit.files import read_text, shown
+from shaderkit.excerpts import line_text
+from shaderkit.files import shown
 from shaderkit.model.buffer import Buffer, whole
 from shaderkit.model.result import Explanation, StoryLine
 from shaderkit.model.trace import Trace, Watch
@@ -45,12 +45,11 @@ def explanation_of(
             "nothing, as it was never written" if is_unwritten else number(run.read(buffer)[index])
         )
     story = trace.story[-_MOST_LINES:]
-    texts = cache(_texts)
     return Explanation(
         element(run.prepared.name(buffer), index),
         got,
         None if expected is None else number(expected[index]),
-        tuple(_with_text(line, texts(line.file)) for line in story),
+        tuple(map(_with_text, story)),
         tuple(replace(each, file=each.file and shown(each.file)) for each in trace.printed),
         tuple(_cuts(trace, len(story))),
     )
@@ -79,13 +78,8 @@ def _cuts(trace: Trace, lines_shown: int) -> Iterator[str]:
         yield f"the printing was cut: {trace.unprinted:,} more lines are not shown"
 
 
-def _texts(file: str) -> list[str]:
-    path = Path(file)
-    return read_text(path).split("\n") if path.is_file() and path.suffix.lower() != ".spv" else []
-
-
-def _with_text(line: StoryLine, texts: list[str]) -> StoryLine:
-    text = "".join(texts[line.line - 1 : line.line]).strip()[:_WIDEST]
+def _with_text(line: StoryLine) -> StoryLine:
+    text = line_text(line.file, line.line).strip()[:_WIDEST]
     return replace(line, file=shown(line.file), text=text)
 
 
