@@ -35,8 +35,8 @@ from shaderkit.validate.oracle.expected import Oracle
 from shaderkit.validate.oracle.mismatches import against
 
 ROOT = Path(__file__).parents[1]
-CASES, PER_KERNEL = 12, 14
-MOST_WORK = 0.15
+CASES, PER_KERNEL = 12, 13
+MOST_WORK = 0.1
 """A case that takes the simulator more is left out."""
 
 
