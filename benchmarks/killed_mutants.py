@@ -35,7 +35,7 @@ from shaderkit.validate.oracle.expected import Oracle
 from shaderkit.validate.oracle.mismatches import against
 
 ROOT = Path(__file__).parents[1]
-CASES, PER_KERNEL = 12, 13
+CASES, PER_KERNEL = 12, 10
 MOST_WORK = 0.1
 """A case that takes the simulator more is left out."""
 

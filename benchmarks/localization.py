@@ -41,9 +41,8 @@ def traced(mutant: dict[str, Any], variant: Variant, pool: Pool, tell: bool) -> 
     start = cpu_seconds()  # `validate` too runs the case once more, with its reference
     run = check_plan(runner, oracle.plan, pool, against(oracle), case.behaviour)
     (_, identity), finding = next(iter(run.failures.items()))
-    finding = located(
-        finding, run.readback, identity, run.readback.wrong_elements[identity], oracle
-    )
+    wrong = run.readback.wrong_elements[identity]
+    finding = located(finding, run.readback, wrong, against(oracle))
     seconds, place = cpu_seconds() - start, (shown(site.file), site.line)
     suspects = [(each.file, each.line) for each in finding.suspects]
     facts = {

@@ -13,7 +13,7 @@ from shaderkit.model.limits import Limits
 from shaderkit.model.matrices import MatrixSupport
 from shaderkit.model.result import AccessKind, FindingKind
 from shaderkit.model.source import Number
-from shaderkit.model.trace import Trace, TraceRequest
+from shaderkit.model.trace import Trace, TraceRequest, TrialEdit
 
 Bytes = NDArray[np.uint8]
 Role = Literal["input", "output", "state", "scratch"]
@@ -134,6 +134,8 @@ class Job:
     assumes: frozenset[Assumption] = frozenset()
     trace: TraceRequest | None = None
     """For the simulator, which then looks for no faults."""
+    edit: TrialEdit | None = None
+    """Likewise."""
 
 
 @dataclass(frozen=True)

@@ -32,9 +32,11 @@ class TraceRequest:
     """Past this many, only the last store is found."""
     is_non_finite: bool = False
     watches: tuple[Watch, ...] | None = None
-    """`None` keeps the shader's own `printf`s silent too."""
+    """With these, even none, it asks for the story and the printing, and else for the sites."""
     prints_all: bool = False
     """Whether invocations that did not feed the element print too."""
+    right: NDArray[np.intp] | None = None
+    """Where elements of the same size start whose values are right."""
 
 
 class Event(NamedTuple):
@@ -60,15 +62,46 @@ class AccessSite:
     width: int
 
 
+class Operator(NamedTuple):
+    """One of the source's, in every call that runs it."""
+
+    place: SourcePlace
+    name: str
+    """As SPIR-V has it."""
+    occurrence: int
+
+
+@dataclass(frozen=True)
+class TrialEdit:
+    """A small change to an integer operation that an index or a condition is computed by."""
+
+    operator: Operator
+    becomes: str
+    operand: tuple[int, int] | None
+    """The number of one that is replaced, and its new value."""
+    text: str
+    weight: float
+    """How likely it is to be the repair, among those of its line."""
+
+
 @dataclass(frozen=True)
 class Trace:
     store: Event | None
+    nearest: Event | None = None
+    """If nothing stored the element: the closest store, of which the rest then tells."""
     non_finite: Event | None = None
     """Where the element's NaN or infinity arose."""
     story: tuple[StoryLine, ...] = ()
     sites: tuple[AccessSite, ...] = ()
     loaded: Mapping[tuple[int, SourcePlace | None], NDArray[np.bool_]] = field(default_factory=dict)
     """By memory and line: the bytes that were read there, for whichever element."""
+    edits: tuple[TrialEdit, ...] = ()
+    underflows: Mapping[SourcePlace, str] = field(default_factory=dict)
+    """The unsigned subtractions in the slice that went below zero."""
+    vouched: frozenset[SourcePlace] = frozenset()
+    """Lines that computed no index or condition for it but those that right elements need too."""
+    peculiar: frozenset[SourcePlace] = frozenset()
+    """Lines with such an operation that no right element needs at all."""
     printed: tuple[Printed, ...] = ()
     unprinted: int = 0
     names: Mapping[SourcePlace, frozenset[str]] = field(default_factory=dict)

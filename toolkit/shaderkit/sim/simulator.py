@@ -24,7 +24,7 @@ from shaderkit.sim.observe.faults import FaultSite
 from shaderkit.sim.observe.loops import Endless, Stalled
 from shaderkit.sim.observe.matrices import InvalidPipeline
 from shaderkit.sim.observe.observer import Observations, Observer
-from shaderkit.sim.observe.registry import OBSERVERS, TRACING
+from shaderkit.sim.observe.registry import EDITING, OBSERVERS, TRACING
 from shaderkit.sim.passes.pipeline import PROFILING, passes_for
 from shaderkit.sim.profiler import count_lines
 from shaderkit.spirv import binary
@@ -113,7 +113,7 @@ class Simulator:
     ) -> Outcome:
         data = tuple(memory.data.copy() for memory in job.memories)
         buffers = [Region(d[GUARD:], m.role) for d, m in zip(data, job.memories, strict=True)]
-        kinds = TRACING if job.trace else self.observers
+        kinds = TRACING if job.trace else EDITING if job.edit else self.observers
         observers = [kind(job, buffers, seen) for kind in kinds]
         subscribers = [observer.attach for observer in observers]
 

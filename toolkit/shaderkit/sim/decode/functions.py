@@ -229,7 +229,7 @@ class InlinedCall:
     def _locate(self, inst: Instruction) -> None:
         """BasicBlock that a compiler added has no line, and counts as part of what came before."""
         if inst.location:
-            self.b.line = Line(inst.location.file, inst.location.line, self.caller)
+            self.b.line = Line(inst.location.file, inst.location.line, self.caller, inst)
 
     def _count(self, inst: Instruction) -> None:
         self._locate(inst)

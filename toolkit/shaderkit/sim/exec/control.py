@@ -72,8 +72,8 @@ def _basic_block(block: BasicBlock) -> Runner:
         nonlocal compiled
         if compiled is None:  # much of a large shader never runs
             compiled = CompiledBlock(block)
-        if machine.events.step_ran:
-            run_steps(block, machine, active)
+        if machine.events.step_ran or block in machine.edited:
+            run_steps(machine.edited.get(block, block.steps), machine, active)
         else:
             compiled[machine.freedoms](machine.handlers, active)
         for notify in machine.events.block_ran:

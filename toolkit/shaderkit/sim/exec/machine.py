@@ -20,7 +20,7 @@ from shaderkit.sim.exec.geometry import Geometry
 from shaderkit.sim.exec.lanes import ActiveLanes
 from shaderkit.sim.exec.memory import LaunchMemory, Region, Uses
 from shaderkit.sim.exec.values import Indices
-from shaderkit.sim.ir.nodes import LabeledBlock, Shader, Step
+from shaderkit.sim.ir.nodes import BasicBlock, LabeledBlock, Shader, Step
 
 BATCH_LANES = 1 << 14
 """Wider registers fall out of the cache."""
@@ -78,6 +78,8 @@ class Machine:
         self.events = Events()
         self.waiting: dict[LabeledBlock, tuple[ActiveLanes, list[int], list[ActiveLanes]]] = {}
         """For each block that is running: who entered, what it changes, who is at its end."""
+        self.edited: dict[BasicBlock, list[Step]] = {}
+        """Steps to run in place of a block's own."""
         self.speculating = False
         self.overtake: Callable[[], None] | None = None
         """While late workgroups run: lets the others of their batch run to the end first."""

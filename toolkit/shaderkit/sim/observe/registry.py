@@ -10,6 +10,7 @@ from shaderkit.sim.observe.matrices import MatrixChecker
 from shaderkit.sim.observe.observer import Observer
 from shaderkit.sim.observe.races.detector import RaceDetector
 from shaderkit.sim.observe.roundings import RoundingCounter
+from shaderkit.sim.observe.trace.editing import EditTrial
 from shaderkit.sim.observe.trace.recorder import TraceRecorder
 from shaderkit.sim.observe.undefined.tracker import UndefinedTracker
 from shaderkit.sim.observe.views import ViewChecker
@@ -29,3 +30,4 @@ OBSERVERS: tuple[type[Observer], ...] = (
 )
 TRACING: tuple[type[Observer], ...] = (CostCounter, MatrixChecker, LoopWatchdog, TraceRecorder)
 """In their place for a job that is run again to be traced."""
+EDITING: tuple[type[Observer], ...] = (CostCounter, MatrixChecker, EditTrial)

@@ -37,6 +37,8 @@ class WrongElement:
     buffer: Buffer
     index: tuple[int, ...] | None = None
     expected: Any = None
+    """For all of the buffer."""
+    all_wrong: Mask | None = None
     expectation: Expectation | None = None
 
 

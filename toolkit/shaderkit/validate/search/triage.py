@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from math import inf
 
 from shaderkit.backends.pool import Pool
 from shaderkit.errors import Discard, ShaderkitError, SpecError, ToolError, UnsupportedError
@@ -98,8 +99,11 @@ class Triage:
             finding = self._with_subgroup_sizes(finding, results, signature, case)
             finding = self._with_other_backends(finding, results, signature, case)
         if finding.kind == "mismatch" and shrink:
-            with suppress(ShaderkitError):  # the simulator may be unable to run it
+            try:
                 finding = self._located(finding, results.runner, signature, case)
+            except ShaderkitError as error:
+                cause = f"It has no line, as `{SIMULATOR}` could not trace it: {error}"
+                finding = replace(finding, message=f"{finding.message}. {cause}")
         return case, conditions.with_condition(finding, case)
 
     def _located(
@@ -109,11 +113,11 @@ class Triage:
         if not (usual := self._oracle(case)):
             return finding
         oracle = usual.on(runner, case.behaviour)
+        values = against(oracle)
+        work_limit = inf if runner.backend.takes_behaviour else _RERUN_WORK  # it has ended once
 
         def check(runner: BackendRunner, behaviour: Behaviour) -> Execution:
-            return check_plan(
-                runner, oracle.plan, self._pool, against(oracle), behaviour, _RERUN_WORK
-            )
+            return check_plan(runner, oracle.plan, self._pool, values, behaviour, work_limit)
 
         own = simulated = check(runner, case.behaviour)
         if not runner.backend.takes_behaviour:
@@ -122,7 +126,8 @@ class Triage:
         wrong = own.readback and own.readback.wrong_elements.get(signature[1])
         if not (wrong and simulated.readback and simulated.failures and simulated.finished):
             return finding
-        return located(finding, simulated.readback, wrong, signature in simulated.failures)
+        is_alike = signature in simulated.failures
+        return located(finding, simulated.readback, wrong, values if is_alike else None)
 
     def _shrink(self, runner: BackendRunner, signature: Signature, case: CaseId) -> CaseId:
         if known := self._shrunk.get(signature):

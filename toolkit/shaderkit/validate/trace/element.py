@@ -1,6 +1,7 @@
 """Asking the simulator where one element came from."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -8,10 +9,10 @@ from shaderkit.model.buffer import Buffer, on_device, part_of, whole
 from shaderkit.model.floats import is_float
 from shaderkit.model.job import Snapshot
 from shaderkit.model.trace import Trace, TraceRequest, Watch
+from shaderkit.validate.check.elements import Mask
 from shaderkit.validate.check.readback import Readback
 
-_QUICK_STEPS = 60_000
-"""About a second's worth."""
+_QUICK_STEPS = 40_000
 _MOST_STEPS = 1_500_000
 
 
@@ -21,8 +22,9 @@ def trace_element(
     index: tuple[int, ...] | None,
     watches: tuple[Watch, ...] | None = None,
     prints_all: bool = False,
-) -> Trace:
-    """Runs it again. With no `index`, finds only the last store to the buffer.
+    all_wrong: Mask | None = None,
+) -> tuple[Trace, float]:
+    """Runs it again, and gives the work that took too. With no `index`, traces the whole buffer.
 
     With `watches`, even none, it keeps the names of variables and takes its time.
     """
@@ -32,19 +34,23 @@ def trace_element(
         snapshots = [number for number, step in enumerate(steps) if isinstance(step, Snapshot)]
         steps = steps[: snapshots[prepared.snapshots.index(base)]]
     launches = sum(not isinstance(step, Snapshot) for step in steps)
-    request = TraceRequest(prepared.memory_of[on_device(buffer)], 0, base.nbytes, launches, 0)
+    most_steps = _QUICK_STEPS if watches is None else _MOST_STEPS
+    memory = prepared.memory_of[on_device(buffer)]
+    request = TraceRequest(memory, 0, base.nbytes, launches, most_steps, False, watches, prints_all)
     if index is not None:
-        value = run.read(buffer)[index] if run.outcome.finished else None
+        starts = part_of(np.arange(base.size).reshape(base.shape), buffer) * width
         request = replace(
             request,
-            start=int(part_of(np.arange(base.size).reshape(base.shape), buffer)[index]) * width,
+            start=int(starts[index]),
+            right=None if all_wrong is None else np.asarray(starts)[~all_wrong],
             size=width,
-            most_steps=_QUICK_STEPS if watches is None else _MOST_STEPS,
-            is_non_finite=value is not None and is_float(value.dtype) and not np.isfinite(value),
-            watches=watches,
-            prints_all=prints_all,
+            is_non_finite=run.outcome.finished and is_non_finite(run.read(buffer)[index]),
         )
     job = replace(prepared.job, trace=request, work_limit=4 * run.outcome.work + 1)
-    trace = run.runner.run(replace(prepared, job=job)).trace
-    assert trace is not None
-    return trace
+    outcome = run.runner.run(replace(prepared, job=job))
+    assert outcome.trace is not None
+    return outcome.trace, outcome.work
+
+
+def is_non_finite(value: Any) -> bool:
+    return is_float(value.dtype) and not np.isfinite(value)

@@ -34,7 +34,7 @@ def explanation_of(
     """Raises `UsageError` for an element, line or name that is not there."""
     buffer, index = _named_element(run, at) if at else _worst_element(run)
     watches = tuple(_watch(run, text) for text in prints)
-    trace = trace_element(run, buffer, index, watches, prints_all)
+    trace, _ = trace_element(run, buffer, index, watches, prints_all)
     for watch in () if trace.is_cut else watches:
         _require_known(watch, trace)
     expected = expected_values(run, oracle).get(buffer)

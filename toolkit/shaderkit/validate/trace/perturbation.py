@@ -1,147 +1,113 @@
 """Which input elements the reference and the shader use for one result, learnt by changing them."""
 
-import time
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping
+from functools import partial
 from itertools import count
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from shaderkit.errors import ShaderkitError
-from shaderkit.model.buffer import Buffer, map_buffers
+from shaderkit.model.buffer import buffers_in
 from shaderkit.model.floats import is_float
-from shaderkit.model.job import GUARD
-from shaderkit.validate.check.elements import element
+from shaderkit.model.plan import Expectation
 from shaderkit.validate.check.readback import Readback, WrongElement
+from shaderkit.validate.oracle.earlier_run import run_earlier
 from shaderkit.validate.oracle.noise import map_arrays
 from shaderkit.validate.oracle.reference import Reference
+from shaderkit.validate.trace.allowance import Allowance
+from shaderkit.validate.trace.inputs import Elements, Input, matched
 
-Elements = NDArray[np.intp]
-"""Flat indices into one input."""
+Changes = Mapping[Input, NDArray[Any]]
 
-_SECONDS = 1.0
 _CLEAR_CHANGE, _FAINT_CHANGE = 1e-4, 1e-9
 """Relative to the result. A reference may let unrelated elements round it differently."""
+_CALL_WORK, _ELEMENT_WORK, _FLOP_WORK = 400e-6, 15e-9, 2e-9
 
 
-class OutOfTime(Exception):
-    """The reference or the kernel is too slow to probe."""
+class Side(NamedTuple):
+    """The shader or the reference. Its tests raise `Spent`."""
 
+    result: Callable[[Changes], Any]
+    """`None` if it refuses those inputs, as it may indices that are out of range."""
+    unchanged: Any
 
-@dataclass(frozen=True, eq=False)
-class Input:
-    """An argument of the reference that is also, byte for byte, a buffer."""
+    def notices(self, changes: Changes) -> bool:
+        result = self.result(changes)
+        return result is not None and _differ(result, self.unchanged, _CLEAR_CHANGE)
 
-    argument: int
-    values: NDArray[Any]
-    memory: int
-    name: str
+    def overlooks(self, changes: Changes) -> bool:
+        result = self.result(changes)
+        return result is not None and not _differ(result, self.unchanged, _FAINT_CHANGE)
 
-    def spell(self, flat: int) -> str:
-        return element(self.name, tuple(map(int, np.unravel_index(flat, self.values.shape))))
-
-    def elements_of(self, start: int, width: int) -> Elements:
-        size = self.values.itemsize
-        return np.arange(start // size, min((start + width - 1) // size + 1, self.values.size))
-
-    def covered_by(self, flags: NDArray[np.bool_]) -> NDArray[np.bool_]:
-        """The elements that have any of these bytes."""
-        rows = flags[: self.values.nbytes].reshape(self.values.size, -1)
-        return np.asarray(rows.any(axis=1))
-
-    def changed(self, elements: Elements) -> Iterator[NDArray[Any]]:
-        """Far up and far down, so that a maximum notices; integers in all bits and in one."""
-        old = self.values.reshape(-1)[elements]
-        if is_float(old.dtype):
-            finite = np.nan_to_num(old.astype(np.float64), nan=0, posinf=0, neginf=0)
-            reach = np.abs(self.values[np.isfinite(self.values)].astype(np.float64)).max(initial=0)
-            step = (2 * float(reach) + 1) * (1 + np.arange(len(old)) * 0.618 % 1)
-            news = [finite + step, finite - step]
-        else:
-            news = [~old, old ^ old.dtype.type(1)]
-        for new in news:
-            yield self.with_values(elements, new)
-
-    def with_values(self, elements: Elements, new: Any) -> NDArray[Any]:
-        copy = np.array(self.values, order="C")
-        with np.errstate(all="ignore"):
-            copy.reshape(-1)[elements] = new
-        return copy
-
-
-class Perturbation:
-    """Its tests raise `OutOfTime`."""
-
-    def __init__(self, run: Readback, wrong: WrongElement) -> None:
-        assert wrong.expectation
-        self._run, self._wrong, self._expectation = run, wrong, wrong.expectation
-        self._deadline = time.monotonic() + _SECONDS
-        self._args = map_buffers(run.read, wrong.expectation.args)
-        arrays: list[NDArray[Any]] = []
-        map_arrays(arrays.append, self._args)
-        self._expected = self._reference(None, None)
-        self.inputs = list(self._matched(arrays))
-
-    def _matched(self, arrays: list[NDArray[Any]]) -> Iterator[Input]:
-        """Equal contents are all that ties the two, so twins are left out."""
-        prepared = self._run.prepared
-        contents: dict[Buffer, bytes] = {
-            each: each.initial.tobytes() for each in prepared.memory_of if each.initial is not None
-        }
-        given = [array.tobytes() for array in arrays]
-        for number, (array, data) in enumerate(zip(arrays, given, strict=True)):
-            same = [buffer for buffer, held in contents.items() if held == data]
-            if (
-                data
-                and len(same) == given.count(data) == 1
-                and (array.dtype.kind in "biu" or is_float(array.dtype))
-            ):
-                yield Input(number, array, prepared.memory_of[same[0]], prepared.name(same[0]))
-
-    def _check_time(self) -> None:
-        if time.monotonic() > self._deadline:
-            raise OutOfTime
-
-    def _reference(self, argument: int | None, values: NDArray[Any] | None) -> Any:
-        """`None` if it refuses them, as it may indices that are out of range."""
-        self._check_time()
-        numbers = count()
-        args = map_arrays(lambda each: values if next(numbers) == argument else each, self._args)
-        try:
-            results = Reference(self._expectation, args, checked=False).expected
-        except ShaderkitError:
-            return None
-        return results[self._expectation.buffers.index(self._wrong.buffer)][self._wrong.index]
-
-    def reference_uses(self, source: Input, elements: Elements) -> bool:
+    def uses(self, source: Input, elements: Elements) -> bool:
         """Whether it surely uses one of them."""
-        results = (self._reference(source.argument, each) for each in source.changed(elements))
-        return any(r is not None and _differ(r, self._expected, _CLEAR_CHANGE) for r in results)
+        return any(self.notices({source: each}) for each in source.changed(elements))
 
-    def reference_ignores(self, source: Input, elements: Elements) -> bool:
+    def ignores(self, source: Input, elements: Elements) -> bool:
         """Whether it surely uses none of them."""
-        trials = list(source.changed(elements))
-        results = (self._reference(source.argument, each) for each in trials)
-        return all(r is not None and not _differ(r, self._expected, _FAINT_CHANGE) for r in results)
+        return all(self.overlooks({source: each}) for each in source.changed(elements))
 
-    def shader_uses(self, source: Input, elements: Elements) -> bool:
-        run, wrong = self._run, self._wrong
-        before = run.read(wrong.buffer)[wrong.index]
-        for values in source.changed(elements):
-            self._check_time()
-            memories = list(run.prepared.job.memories)
-            data = memories[source.memory].data.copy()
-            data[GUARD : GUARD + values.nbytes] = values.reshape(-1).view(np.uint8)
-            memories[source.memory] = replace(memories[source.memory], data=data)
-            limit = 2 * run.outcome.work + 0.1
-            job = replace(run.prepared.job, memories=tuple(memories), work_limit=limit)
-            outcome = run.runner.run(replace(run.prepared, job=job))
-            after = run.prepared.read(outcome, wrong.buffer)[wrong.index]
-            if not outcome.finished or _differ(after, before, _CLEAR_CHANGE):
-                return True
-        return False
+    def joins(self, one: Changes, other: Changes) -> bool:
+        """Whether what one change does depends on the other, as with two factors of a product."""
+        results = [self.unchanged, *map(self.result, (one, other, {**one, **other}))]
+        if any(each is None for each in results):
+            return True
+        neither, first, second, both = terms = list(map(float, results))
+        return not abs(both - first - second + neither) <= _CLEAR_CHANGE * max(map(abs, terms))
+
+
+class Perturbation(NamedTuple):
+    inputs: list[Input]
+    shader: Side
+    reference: Side
+
+
+def perturbation_of(run: Readback, wrong: WrongElement, allowance: Allowance) -> Perturbation:
+    """Without an `expect`, the earlier shaders are the reference. May raise `Spent`."""
+    arrays: list[NDArray[Any]] = []
+    if expectation := wrong.expectation:
+        # One that the device feeds also uses whatever its arguments were made from.
+        map_arrays(arrays.append, () if buffers_in(expectation.args) else expectation.args)
+        size = sum(each.size for each in (*arrays, *expectation.buffers))
+        work = _CALL_WORK + _ELEMENT_WORK * size + _FLOP_WORK * run.plan.flops
+        reference = Side(partial(_called, expectation, wrong, allowance, work), wrong.expected)
+    else:
+        assert run.plan.against
+        arrays += (each.initial for each in run.prepared.memory_of if each.initial is not None)
+        allowance.spend(run.outcome.work)
+        reference = _on_simulator(run_earlier(run, run.plan.against, run.plan), wrong, allowance)
+    inputs = list(matched(arrays, run.prepared))
+    return Perturbation(inputs, _on_simulator(run, wrong, allowance), reference)
+
+
+def _called(
+    expectation: Expectation,
+    wrong: WrongElement,
+    allowance: Allowance,
+    work: float,
+    changes: Changes,
+) -> Any:
+    allowance.spend(work)
+    numbers, new = count(), {source.argument: values for source, values in changes.items()}
+    args = map_arrays(lambda each: new.get(next(numbers), each), expectation.args)
+    try:
+        results = Reference(expectation, args, checked=False).expected
+    except ShaderkitError:
+        return None
+    return results[expectation.buffers.index(wrong.buffer)][wrong.index]
+
+
+def _on_simulator(run: Readback, wrong: WrongElement, allowance: Allowance) -> Side:
+    def result(changes: Changes) -> Any:
+        contents = {each.buffer: np.array(each.buffer.initial, order="C") for each in changes}
+        for source, values in changes.items():
+            source.put(values, contents[source.buffer])
+        again = allowance.rerun(run, contents)
+        return again.read(wrong.buffer)[wrong.index] if again else None
+
+    return Side(result, run.read(wrong.buffer)[wrong.index])
 
 
 def _differ(a: Any, b: Any, relative: float) -> bool:

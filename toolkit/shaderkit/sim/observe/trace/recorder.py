@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from math import inf
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -14,15 +15,19 @@ from shaderkit.sim.exec.memory import Position
 from shaderkit.sim.exec.values import Flags, Value, known
 from shaderkit.sim.ir.nodes import If, Shader, Step
 from shaderkit.sim.observe.observer import Observer
+from shaderkit.sim.observe.trace.contrast import Contrast, underflows
+from shaderkit.sim.observe.trace.edits import TrialEdits
 from shaderkit.sim.observe.trace.non_finite import origin_of_non_finite
 from shaderkit.sim.observe.trace.printing import Printer
 from shaderkit.sim.observe.trace.records import BatchTrace, Record, Touch, lane_set, place_of
 from shaderkit.sim.observe.trace.sites import AccessSites
-from shaderkit.sim.observe.trace.slicing import Slice
+from shaderkit.sim.observe.trace.slicing import Slice, UnwrittenSlice
 from shaderkit.sim.observe.trace.story import story_of
 from shaderkit.sim.passes.control_dependence import ControlDependence
 
 _MOST_BYTES = 1 << 29
+_STEP_WORK, _SLICE_WORK = 30e-6, 12e-6
+"""To record and slice one step, and to slice it again, in the units of `cost`."""
 _LANES_PER_STEP = 2048
 """A step of this many invocations counts double."""
 _DEPENDENCE: WeakKeyDictionary[Shader, ControlDependence] = WeakKeyDictionary()
@@ -38,6 +43,8 @@ class TraceRecorder(Observer):
         self._touches: list[Touch] = []
         self._loaded: dict[tuple[int, SourcePlace | None], Flags] = {}
         self._store: Event | None = None
+        self._nearest: tuple[float, slice, Event | None] = inf, slice(0), None
+        """Its distance in bytes, the bytes that it wrote, and the store."""
         self._launches, self._steps, self._bytes, self._is_cut = 0, 0.0, 0, False
 
     def subscribe(self, machine: Machine) -> None:
@@ -57,6 +64,7 @@ class TraceRecorder(Observer):
         batch = BatchTrace(
             self._launches,
             machine.launch.entry,
+            shader,
             machine.geometry,
             machine.batch.first_group * machine.geometry.group_size,
             _DEPENDENCE[shader],
@@ -75,9 +83,14 @@ class TraceRecorder(Observer):
         if bound.op.writes and bound.region is self._region:
             for part in parts:
                 starts, size = touch.starts(part), bound.access.dtype.itemsize
-                flags = (starts < self._element.stop) & (starts + size > self._element.start)
-                if flags.any():
+                gaps = np.maximum(starts - self._element.stop, self._element.start - starts - size)
+                if (flags := gaps < 0).any():
                     self._store = Event(place_of(bound.line), bound.batch.name(active, flags))
+                elif not self._store and (gap := int(gaps.min())) < self._nearest[0]:
+                    flags, start = gaps == gap, int(starts[gaps.argmin()])
+                    text = f"{bound.element(part, at, flags)} by {bound.batch.name(active, flags)}"
+                    store = Event(place_of(bound.line), text)
+                    self._nearest = gap, slice(start, start + size), store
         if self._is_cut:
             return
         self._touches.append(touch)
@@ -114,20 +127,47 @@ class TraceRecorder(Observer):
         self._step(node, active, [condition], ())
 
     def job_ended(self, finished: bool) -> None:
-        trace = Trace(self._store, is_cut=self._is_cut)
-        self.seen.trace = trace if self._is_cut else self._sliced(trace)
+        trace = Trace(self._store, None if self._store else self._nearest[2], is_cut=self._is_cut)
+        if not self._is_cut:
+            start = self._batches, self._region
+            if self._store:
+                cut = Slice(*start, self._element)
+            else:
+                cut = UnwrittenSlice(*start, self._nearest[1])
+            if self._request.is_non_finite and self._store:
+                trace = replace(trace, non_finite=origin_of_non_finite(*start, self._element))
+            answer = self._with_sites if self._request.watches is None else self._with_story
+            trace = answer(trace, cut)
+        self.seen.trace = trace
+        self.seen.work += _STEP_WORK * self._steps
 
-    def _sliced(self, trace: Trace) -> Trace:
-        request, start = self._request, (self._batches, self._region, self._element)
-        cut, printer = Slice(*start), Printer(request.watches or ())
-        for batch in self._batches if request.watches is not None else ():
-            printer.add(batch, -1 if request.prints_all or not cut.hits else cut.involved[batch])
+    def _with_sites(self, trace: Trace, cut: Slice) -> Trace:
+        request, right = self._request, None
+        if request.right is not None and len(request.right):
+            places = request.right[:, None] + np.arange(request.size)
+            right = Slice(self._batches, self._region, places)
+            self.seen.work += _SLICE_WORK * self._steps
+        contrast = Contrast(cut, right)
+        edits = TrialEdits(self._batches, contrast)
+        vouched, peculiar = contrast.lines(edits.deciding)
         return replace(
             trace,
-            non_finite=origin_of_non_finite(*start) if request.is_non_finite else None,
-            story=tuple(story_of(cut.hits)),
+            vouched=vouched,
+            peculiar=peculiar,
             sites=AccessSites(cut, self.buffers).all(),
             loaded=self._loaded,
+            edits=edits.all(),
+            underflows=underflows(cut.hits),
+        )
+
+    def _with_story(self, trace: Trace, cut: Slice) -> Trace:
+        printer = Printer(self._request.watches or ())
+        prints_all = self._request.prints_all or not cut.hits
+        for batch in self._batches:
+            printer.add(batch, -1 if prints_all else cut.involved[batch])
+        return replace(
+            trace,
+            story=tuple(story_of(cut)),
             printed=tuple(printer.printed),
             unprinted=printer.unprinted,
             names={place: frozenset(names) for place, names in printer.names.items()},

@@ -10,9 +10,12 @@ from shaderkit.model.trace import SourcePlace
 from shaderkit.sim.exec.access import BoundAccess
 from shaderkit.sim.exec.geometry import Geometry
 from shaderkit.sim.exec.memory import Position, Region
+from shaderkit.sim.exec.subgroups import SHUFFLES
 from shaderkit.sim.exec.values import Flags, Indices, Value, known, spread, take
 from shaderkit.sim.ir.lines import Line
-from shaderkit.sim.ir.nodes import If, Step
+from shaderkit.sim.ir.matrices import MatrixAccess
+from shaderkit.sim.ir.nodes import If, Operand, Shader, Step
+from shaderkit.sim.ir.operations import MemoryOperation, SubgroupOperation
 from shaderkit.sim.ir.types import Variable
 from shaderkit.sim.passes.control_dependence import ControlDependence
 
@@ -37,6 +40,22 @@ def lowest(lanes: LaneSet) -> int:
 
 def place_of(line: Line | None) -> SourcePlace | None:
     return (line.file, line.line) if line else None
+
+
+def choices_of(node: Step | If) -> Sequence[Operand]:
+    """The operands that pick something: a way, a place, a lane, a value or a field of bits."""
+    if isinstance(node, If):
+        return [node.condition]
+    op, operands = node.op, node.operands
+    if isinstance(op, MatrixAccess):  # its stride too
+        return operands[: len(operands) - len(op.access.offsets) * op.writes]
+    if isinstance(op, MemoryOperation):
+        return operands[: len(op.access.axes)]
+    if op == "Select":
+        return operands[:1]
+    if isinstance(op, SubgroupOperation):
+        return operands[1:] if op.name in SHUFFLES else ()
+    return operands[1:] if isinstance(op, str) and op.startswith(("Shift", "BitField")) else ()
 
 
 class Touch(NamedTuple):
@@ -80,6 +99,7 @@ class Record(NamedTuple):
 class BatchTrace:
     launch: int
     entry: str
+    shader: Shader
     geometry: Geometry
     first_invocation: int
     dependence: ControlDependence

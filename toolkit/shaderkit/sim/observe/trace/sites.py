@@ -10,7 +10,7 @@ from shaderkit.sim.exec.memory import Region
 from shaderkit.sim.exec.subgroups import SHUFFLES
 from shaderkit.sim.ir.nodes import If, Operand, Step
 from shaderkit.sim.ir.operations import MemoryOperation, SubgroupOperation
-from shaderkit.sim.observe.trace.records import BatchTrace, place_of
+from shaderkit.sim.observe.trace.records import BatchTrace, choices_of, place_of
 from shaderkit.sim.observe.trace.slicing import Slice
 
 _MOST_LINES = 12
@@ -46,10 +46,9 @@ class AccessSites:
     def _site(self, step: Step) -> AccessSite:
         op, place = step.op, place_of(step.line)
         assert place
-        name, writes, width, indices = "another invocation's value", False, 0, step.operands[1:]
+        name, writes, width = "another invocation's value", False, 0
         if isinstance(op, MemoryOperation):
             name, writes, width = op.access.name, op.writes, op.access.dtype.itemsize
-            indices = step.operands[: len(op.access.axes)]
         reads = {}
         for number, region in enumerate(self._buffers):
             if (step, region) in self._cut.reads:
@@ -60,7 +59,7 @@ class AccessSites:
             place,
             name,
             writes,
-            self._lines(maker for index in indices for maker in self._makers[index]),
+            self._lines(maker for index in choices_of(step) for maker in self._makers[index]),
             self._lines(guard for guard in guards if guard in self._batch_of),
             tuple(self._route(step)) if any(map(len, reads.values())) else (),
             reads,

@@ -10,10 +10,17 @@ from shaderkit.sim.exec.lanes import ActiveLanes
 from shaderkit.sim.exec.memory import Region
 from shaderkit.sim.exec.subgroups import SHUFFLES, subgroups_of
 from shaderkit.sim.exec.values import Flags, Indices, Value, known
-from shaderkit.sim.ir.matrices import MatrixAccess, MatrixProduct, Redistribute
+from shaderkit.sim.ir.matrices import MatrixProduct, Redistribute
 from shaderkit.sim.ir.nodes import If, Step
-from shaderkit.sim.ir.operations import Atomic, MemoryOperation, SubgroupOperation, UndefinedIf
-from shaderkit.sim.observe.trace.records import BatchTrace, LaneSet, Record, among, lane_set
+from shaderkit.sim.ir.operations import MemoryOperation, SubgroupOperation, UndefinedIf
+from shaderkit.sim.observe.trace.records import (
+    BatchTrace,
+    LaneSet,
+    Record,
+    among,
+    choices_of,
+    lane_set,
+)
 
 _PRODUCTS = {"FMul", "Fma", "FmaKHR", "MultiplyAdd", "MultiplySubtract", "SubtractProduct"}
 
@@ -29,7 +36,9 @@ class Hit(NamedTuple):
 
 
 class Slice:
-    def __init__(self, batches: Sequence[BatchTrace], region: Region, element: slice) -> None:
+    def __init__(
+        self, batches: Sequence[BatchTrace], region: Region, element: slice | Indices
+    ) -> None:
         self.hits: list[Hit] = []
         """Latest first."""
         self.memory: dict[Region, Flags] = {}
@@ -38,6 +47,7 @@ class Slice:
         self.involved: dict[BatchTrace, LaneSet] = defaultdict(int)
         self._bytes(region)[element] = True
         for batch in reversed(batches):
+            self.involved[batch] = self.bystanders(batch)
             self._batch = batch
             self._registers: dict[int, LaneSet] = {}
             self._branches: dict[If, LaneSet] = defaultdict(int)
@@ -49,6 +59,10 @@ class Slice:
                 elif lanes := self._claim(record, record.node):
                     self._operation(record, record.node, lanes)
             self.memory = {each: flags for each, flags in self.memory.items() if each.role}
+
+    def bystanders(self, batch: BatchTrace) -> LaneSet:
+        """Invocations whose branches matter although they stored nothing that is needed."""
+        return 0
 
     def _bytes(self, region: Region) -> Flags:
         if region not in self.memory:
@@ -143,7 +157,7 @@ class Slice:
         return lane_set(indices[reach.get(name, last >= 0)])
 
     def _access(self, record: Record, step: Step, op: MemoryOperation) -> None:
-        lanes, axes = 0, len(step.operands) - len(op.access.offsets) * op.writes
+        lanes, axes = 0, len(choices_of(step))
         parts: list[LaneSet] = []
         if any(result.key in self._registers for result in step.results):
             parts = [self._take(result.key, record) for result in step.results]
@@ -151,8 +165,6 @@ class Slice:
                 lanes |= needed
                 if needed and not op.pure:
                     self._read(record, step, part, needed)
-        if isinstance(op, Atomic) or (op.writes and not isinstance(op, MatrixAccess)):
-            axes = len(op.access.axes)
         if op.writes and any(touch.bound.region in self.memory for touch in record.touches):
             stored = [self._written(record, op, part) for part in range(len(op.access.offsets))]
             for number, operand in enumerate(step.operands[axes:]):
@@ -183,3 +195,27 @@ class Slice:
                     if not op.reads:
                         needed[places] = False
         return lanes
+
+
+class UnwrittenSlice(Slice):
+    """Of the store that came closest to an element: its index and its conditions, not its value.
+
+    The next invocation that stored nothing there shows which branch turned it away.
+    """
+
+    def __init__(self, batches: Sequence[BatchTrace], region: Region, nearest: slice) -> None:
+        self._region = region
+        super().__init__(batches, region, nearest)
+
+    def _stores(self, record: Record) -> bool:
+        return any(t.bound.region is self._region and t.bound.op.writes for t in record.touches)
+
+    def bystanders(self, batch: BatchTrace) -> LaneSet:
+        storing = 0
+        for record in filter(self._stores, batch.records):
+            storing |= record.lanes
+        return (storing + (storing & -storing) or 1) & ~storing
+
+    def need_value(self, record: Record, key: int, value: Value, lanes: LaneSet) -> None:
+        if not self._stores(record):
+            super().need_value(record, key, value, lanes)

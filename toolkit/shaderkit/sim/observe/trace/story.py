@@ -1,26 +1,27 @@
 """Folds a slice into its source lines, each with one invocation's first and last values."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from shaderkit.model.result import StoryLine
 from shaderkit.model.trace import SourcePlace
 from shaderkit.sim.ir.nodes import COPY, If, Step
 from shaderkit.sim.ir.operations import Atomic, SubgroupOperation
 from shaderkit.sim.observe.trace.records import BatchTrace, lowest, place_of
-from shaderkit.sim.observe.trace.slicing import Hit
+from shaderkit.sim.observe.trace.slicing import Hit, Slice
 from shaderkit.sim.observe.trace.spelling import named_values, number
 
 _MOST_VALUES = 6
 
 
-def story_of(hits: Sequence[Hit]) -> Iterator[StoryLine]:
-    """In the order in which the lines first ran. `hits` are latest first."""
+def story_of(cut: Slice) -> Iterator[StoryLine]:
+    """In the order in which the lines first ran."""
+    hits = cut.hits
     by_line: dict[tuple[int, SourcePlace], list[Hit]] = {}
     for hit in reversed(hits):
         if place := place_of(hit.record.node.line):
             by_line.setdefault((hit.batch.launch, place), []).append(hit)
-    teller = lowest(hits[0].lanes) if hits else 0
+    teller = lowest(cut.bystanders(hits[0].batch) or hits[0].lanes) if hits else 0
     for (_, place), on_line in by_line.items():
         yield _folded(place, on_line, teller)
 

@@ -1,0 +1,164 @@
+"""The small changes to a run's indices and conditions that are worth a trial."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from shaderkit.model.trace import Operator, TrialEdit
+from shaderkit.sim.exec.alu import FUNCTIONS
+from shaderkit.sim.exec.values import Value, known, spread
+from shaderkit.sim.ir.nodes import COPY, Operand, Step
+from shaderkit.sim.ir.operations import Load
+from shaderkit.sim.observe.trace.contrast import Contrast
+from shaderkit.sim.observe.trace.editing import operators_of
+from shaderkit.sim.observe.trace.records import BatchTrace, Record, among, choices_of
+from shaderkit.sim.observe.trace.spelling import named_values
+
+_ORDERS = {"LessThan": "<", "LessThanEqual": "<=", "GreaterThan": ">", "GreaterThanEqual": ">="}
+_SIGNS = {
+    **{kind + name: sign for kind in "US" for name, sign in _ORDERS.items()},
+    **{kind + name: name.lower() for kind in "US" for name in ("Min", "Max")},
+    "IAdd": "+",
+    "ISub": "-",
+    "IMul": "*",
+    "UDiv": "/",
+    "SDiv": "/",
+    "UMod": "%",
+    "SRem": "%",
+    "SMod": "%",
+    "IEqual": "==",
+    "INotEqual": "!=",
+    "BitwiseAnd": "&",
+    "BitwiseOr": "|",
+    "BitwiseXor": "^",
+    "LogicalAnd": "&&",
+    "LogicalOr": "||",
+    "ShiftLeftLogical": "<<",
+    "ShiftRightLogical": ">>",
+}
+_CONFUSED = [
+    *((k + way, f"{k}{way}Equal") for k in "US" for way in ("LessThan", "GreaterThan")),
+    *((f"{kind}Min", f"{kind}Max") for kind in "US"),
+    *(("IAdd", "ISub"), ("IAdd", "IMul"), ("UDiv", "UMod"), ("SDiv", "SRem"), ("SDiv", "SMod")),
+    *(("BitwiseAnd", "BitwiseOr"), ("BitwiseAnd", "BitwiseXor"), ("LogicalAnd", "LogicalOr")),
+    *(("IEqual", "INotEqual"), ("ShiftLeftLogical", "ShiftRightLogical")),
+]
+_OTHER_PARAMETER, _OTHER_OFFSET, _OTHER_FACTOR = 0.5, 0.7, 0.2
+_OUTSIDE_THE_SLICE, _UPSETS_RIGHT_ONES, _PECULIAR, _UNDERFLOWS = 0.2, 0.15, 2, 5
+
+
+class _Change(NamedTuple):
+    becomes: str
+    operand: tuple[int, int] | None
+    text: str
+    weight: float
+
+
+class TrialEdits:
+    def __init__(self, batches: Sequence[BatchTrace], contrast: Contrast) -> None:
+        self._batches, self._contrast = batches, contrast
+        self._last = {each.node: each for batch in batches for each in batch.records}
+        self._first = {r.node: r for batch in reversed(batches) for r in reversed(batch.records)}
+        self._in_slice = {hit.record.node: hit.record for hit in contrast.wrong}
+        self._last_in_slice = {hit.record.node: hit.record for hit in reversed(contrast.wrong)}
+        self._makers: dict[Operand, list[Step]] = defaultdict(list)
+        self._parameters: dict[Operand, tuple[str, int]] = {}
+        for node, record in self._first.items():
+            if isinstance(node, Step):
+                self._note(node, record)
+        self.deciding = self._deciding()
+
+    def _note(self, step: Step, record: Record) -> None:
+        for part, result in enumerate(step.results):
+            if result.dtype.kind in "biu":
+                self._makers[result].append(step)
+            if step.op in (COPY, "Reinterpret") and step.operands[0] in self._parameters:
+                self._parameters[result] = self._parameters[step.operands[0]]
+            elif isinstance(step.op, Load) and step.pure and result.dtype.kind in "iu":
+                (named,) = named_values(record, 0, [part])
+                self._parameters[result] = named.spelled, int(named.value)
+
+    def all(self) -> tuple[TrialEdit, ...]:
+        copies = defaultdict[Operator, list[Step]](list)
+        for shader in dict.fromkeys(batch.shader for batch in self._batches):
+            for operator, steps in operators_of(shader).items():
+                copies[operator] += (step for step in steps if step in self._first)
+        return tuple(
+            edit
+            for operator, steps in copies.items()
+            if operator.name in _SIGNS and not self.deciding.isdisjoint(steps)
+            for edit in self._edits(operator, steps)
+        )
+
+    def _deciding(self) -> set[Step]:
+        """The steps that an index or a condition is computed by."""
+        found: set[Step] = set()
+        pending = [operand for node in self._first for operand in choices_of(node)]
+        while pending:
+            fresh = [step for step in self._makers[pending.pop()] if step not in found]
+            found.update(fresh)
+            pending += (operand for step in fresh for operand in step.operands)
+        return found
+
+    def _edits(self, operator: Operator, steps: list[Step]) -> Iterator[TrialEdit]:
+        """Less those that change no value that was seen, or that take one below zero."""
+        tables = self._in_slice, self._last_in_slice, self._first, self._last
+        records = {id(t[step]): t[step] for t in tables for step in steps if step in t}.values()
+        if any(known(each).ndim > 1 for record in records for each in record.operands):
+            return  # of a cooperative matrix
+        columns = zip(*map(self._columns, records), strict=True)
+        x, y, for_wrong, for_right = map(np.concatenate, columns)
+        before, was_below = _result(operator.name, x, y), _is_below_zero(operator.name, x, y)
+        is_peculiar = bool(self._contrast.right) and for_wrong.any() and not for_right.any()
+        for change in self._changes(operator.name, steps):
+            operands = [x, y]
+            if change.operand:
+                number, value = change.operand
+                if not np.iinfo(x.dtype).min <= value <= np.iinfo(x.dtype).max:
+                    continue
+                operands[number] = x.dtype.type(value)
+            is_below = _is_below_zero(change.becomes, *operands)
+            changed = _result(change.becomes, *operands) != before
+            if is_below > was_below or not changed.any():
+                continue
+            weight = change.weight * (_PECULIAR if is_peculiar else 1)
+            weight *= 1 if changed[for_wrong].any() else _OUTSIDE_THE_SLICE
+            weight *= _UPSETS_RIGHT_ONES if changed[for_right].any() else 1
+            weight *= _UNDERFLOWS if is_below < was_below else 1
+            yield TrialEdit(operator, *change[:3], weight)
+
+    def _columns(self, record: Record) -> list[Value]:
+        """For each invocation: the operands, and whether wrong and right elements need it."""
+        count = len(record.indices)
+        needs = [among(lanes, record.indices) for lanes in self._contrast.lanes(record)]
+        return [*(spread(known(each), count) for each in record.operands), *needs]
+
+    def _changes(self, name: str, steps: list[Step]) -> Iterator[_Change]:
+        sign = _SIGNS[name]
+        for other in (b for pair in _CONFUSED for a, b in (pair, pair[::-1]) if a == name):
+            yield _Change(other, None, f"`{_SIGNS[other]}` in place of `{sign}`", 1)
+        for number, operand in enumerate(steps[0].operands):
+            alike = [step.operands[number] for step in steps]
+            if operand.dtype.kind == "b":
+                continue
+            if operand.value is not None and all(each.value == operand.value for each in alike):
+                old = int(operand.value)
+                weight = _OTHER_OFFSET if sign in ("+", "-", *_ORDERS.values()) else _OTHER_FACTOR
+                for new in (old - 1, old + 1):
+                    text = f"{new} in place of {old} as an operand of `{sign}`"
+                    yield _Change(name, (number, new), text, weight)
+            elif len(given := set(map(self._parameters.get, alike))) == 1 and (own := given.pop()):
+                others = {value: field for field, value in self._parameters.values()}
+                for new, field in others.items():
+                    text = f"`{field}` in place of `{own[0]}` as an operand of `{sign}`"
+                    yield _Change(name, (number, new), text, _OTHER_PARAMETER)
+
+
+def _result(name: str, x: Value, y: Value) -> Value:
+    return FUNCTIONS[name].function(x, y)
+
+
+def _is_below_zero(name: str, x: Value, y: Value) -> bool:
+    return name == "ISub" and x.dtype.kind == "u" and bool((x < y).any())

@@ -1,0 +1,151 @@
+"""How the inputs that the shader uses for an element differ from those of the reference."""
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from itertools import combinations
+from typing import NamedTuple
+
+import numpy as np
+
+from shaderkit.model.floats import is_float
+from shaderkit.model.trace import AccessSite, SourcePlace, Trace
+from shaderkit.validate.trace.allowance import Spent
+from shaderkit.validate.trace.inputs import Elements, Input
+from shaderkit.validate.trace.perturbation import Changes, Perturbation
+
+_SAMPLES = 12
+"""Of the scalars that one line read, so many are put to the reference."""
+
+
+class Discrepancy(NamedTuple):
+    """Between what the shader and the reference use of one input."""
+
+    source: Input
+    loads: list[AccessSite]
+    """Those that read a `stray` element, or else all that read the input."""
+    stray: int | None = None
+    """An element that only the shader uses."""
+    missing: int | None = None
+    """One that only the reference uses."""
+    unpaired: str | None = None
+    """Two elements that only the reference joins, where both use the same ones."""
+
+
+class InputComparison:
+    """Each side's claim is put to the test, by changing the element."""
+
+    def __init__(self, trace: Trace, probe: Perturbation) -> None:
+        self._trace, self._probe = trace, probe
+        self.discrepancies: list[Discrepancy] = []
+        self.agreed: list[Input] = []
+        """Those of which both were shown to use the same elements."""
+        self.is_same = False
+        """Whether that is all that the shader read, and in the same pairs."""
+        with suppress(Spent):
+            for source in probe.inputs:
+                self._compare(source)
+            if len(self.agreed) == len(probe.inputs):
+                self._compare_pairs()
+                self.is_same = not self.discrepancies and self._is_all_probed()
+
+    def loads(self, source: Input) -> list[AccessSite]:
+        return [site for site in self._trace.sites if len(_starts(source, site))]
+
+    def _is_all_probed(self) -> bool:
+        read = {m for site in self._trace.sites for m, at in site.reads.items() if len(at)}
+        indexed = {memory for memory, _ in self._trace.loaded}
+        return bool(read) and read & indexed <= {each.memory for each in self._probe.inputs}
+
+    def _compare(self, source: Input) -> None:
+        loads, shader = self.loads(source), self._probe.shader
+        missing = self._missing(source, loads)
+        by_line: dict[SourcePlace, list[AccessSite]] = {}
+        for site in sorted(loads, key=lambda site: -len(_starts(source, site))):
+            by_line.setdefault(site.place, []).append(site)
+        strays = [each for sites in by_line.values() if (each := self._stray(source, sites))]
+        if missing is None and not strays:
+            if skipped := self._skipped(source, list(by_line.values())):
+                self.discrepancies.append(skipped)
+            else:
+                self.agreed.append(source)
+            return
+        while strays and not shader.uses(source, strays[0][1]):
+            del strays[0]
+        if missing is not None and not shader.ignores(source, np.array([missing])):
+            missing = None
+        if strays:
+            straying = [site for site, _ in strays]
+            self.discrepancies.append(Discrepancy(source, straying, int(strays[0][1][0]), missing))
+        elif missing is not None:
+            self.discrepancies.append(Discrepancy(source, loads, None, missing))
+
+    def _stray(self, source: Input, sites: list[AccessSite]) -> tuple[AccessSite, Elements] | None:
+        """A scalar may hold several elements, and is needed if any of them is."""
+        owners = {int(start): site for site in sites for start in _starts(source, site)}
+        starts = sorted(owners)
+        for place in np.unique(np.linspace(0, len(starts) - 1, _SAMPLES).astype(int)):
+            site = owners[starts[place]]
+            elements = source.elements_of(np.array([starts[place]]), site.width)
+            if self._probe.reference.ignores(source, elements):
+                return site, elements
+        return None
+
+    def _missing(self, source: Input, loads: Sequence[AccessSite]) -> int | None:
+        unread = np.setdiff1d(np.arange(source.values.size), _read(source, loads))
+        return _bisected(unread, lambda some: self._probe.reference.uses(source, some))
+
+    def _skipped(self, source: Input, lines: list[list[AccessSite]]) -> Discrepancy | None:
+        """Where one loop reads all, as for a maximum, that hides what another leaves out."""
+        _, shader, reference = self._probe
+        reads = [_read(source, sites) for sites in lines]
+        for sites, own in zip(lines[1:], reads[1:], strict=True):
+            if 2 * len(own) >= len(reads[0]) and len(rest := np.setdiff1d(reads[0], own)):
+                for values in source.changed(rest[-1:]):
+                    if reference.notices({source: values}) and shader.overlooks({source: values}):
+                        return Discrepancy(source, sites, None, int(rest[-1]))
+        return None
+
+    def _compare_pairs(self) -> None:
+        """Right factors in wrong pairs, as where a filter is applied backward."""
+        floats = (each for each in self.agreed if is_float(each.values.dtype))
+        read = {each: at for each in floats if len(at := _read(each, self.loads(each))) > 1}
+        for one, other in combinations(read, 2):
+            for element in read[one][[0, -1]]:
+                if (partner := self._lost_partner(one, element, other, read[other])) is not None:
+                    pair = f"{one.spell(int(element))} with {other.spell(partner)}"
+                    both = (Discrepancy(s, self.loads(s), unpaired=pair) for s in (one, other))
+                    self.discrepancies += both
+                    return
+
+    def _lost_partner(self, one: Input, element: int, other: Input, among: Elements) -> int | None:
+        """One that only the reference joins the element to, if the shader takes another."""
+        _, shader, reference = self._probe
+
+        def changed(source: Input, elements: Elements) -> Changes:
+            return {source: next(source.changed(elements))}
+
+        own = changed(one, np.array([element]))
+        partner = _bisected(among, lambda some: reference.joins(own, changed(other, some)))
+        if partner is None or shader.joins(own, changed(other, np.array([partner]))):
+            return None
+        rest = changed(other, among[among != partner])
+        return partner if shader.joins(own, rest) and not reference.joins(own, rest) else None
+
+
+def _starts(source: Input, site: AccessSite) -> Elements:
+    return source.within(site.reads.get(source.memory, np.zeros(0, np.intp)), site.width)
+
+
+def _read(source: Input, loads: Sequence[AccessSite]) -> Elements:
+    parts = [source.elements_of(_starts(source, site), site.width) for site in loads]
+    return np.unique(np.concatenate([np.zeros(0, np.intp), *parts]))
+
+
+def _bisected(elements: Elements, holds: Callable[[Elements], bool]) -> int | None:
+    """One for which it holds, given that it then holds for every set with that one."""
+    if not len(elements) or not holds(elements):
+        return None
+    while len(elements) > 1:
+        first, second = np.array_split(elements, 2)
+        elements = first if holds(first) else second
+    return int(elements[0]) if holds(elements) else None
