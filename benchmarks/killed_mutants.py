@@ -9,6 +9,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import asdict, replace
+from functools import cache, lru_cache
 from itertools import islice
 from pathlib import Path
 from random import Random
@@ -28,7 +29,7 @@ from shaderkit.spirv.editor import Editor
 from shaderkit.spirv.module import Id
 from shaderkit.validate.cases import replay
 from shaderkit.validate.cases.case_id import CaseId
-from shaderkit.validate.cases.generator import CaseGenerator
+from shaderkit.validate.cases.generator import CaseGenerator, PlannedCase
 from shaderkit.validate.cases.shapes import Shapes
 from shaderkit.validate.check.execution import Execution, check_plan
 from shaderkit.validate.oracle.expected import Oracle
@@ -40,6 +41,7 @@ MOST_WORK = 0.1
 """A case that takes the simulator more is left out."""
 
 
+@cache
 def variants() -> dict[str, Variant]:
     kernels = collect([ROOT / "shaders"], ROOT).kernels
     return {k.name: next(iter(k.variants())) for k in kernels if k.is_meant_for(SIMULATOR)}
@@ -94,11 +96,17 @@ def run_case(
     return check_plan(runner, oracle.plan, pool, against(oracle), case.behaviour, work_limit)
 
 
-def passing_cases(variant: Variant, seed: int, pool: Pool) -> Iterator[tuple[CaseId, Execution]]:
-    runner = BackendRunner(variant.sources, pool[SIMULATOR], DEFAULT_TIMEOUT)
+@lru_cache(1)
+def planned_cases(name: str, seed: int) -> list[PlannedCase]:
+    variant = variants()[name]
     shapes = Shapes(variant, seed, CASES)
     generator = CaseGenerator(variant, [], shapes.stream(CASES), shapes.first_seed, CASES)
-    for planned in iter(generator.next, None):
+    return list(iter(generator.next, None))
+
+
+def passing_cases(variant: Variant, seed: int, pool: Pool) -> Iterator[tuple[CaseId, Execution]]:
+    runner = BackendRunner(variant.sources, pool[SIMULATOR], DEFAULT_TIMEOUT)
+    for planned in planned_cases(variant.kernel.name, seed):
         with suppress(Discard):
             run = run_case(runner, variant, planned.case, pool, MOST_WORK)
             if run.finished and not run.failures:
@@ -127,6 +135,7 @@ def killed(variant: Variant, seed: int, pool: Pool) -> Iterator[dict[str, Any]]:
                     "kernel": variant.kernel.name,
                     "site": asdict(replace(site, file=str(Path(site.file).relative_to(ROOT)))),
                     "entries": entries,
+                    "seed": seed,
                     "token": replay.encode(variant, case),
                     "in_an_index": changes_an_index(code_of[site], entries, site),
                 }

@@ -10,18 +10,22 @@ from typing import Any
 
 import numpy as np
 import psutil
-from killed_mutants import ROOT, mutant_runner, run_case, variants
+from killed_mutants import ROOT, mutant_runner, planned_cases, run_case, variants
 
 from shaderkit.backends.pool import Pool
 from shaderkit.files import shown
 from shaderkit.mutate.operators import Site
+from shaderkit.run.runner import BackendRunner
 from shaderkit.spec.kernel import Variant
 from shaderkit.validate.cases import replay
 from shaderkit.validate.check.execution import check_plan
 from shaderkit.validate.oracle.expected import Oracle
 from shaderkit.validate.oracle.mismatches import against
+from shaderkit.validate.search.budget import CaseSize
+from shaderkit.validate.search.results import QUICK_BYTES
 from shaderkit.validate.trace.explaining import explanation_of
 from shaderkit.validate.trace.locating import located
+from shaderkit.validate.trace.repairs import Oracles
 
 WORK_LIMIT = 3.0
 
@@ -32,17 +36,26 @@ def cpu_seconds() -> float:
     return sum(sum(each.cpu_times()[:2]) for each in processes)
 
 
+def larger_case(variant: Variant, runner: BackendRunner, seed: int) -> Oracle | None:
+    """As `validate` takes one of the cases that it ran, to confirm an edit on."""
+    plans = (each.plan for each in planned_cases(variant.kernel.name, seed))
+    sizes = {CaseSize.of(plan).bytes: plan for plan in plans if runner.is_compiled_for(plan)}
+    size = max((each for each in sizes if each <= QUICK_BYTES), default=None)
+    return Oracle(sizes[size]) if size else None
+
+
 def traced(mutant: dict[str, Any], variant: Variant, pool: Pool, tell: bool) -> dict[str, Any]:
     site = Site(**mutant["site"] | {"file": str(ROOT / mutant["site"]["file"])})
     case = replay.decode(mutant["token"]).case_for(variant)
     runner, named = (mutant_runner(variant, site, mutant["entries"], pool) for _ in range(2))
     named.keeps_names = True
     oracle = Oracle(run_case(runner, variant, case, pool, WORK_LIMIT).plan)
+    larger = larger_case(variant, runner, mutant["seed"])
     start = cpu_seconds()  # `validate` too runs the case once more, with its reference
     run = check_plan(runner, oracle.plan, pool, against(oracle), case.behaviour)
     (_, identity), finding = next(iter(run.failures.items()))
     wrong = run.readback.wrong_elements[identity]
-    finding = located(finding, run.readback, wrong, against(oracle))
+    finding = located(finding, run.readback, wrong, Oracles(oracle, larger))
     seconds, place = cpu_seconds() - start, (shown(site.file), site.line)
     suspects = [(each.file, each.line) for each in finding.suspects]
     facts = {

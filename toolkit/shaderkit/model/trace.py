@@ -46,11 +46,13 @@ class Event(NamedTuple):
 
 @dataclass(frozen=True)
 class AccessSite:
-    """A load, store or subgroup operation that the element's value went through."""
+    """A load, store or shuffle that ran."""
 
     place: SourcePlace
     name: str
     writes: bool
+    in_slice: bool
+    """Whether the element's value went through it."""
     index_lines: tuple[SourcePlace, ...]
     """Those that its index was computed on, nearest first."""
     guard_lines: tuple[SourcePlace, ...]
@@ -58,7 +60,7 @@ class AccessSite:
     route: tuple[int, ...]
     """The sites that what it read went through next, as indices into `Trace.sites`."""
     reads: Mapping[int, NDArray[np.intp]]
-    """By memory: where each scalar starts that it read of the first contents."""
+    """By memory: where each scalar starts that it read of the first contents, for the element."""
     width: int
 
 
@@ -77,8 +79,8 @@ class TrialEdit:
 
     operator: Operator
     becomes: str
-    operand: tuple[int, int] | None
-    """The number of one that is replaced, and its new value."""
+    operand: tuple[int, int | str] | None
+    """The number of one that is replaced, and the constant or parameter in its place."""
     text: str
     weight: float
     """How likely it is to be the repair, among those of its line."""
@@ -95,6 +97,8 @@ class Trace:
     sites: tuple[AccessSite, ...] = ()
     loaded: Mapping[tuple[int, SourcePlace | None], NDArray[np.bool_]] = field(default_factory=dict)
     """By memory and line: the bytes that were read there, for whichever element."""
+    branches: tuple[SourcePlace, ...] = ()
+    """If nothing stored the element: the lines that decided so, nearest first."""
     edits: tuple[TrialEdit, ...] = ()
     underflows: Mapping[SourcePlace, str] = field(default_factory=dict)
     """The unsigned subtractions in the slice that went below zero."""

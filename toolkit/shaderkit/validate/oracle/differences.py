@@ -49,8 +49,7 @@ def differences(oracle: Oracle, run: Readback, revision: Revision) -> Iterator[F
             run.runner.warnings[f"{warning} the order of invocations"] = None
             continue
         identity, expected = f"against {name}", earlier.read(buffer)
-        worst = WrongElement(buffer, found.worst, expected[found.worst], None, found.wrong)
-        run.wrong_elements[identity] = worst
+        run.wrong_elements[identity] = WrongElement(buffer, found.worst, expected, found.wrong)
         text = compare.mismatch_text(name, got, expected, found)
         message = f"against {revision.ref}, {text}"
         yield run.failure("mismatch", identity, message, buffer, found.wrong)

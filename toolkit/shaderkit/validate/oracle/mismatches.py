@@ -55,9 +55,7 @@ def _compare(oracle: Oracle, run: Readback, expectation: Expectation) -> Iterato
             run.errors.append(_sample(run, expectation, answer, output, share))
         if found:
             message = compare.mismatch_text(name, got, expected, found)
-            worst = WrongElement(
-                buffer, found.worst, expected[found.worst], expectation, found.wrong
-            )
+            worst = WrongElement(buffer, found.worst, expected, found.wrong, expectation)
             run.wrong_elements[f"{identity} {name}"] = worst
             if _may_sum_in_f16(run, tolerance, output):
                 wide = tolerance.bounds(output, adds_in_f16=True, precision="float16")

@@ -20,6 +20,7 @@ from shaderkit.validate.oracle.expected import Oracle
 from shaderkit.validate.search.budget import CaseSize
 
 _MOST_CRASHES = 3
+QUICK_BYTES = 1 << 15
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,8 @@ class BackendResults:
     """The smallest failing case of each fault."""
     largest: dict[Signature, FailingCase] = field(default_factory=dict)
     """A fault that needs a larger shape at a larger subgroup size shows at most sizes here."""
+    quick: dict[Signature, FailingCase] = field(default_factory=dict)
+    """The largest that has at most `QUICK_BYTES`."""
     behaviours: dict[Signature, set[Behaviour]] = field(default_factory=dict)
     """Those under which each fault has shown."""
     warnings: dict[str, None] = field(default_factory=dict)
@@ -84,6 +87,8 @@ class BackendResults:
             here = FailingCase(case.under(execution.behaviour), size, execution.failures)
             if size > self.largest.setdefault(signature, here).size:
                 self.largest[signature] = here
+            if size <= QUICK_BYTES and size > self.quick.setdefault(signature, here).size:
+                self.quick[signature] = here
             self.behaviours.setdefault(signature, set()).add(execution.behaviour)
             seen = self.smallest.get(signature)
             # A saved failure is shrunk already; keeping to it keeps the file from growing.

@@ -30,6 +30,7 @@ from shaderkit.validate.search.blame import Evidence, diagnose
 from shaderkit.validate.search.results import BackendResults
 from shaderkit.validate.search.shrink import shrink_arguments
 from shaderkit.validate.trace.locating import located
+from shaderkit.validate.trace.repairs import Oracles
 
 _MOST_SHRUNK = 12
 _HYPOTHESIS_EFFORT = 40.0
@@ -100,24 +101,26 @@ class Triage:
             finding = self._with_other_backends(finding, results, signature, case)
         if finding.kind == "mismatch" and shrink:
             try:
-                finding = self._located(finding, results.runner, signature, case)
+                finding = self._located(finding, results, signature, case)
             except ShaderkitError as error:
                 cause = f"It has no line, as `{SIMULATOR}` could not trace it: {error}"
                 finding = replace(finding, message=f"{finding.message}. {cause}")
         return case, conditions.with_condition(finding, case)
 
     def _located(
-        self, finding: Finding, runner: BackendRunner, signature: Signature, case: CaseId
+        self, finding: Finding, results: BackendResults, signature: Signature, case: CaseId
     ) -> Finding:
         """By a trace on the simulator, if that fails the case too."""
         if not (usual := self._oracle(case)):
             return finding
+        runner = results.runner
         oracle = usual.on(runner, case.behaviour)
-        values = against(oracle)
         work_limit = inf if runner.backend.takes_behaviour else _RERUN_WORK  # it has ended once
 
         def check(runner: BackendRunner, behaviour: Behaviour) -> Execution:
-            return check_plan(runner, oracle.plan, self._pool, values, behaviour, work_limit)
+            return check_plan(
+                runner, oracle.plan, self._pool, against(oracle), behaviour, work_limit
+            )
 
         own = simulated = check(runner, case.behaviour)
         if not runner.backend.takes_behaviour:
@@ -126,8 +129,12 @@ class Triage:
         wrong = own.readback and own.readback.wrong_elements.get(signature[1])
         if not (wrong and simulated.readback and simulated.failures and simulated.finished):
             return finding
-        is_alike = signature in simulated.failures
-        return located(finding, simulated.readback, wrong, values if is_alike else None)
+        run, larger = simulated.readback, None
+        if (quick := results.quick.get(signature)) and (other := self._oracle(quick.case)):
+            with suppress(Discard):
+                larger = other.on(run.runner, run.prepared.job.behaviour)
+        oracles = Oracles(oracle, larger) if signature in simulated.failures else None
+        return located(finding, run, wrong, oracles)
 
     def _shrink(self, runner: BackendRunner, signature: Signature, case: CaseId) -> CaseId:
         if known := self._shrunk.get(signature):

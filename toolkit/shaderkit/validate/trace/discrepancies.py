@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from shaderkit.model.floats import is_float
-from shaderkit.model.trace import AccessSite, SourcePlace, Trace
+from shaderkit.model.trace import AccessSite, Trace
 from shaderkit.validate.trace.allowance import Spent
 from shaderkit.validate.trace.inputs import Elements, Input
 from shaderkit.validate.trace.perturbation import Changes, Perturbation
@@ -27,8 +27,8 @@ class Discrepancy(NamedTuple):
     """An element that only the shader uses."""
     missing: int | None = None
     """One that only the reference uses."""
-    unpaired: str | None = None
-    """Two elements that only the reference joins, where both use the same ones."""
+    remark: str | None = None
+    """What is amiss with the loads, if both use the same elements."""
 
 
 class InputComparison:
@@ -54,23 +54,20 @@ class InputComparison:
     def _is_all_probed(self) -> bool:
         read = {m for site in self._trace.sites for m, at in site.reads.items() if len(at)}
         indexed = {memory for memory, _ in self._trace.loaded}
-        return bool(read) and read & indexed <= {each.memory for each in self._probe.inputs}
+        inputs, _, reference = self._probe
+        # Where no input matters, as in a softmax of one value, nothing was learnt of the indexing.
+        return read & indexed <= {each.memory for each in inputs} and any(
+            reference.uses(each, np.arange(each.values.size)) for each in inputs
+        )
 
     def _compare(self, source: Input) -> None:
         loads, shader = self.loads(source), self._probe.shader
+        loads.sort(key=lambda site: -len(_starts(source, site)))
         missing = self._missing(source, loads)
-        by_line: dict[SourcePlace, list[AccessSite]] = {}
-        for site in sorted(loads, key=lambda site: -len(_starts(source, site))):
-            by_line.setdefault(site.place, []).append(site)
-        strays = [each for sites in by_line.values() if (each := self._stray(source, sites))]
-        if missing is None and not strays:
-            if skipped := self._skipped(source, list(by_line.values())):
-                self.discrepancies.append(skipped)
-            else:
-                self.agreed.append(source)
-            return
+        strays = [(s, at) for s in loads if (at := self._stray(source, s)) is not None]
+        is_sure = missing is None
         while strays and not shader.uses(source, strays[0][1]):
-            del strays[0]
+            del strays[0]  # a slice may hold more than matters
         if missing is not None and not shader.ignores(source, np.array([missing])):
             missing = None
         if strays:
@@ -78,32 +75,23 @@ class InputComparison:
             self.discrepancies.append(Discrepancy(source, straying, int(strays[0][1][0]), missing))
         elif missing is not None:
             self.discrepancies.append(Discrepancy(source, loads, None, missing))
+        elif skipped := _skipped(source, loads):
+            self.discrepancies.append(skipped)
+        elif is_sure:
+            self.agreed.append(source)
 
-    def _stray(self, source: Input, sites: list[AccessSite]) -> tuple[AccessSite, Elements] | None:
+    def _stray(self, source: Input, site: AccessSite) -> Elements | None:
         """A scalar may hold several elements, and is needed if any of them is."""
-        owners = {int(start): site for site in sites for start in _starts(source, site)}
-        starts = sorted(owners)
+        starts = _starts(source, site)
         for place in np.unique(np.linspace(0, len(starts) - 1, _SAMPLES).astype(int)):
-            site = owners[starts[place]]
-            elements = source.elements_of(np.array([starts[place]]), site.width)
+            elements = source.elements_of(starts[place : place + 1], site.width)
             if self._probe.reference.ignores(source, elements):
-                return site, elements
+                return elements
         return None
 
     def _missing(self, source: Input, loads: Sequence[AccessSite]) -> int | None:
         unread = np.setdiff1d(np.arange(source.values.size), _read(source, loads))
         return _bisected(unread, lambda some: self._probe.reference.uses(source, some))
-
-    def _skipped(self, source: Input, lines: list[list[AccessSite]]) -> Discrepancy | None:
-        """Where one loop reads all, as for a maximum, that hides what another leaves out."""
-        _, shader, reference = self._probe
-        reads = [_read(source, sites) for sites in lines]
-        for sites, own in zip(lines[1:], reads[1:], strict=True):
-            if 2 * len(own) >= len(reads[0]) and len(rest := np.setdiff1d(reads[0], own)):
-                for values in source.changed(rest[-1:]):
-                    if reference.notices({source: values}) and shader.overlooks({source: values}):
-                        return Discrepancy(source, sites, None, int(rest[-1]))
-        return None
 
     def _compare_pairs(self) -> None:
         """Right factors in wrong pairs, as where a filter is applied backward."""
@@ -113,7 +101,8 @@ class InputComparison:
             for element in read[one][[0, -1]]:
                 if (partner := self._lost_partner(one, element, other, read[other])) is not None:
                     pair = f"{one.spell(int(element))} with {other.spell(partner)}"
-                    both = (Discrepancy(s, self.loads(s), unpaired=pair) for s in (one, other))
+                    said = f"in wrong pairs: only the reference combines {pair}"
+                    both = (Discrepancy(s, self.loads(s), remark=said) for s in (one, other))
                     self.discrepancies += both
                     return
 
@@ -130,6 +119,18 @@ class InputComparison:
             return None
         rest = changed(other, among[among != partner])
         return partner if shader.joins(own, rest) and not reference.joins(own, rest) else None
+
+
+def _skipped(source: Input, loads: Sequence[AccessSite]) -> Discrepancy | None:
+    """Where one loop reads all, as for a maximum, that hides what another leaves out."""
+    everything = _read(source, loads[:1])
+    for site in loads[1:]:
+        own = _read(source, [site])
+        rest = np.setdiff1d(everything, own)
+        if 0 < len(rest) <= len(own) == len(everything) - len(rest) > 1:
+            said = f"but not {source.spell(int(rest[0]))}, which line {loads[0].place[1]} does"
+            return Discrepancy(source, [site], remark=said)
+    return None
 
 
 def _starts(source: Input, site: AccessSite) -> Elements:

@@ -70,9 +70,10 @@ def perturbation_of(run: Readback, wrong: WrongElement, allowance: Allowance) ->
     if expectation := wrong.expectation:
         # One that the device feeds also uses whatever its arguments were made from.
         map_arrays(arrays.append, () if buffers_in(expectation.args) else expectation.args)
-        size = sum(each.size for each in (*arrays, *expectation.buffers))
+        size = sum(each.size for each in arrays) + sum(each.size for each in expectation.buffers)
         work = _CALL_WORK + _ELEMENT_WORK * size + _FLOP_WORK * run.plan.flops
-        reference = Side(partial(_called, expectation, wrong, allowance, work), wrong.expected)
+        call = partial(_called, expectation, wrong, allowance, work)
+        reference = Side(call, wrong.expected[wrong.index])
     else:
         assert run.plan.against
         arrays += (each.initial for each in run.prepared.memory_of if each.initial is not None)

@@ -2,18 +2,30 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from math import sqrt
+from typing import NamedTuple
 
 import numpy as np
 
 from shaderkit.errors import ShaderkitError
 from shaderkit.model.floats import is_float
 from shaderkit.model.trace import SourcePlace, Trace, TrialEdit
-from shaderkit.validate.check.readback import Readback, ValueCheck, WrongElement
+from shaderkit.run.subgroups import with_size_for_shaders
+from shaderkit.validate.check.readback import Readback, WrongElement
+from shaderkit.validate.oracle.expected import Oracle
+from shaderkit.validate.oracle.mismatches import against
 from shaderkit.validate.trace.allowance import Allowance, Spent
 
 _UNSUSPECTED = 0.15
 """The score of a line that nothing points at."""
+_LARGER_CASE_WORK = 0.08
+
+
+class Oracles(NamedTuple):
+    own: Oracle
+    larger: Oracle | None
+    """Of a second case. In one that is shrunk, many an edit is right by chance."""
 
 
 def repairs(
@@ -21,7 +33,7 @@ def repairs(
     scores: Mapping[SourcePlace, float],
     run: Readback,
     wrong: WrongElement,
-    values: ValueCheck,
+    oracles: Oracles,
     allowance: Allowance,
 ) -> Iterator[TrialEdit]:
     """At most one a line. The lines that score highest are tried first."""
@@ -35,10 +47,12 @@ def repairs(
             if edit.operator.place in repaired:
                 continue
             again = allowance.rerun(run, {}, edit)
-            if again and _is_closer(again, run, wrong) and _is_right(again, values):
+            if not (again and _is_closer(again, run, wrong) and _is_right(again, oracles.own)):
+                continue
+            if not oracles.larger or _may_be_right(again, oracles.larger, allowance):
                 repaired.add(edit.operator.place)
                 yield edit
-                allowance.left /= 2  # another is far less likely to be worth it
+                allowance.left /= 3  # another is far less likely
 
 
 def _is_closer(again: Readback, run: Readback, wrong: WrongElement) -> bool:
@@ -46,15 +60,29 @@ def _is_closer(again: Readback, run: Readback, wrong: WrongElement) -> bool:
     new, old = again.read(wrong.buffer), run.read(wrong.buffer)
     if wrong.index is None:
         return new.tobytes() != old.tobytes()
-    new, old, expected = new[wrong.index], old[wrong.index], wrong.expected
+    new, old, expected = new[wrong.index], old[wrong.index], wrong.expected[wrong.index]
     if not is_float(new.dtype):
         return bool(new == expected)
     error, before = (abs(float(each) - float(expected)) for each in (new, old))
     return not np.isfinite(expected) or (bool(np.isfinite(error)) and not error > before / 2)
 
 
-def _is_right(run: Readback, values: ValueCheck) -> bool:
+def _is_right(run: Readback, oracle: Oracle) -> bool:
     try:
-        return not list(values(run))
+        return not list(against(oracle)(run))
     except ShaderkitError:  # a reference that the device feeds may choke
         return False
+
+
+def _may_be_right(edited: Readback, oracle: Oracle, allowance: Allowance) -> bool:
+    """On another case, which may be too long to tell."""
+    runner, job = edited.runner, edited.prepared.job
+    plan = with_size_for_shaders(runner, oracle.plan, job.behaviour)
+    prepared = runner.prepare(plan, plain_path=edited.prepared.plain_path)
+    prepared = prepared.under(job.behaviour, _LARGER_CASE_WORK)
+    prepared = replace(prepared, job=replace(prepared.job, edit=job.edit))
+    outcome = runner.run(prepared)
+    allowance.left -= 3 * outcome.work  # with the reference
+    if not outcome.finished:
+        return outcome.work > _LARGER_CASE_WORK
+    return _is_right(Readback(runner, plan, prepared, outcome), oracle)

@@ -13,13 +13,22 @@ _VOUCHED, _PECULIAR, _UNDERFLOWS = 0.3, 2, 1.5
 
 
 class Lead(NamedTuple):
+    place: SourcePlace
     score: float
     why: str
 
 
-def leads(trace: Trace, comparison: InputComparison, result: str) -> dict[SourcePlace, Lead]:
+class Subject(NamedTuple):
+    """The wrong element."""
+
+    name: str
+    belongs_in: str | None
+    """Another of which its value is expected."""
+
+
+def leads(trace: Trace, comparison: InputComparison, subject: Subject) -> list[Lead]:
     """A line scores for each discrepancy that it has a part in, and less if right reads need it."""
-    vouched = {
+    in_right_reads = {
         line
         for source in comparison.agreed
         for site in comparison.loads(source)
@@ -28,22 +37,28 @@ def leads(trace: Trace, comparison: InputComparison, result: str) -> dict[Source
     scores: dict[SourcePlace, float] = defaultdict(float)
     reasons: dict[SourcePlace, str] = {}
     for each in comparison.discrepancies:
-        best: dict[SourcePlace, tuple[float, str]] = {}
-        for place, score, why in _candidates(trace, each, result):
-            best[place] = max(best.get(place, (0, "")), (score, why), key=lambda pair: pair[0])
-        for place, (score, why) in best.items():
-            scores[place] += score * (_ALSO_IN_RIGHT_READS if place in vouched and score < 1 else 1)
+        by_score = sorted(_candidates(trace, each, subject), key=lambda lead: lead.score)
+        for place, score, why in {lead.place: lead for lead in by_score}.values():
+            is_shared = place in in_right_reads and score < 1
+            scores[place] += score * (_ALSO_IN_RIGHT_READS if is_shared else 1)
             reasons.setdefault(place, why)
     for place in scores:
         scores[place] *= _VOUCHED if place in trace.vouched else 1
         scores[place] *= _PECULIAR if place in trace.peculiar else 1
     for place, terms in trace.underflows.items() if scores else ():
         scores[place] += _UNDERFLOWS
-        reasons[place] = f"line {place[1]} computes {terms} for {result}, which wraps around"
-    return {place: Lead(score, reasons[place]) for place, score in scores.items()}
+        reasons[place] = f"line {place[1]} computes {terms} for {subject.name}, which wraps around"
+    return [Lead(place, score, reasons[place]) for place, score in scores.items()]
 
 
-def _readers(trace: Trace, found: Discrepancy) -> list[SourcePlace | None]:
+def unwritten_leads(trace: Trace, name: str) -> list[Lead]:
+    return [
+        Lead(place, _DECAY**distance, f"line {place[1]} decides whether {name} is stored")
+        for distance, place in enumerate(trace.branches)
+    ]
+
+
+def readers(trace: Trace, found: Discrepancy) -> list[SourcePlace | None]:
     """The lines that read the missing element, for whichever result."""
     if found.missing is None:
         return []
@@ -52,46 +67,48 @@ def _readers(trace: Trace, found: Discrepancy) -> list[SourcePlace | None]:
     return [at for (m, at), flags in trace.loaded.items() if m == source.memory and flags[byte]]
 
 
-def _candidates(
-    trace: Trace, found: Discrepancy, result: str
-) -> Iterator[tuple[SourcePlace, float, str]]:
+def _candidates(trace: Trace, found: Discrepancy, subject: Subject) -> Iterator[Lead]:
     source, stray, missing = found.source, found.stray, found.missing
-    readers = _readers(trace, found)
-    fate = "which does not reach it in the shader" if readers else "which the shader never read"
-    places = list(dict.fromkeys(site.place for site in found.loads))
-    for site in found.loads:
-        rank = places.index(site.place)
+    read_at = readers(trace, found)
+    fate = "which does not reach it in the shader" if read_at else "which the shader never read"
+    lines = read_at or [place for memory, place in trace.loaded if memory == source.memory]
+    loads = found.loads or [site for site in trace.sites if site.route and site.place in lines]
+    for rank, site in enumerate(loads):
         line, weight, what = f"line {site.place[1]}", _LATER_LOAD**rank, source.name
         if stray is not None and rank:
             why = f"{line} also reads elements of {what} that the reference does not use"
         elif stray is not None:
             what = source.spell(stray)
-            why = f"{line} reads {what}, which the reference does not use for {result}"
+            why = f"{line} reads {what}, which the reference does not use for {subject.name}"
             why += "" if missing is None else f"; it uses {source.spell(missing)}, {fate}"
         elif missing is not None:
-            why = f"{line} reads {what}, but for {result} the reference also uses "
+            why = f"{line} reads {what}, but for {subject.name} the reference also uses "
             why += f"{source.spell(missing)}, {fate}"
         else:
-            why = f"{line} reads the right elements of {what} for {result}, but in wrong pairs: "
-            why += f"only the reference combines {found.unpaired}"
-        yield site.place, weight * (2 if stray is not None else 1), why
-        is_count = (stray is None) != (missing is None)
-        yield from _around(site, f"{line} reads {what}", 0.9 * weight, 1.05 if is_count else 0.5)
-        # What was read and then lost, was lost on the way.
-        onward = weight * (0.97 if site.place in readers and stray is None else 0.55)
+            why = f"{line} reads {what} for {subject.name}, {found.remark}"
+        is_lost = site.place in read_at and stray is None  # read, and then lost on the way
+        yield Lead(site.place, weight * (2 if stray is not None else 1), why)
+        is_count = stray is None or missing is None
+        nearby = weight * (0.6 if is_lost and site.route[1:] else 0.9)
+        yield from _around(site, f"{line} reads {what}", nearby, 1.05 if is_count else 0.5)
         for step in (trace.sites[number] for number in site.route):
-            action = f"{'stores to' if step.writes else 'reads'} {step.name}"
-            way = f"on the way from {source.name} to {result}"
-            yield step.place, onward, f"line {step.place[1]} {action}, {way}"
-            yield from _around(step, f"line {step.place[1]} {action}", onward * _DECAY, 0.8)
+            action = f"line {step.place[1]} {'stores to' if step.writes else 'reads'} {step.name}"
+            why = f"{action}, on the way from {source.name} to {subject.name}"
+            onward = weight * (0.97 if is_lost else 0.55) * (1 if step.in_slice else 0.5 * is_lost)
+            if step.writes and trace.store and step.place == trace.store.place:
+                onward = weight * (1.3 if subject.belongs_in else 0.3)
+                if subject.belongs_in:
+                    why = f"line {step.place[1]} stores to {subject.name} what belongs in "
+                    why += subject.belongs_in
+            if onward:
+                yield Lead(step.place, onward, why)
+                yield from _around(step, action, onward * _DECAY, 0.8)
 
 
-def _around(
-    site: AccessSite, action: str, weight: float, for_guards: float
-) -> Iterator[tuple[SourcePlace, float, str]]:
+def _around(site: AccessSite, action: str, weight: float, for_guards: float) -> Iterator[Lead]:
     for lines, share, part in (
         (site.index_lines, 1, "computes the index with which"),
         (site.guard_lines, for_guards, "decides whether"),
     ):
         for distance, place in enumerate(each for each in lines if each != site.place):
-            yield place, weight * share * _DECAY**distance, f"line {place[1]} {part} {action}"
+            yield Lead(place, weight * share * _DECAY**distance, f"line {place[1]} {part} {action}")

@@ -9,12 +9,11 @@ import numpy as np
 from shaderkit.model.trace import Operator, TrialEdit
 from shaderkit.sim.exec.alu import FUNCTIONS
 from shaderkit.sim.exec.values import Value, known, spread
-from shaderkit.sim.ir.nodes import COPY, Operand, Step
-from shaderkit.sim.ir.operations import Load
+from shaderkit.sim.ir.nodes import Operand, Step
 from shaderkit.sim.observe.trace.contrast import Contrast
-from shaderkit.sim.observe.trace.editing import operators_of
-from shaderkit.sim.observe.trace.records import BatchTrace, Record, among, choices_of
-from shaderkit.sim.observe.trace.spelling import named_values
+from shaderkit.sim.observe.trace.editing import operators_of, parameters_of
+from shaderkit.sim.observe.trace.flow import FlowGraph
+from shaderkit.sim.observe.trace.records import BatchTrace, Record, among
 
 _ORDERS = {"LessThan": "<", "LessThanEqual": "<=", "GreaterThan": ">", "GreaterThanEqual": ">="}
 _SIGNS = {
@@ -51,60 +50,43 @@ _OUTSIDE_THE_SLICE, _UPSETS_RIGHT_ONES, _PECULIAR, _UNDERFLOWS = 0.2, 0.15, 2, 5
 
 class _Change(NamedTuple):
     becomes: str
-    operand: tuple[int, int] | None
+    operand: tuple[int, int | str] | None
     text: str
     weight: float
 
 
 class TrialEdits:
-    def __init__(self, batches: Sequence[BatchTrace], contrast: Contrast) -> None:
-        self._batches, self._contrast = batches, contrast
-        self._last = {each.node: each for batch in batches for each in batch.records}
-        self._first = {r.node: r for batch in reversed(batches) for r in reversed(batch.records)}
+    def __init__(self, batches: Sequence[BatchTrace], graph: FlowGraph, contrast: Contrast) -> None:
+        self._contrast = contrast
+        self._graph = graph
         self._in_slice = {hit.record.node: hit.record for hit in contrast.wrong}
         self._last_in_slice = {hit.record.node: hit.record for hit in reversed(contrast.wrong)}
-        self._makers: dict[Operand, list[Step]] = defaultdict(list)
-        self._parameters: dict[Operand, tuple[str, int]] = {}
-        for node, record in self._first.items():
-            if isinstance(node, Step):
-                self._note(node, record)
-        self.deciding = self._deciding()
-
-    def _note(self, step: Step, record: Record) -> None:
-        for part, result in enumerate(step.results):
-            if result.dtype.kind in "biu":
-                self._makers[result].append(step)
-            if step.op in (COPY, "Reinterpret") and step.operands[0] in self._parameters:
-                self._parameters[result] = self._parameters[step.operands[0]]
-            elif isinstance(step.op, Load) and step.pure and result.dtype.kind in "iu":
-                (named,) = named_values(record, 0, [part])
-                self._parameters[result] = named.spelled, int(named.value)
+        self._shaders = dict.fromkeys(batch.shader for batch in batches)
+        self._names: dict[Operand, str] = {}
+        self._parameters: dict[str, int] = {}
+        for shader in self._shaders:
+            for register, (name, load) in parameters_of(shader).items():
+                if record := graph.first.get(load):
+                    self._names[register] = name
+                    self._parameters[name] = int(
+                        known(record.results[load.results.index(register)])
+                    )
 
     def all(self) -> tuple[TrialEdit, ...]:
         copies = defaultdict[Operator, list[Step]](list)
-        for shader in dict.fromkeys(batch.shader for batch in self._batches):
+        for shader in self._shaders:
             for operator, steps in operators_of(shader).items():
-                copies[operator] += (step for step in steps if step in self._first)
+                copies[operator] += (step for step in steps if step in self._graph.first)
         return tuple(
             edit
             for operator, steps in copies.items()
-            if operator.name in _SIGNS and not self.deciding.isdisjoint(steps)
+            if operator.name in _SIGNS and not self._graph.deciding.isdisjoint(steps)
             for edit in self._edits(operator, steps)
         )
 
-    def _deciding(self) -> set[Step]:
-        """The steps that an index or a condition is computed by."""
-        found: set[Step] = set()
-        pending = [operand for node in self._first for operand in choices_of(node)]
-        while pending:
-            fresh = [step for step in self._makers[pending.pop()] if step not in found]
-            found.update(fresh)
-            pending += (operand for step in fresh for operand in step.operands)
-        return found
-
     def _edits(self, operator: Operator, steps: list[Step]) -> Iterator[TrialEdit]:
         """Less those that change no value that was seen, or that take one below zero."""
-        tables = self._in_slice, self._last_in_slice, self._first, self._last
+        tables = self._in_slice, self._last_in_slice, self._graph.first, self._graph.last
         records = {id(t[step]): t[step] for t in tables for step in steps if step in t}.values()
         if any(known(each).ndim > 1 for record in records for each in record.operands):
             return  # of a cooperative matrix
@@ -115,7 +97,8 @@ class TrialEdits:
         for change in self._changes(operator.name, steps):
             operands = [x, y]
             if change.operand:
-                number, value = change.operand
+                number, new = change.operand
+                value = self._parameters[new] if isinstance(new, str) else new
                 if not np.iinfo(x.dtype).min <= value <= np.iinfo(x.dtype).max:
                     continue
                 operands[number] = x.dtype.type(value)
@@ -149,11 +132,10 @@ class TrialEdits:
                 for new in (old - 1, old + 1):
                     text = f"{new} in place of {old} as an operand of `{sign}`"
                     yield _Change(name, (number, new), text, weight)
-            elif len(given := set(map(self._parameters.get, alike))) == 1 and (own := given.pop()):
-                others = {value: field for field, value in self._parameters.values()}
-                for new, field in others.items():
-                    text = f"`{field}` in place of `{own[0]}` as an operand of `{sign}`"
-                    yield _Change(name, (number, new), text, _OTHER_PARAMETER)
+            elif len(given := set(map(self._names.get, alike))) == 1 and (own := given.pop()):
+                for field in self._parameters:
+                    text = f"`{field}` in place of `{own}` as an operand of `{sign}`"
+                    yield _Change(name, (number, field), text, _OTHER_PARAMETER)
 
 
 def _result(name: str, x: Value, y: Value) -> Value:

@@ -17,10 +17,11 @@ from shaderkit.sim.ir.nodes import If, Shader, Step
 from shaderkit.sim.observe.observer import Observer
 from shaderkit.sim.observe.trace.contrast import Contrast, underflows
 from shaderkit.sim.observe.trace.edits import TrialEdits
+from shaderkit.sim.observe.trace.flow import FlowGraph
 from shaderkit.sim.observe.trace.non_finite import origin_of_non_finite
 from shaderkit.sim.observe.trace.printing import Printer
 from shaderkit.sim.observe.trace.records import BatchTrace, Record, Touch, lane_set, place_of
-from shaderkit.sim.observe.trace.sites import AccessSites
+from shaderkit.sim.observe.trace.sites import access_sites
 from shaderkit.sim.observe.trace.slicing import Slice, UnwrittenSlice
 from shaderkit.sim.observe.trace.story import story_of
 from shaderkit.sim.passes.control_dependence import ControlDependence
@@ -148,15 +149,17 @@ class TraceRecorder(Observer):
             right = Slice(self._batches, self._region, places)
             self.seen.work += _SLICE_WORK * self._steps
         contrast = Contrast(cut, right)
-        edits = TrialEdits(self._batches, contrast)
-        vouched, peculiar = contrast.lines(edits.deciding)
+        graph = FlowGraph(self._batches)
+        vouched, peculiar = contrast.lines(graph.deciding)
+        branches = (hit.record.node for hit in cut.hits if isinstance(hit.record.node, If))
         return replace(
             trace,
             vouched=vouched,
             peculiar=peculiar,
-            sites=AccessSites(cut, self.buffers).all(),
+            sites=access_sites(graph, cut, self.buffers),
+            branches=() if self._store else graph.lines_behind(dict.fromkeys(branches)),
             loaded=self._loaded,
-            edits=edits.all(),
+            edits=TrialEdits(self._batches, graph, contrast).all(),
             underflows=underflows(cut.hits),
         )
 
