@@ -1,7 +1,9 @@
 """Runs jobs, as a backend's engine does, and says what went wrong in them."""
 
+import gc
 from collections import OrderedDict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from typing import NamedTuple, get_args
 
@@ -88,7 +90,7 @@ class Simulator:
 
     def run(self, job: Job) -> Outcome:
         job = _with_addresses(job)
-        with np.errstate(all="ignore"):
+        with np.errstate(all="ignore"), _collector_paused() if job.trace else nullcontext():
             steps = [
                 step if isinstance(step, Snapshot) else (step, self._compiled(step, job))
                 for step in job.steps
@@ -180,6 +182,16 @@ class Simulator:
 def _with_addresses(job: Job) -> Job:
     reachable = next((step.reachable for step in job.steps if isinstance(step, Launch)), ())
     return relocated(job, lambda view: address_of(view, reachable))
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """A trace makes many objects that all last, and scanning them would double its time."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.enable()
 
 
 class _WildCounts(Exception):

@@ -10,8 +10,9 @@ from shaderkit.model.buffer import Buffer
 from shaderkit.model.trace import TrialEdit
 from shaderkit.validate.check.readback import Readback
 
-_ROUND_TRIP, _SLOWDOWN = 1e-3, 2
-"""A run's work is that of the simulator's best pace, which an edited block does not keep."""
+_ROUND_TRIP = 1e-3
+_MOST_GROWTH = 3
+"""Of a run's work: a repaired loop may take more trips."""
 
 
 class Spent(Exception):
@@ -36,7 +37,9 @@ class Allowance:
     def rerun(
         self, run: Readback, inputs: Mapping[Buffer, NDArray[Any]], edit: TrialEdit | None = None
     ) -> Readback | None:
-        """`None` if it does not come to its end."""
+        """`None` if it does not come to its end. Most such runs stop early, at a bad index."""
         work = run.outcome.work
-        self.spend(_ROUND_TRIP + _SLOWDOWN * work)
-        return run.with_inputs(inputs, edit=edit, work_limit=1.5 * work + 0.002)
+        self.spend(_ROUND_TRIP + work)
+        again = run.with_inputs(inputs, edit=edit, work_limit=_MOST_GROWTH * work + _ROUND_TRIP)
+        self.left -= again.outcome.work if again else work / 2
+        return again

@@ -22,7 +22,7 @@ def trace_element(
     index: tuple[int, ...] | None,
     watches: tuple[Watch, ...] | None = None,
     prints_all: bool = False,
-    all_wrong: Mask | None = None,
+    right: Mask | None = None,
 ) -> tuple[Trace, float]:
     """Runs it again, and gives the work that took too. With no `index`, traces the whole buffer.
 
@@ -42,7 +42,7 @@ def trace_element(
         request = replace(
             request,
             start=int(starts[index]),
-            right=None if all_wrong is None else np.asarray(starts)[~all_wrong],
+            right=None if right is None else np.asarray(starts)[right],
             size=width,
             is_non_finite=run.outcome.finished and is_non_finite(run.read(buffer)[index]),
         )

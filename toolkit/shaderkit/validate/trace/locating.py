@@ -11,7 +11,7 @@ from shaderkit.files import shown
 from shaderkit.model.floats import float_info, is_float
 from shaderkit.model.result import Finding, Suspect
 from shaderkit.model.trace import SourcePlace, Trace, TrialEdit
-from shaderkit.validate.check.elements import element, first
+from shaderkit.validate.check.elements import Mask, element, first
 from shaderkit.validate.check.readback import Readback, WrongElement
 from shaderkit.validate.trace.allowance import Allowance, Spent
 from shaderkit.validate.trace.discrepancies import InputComparison
@@ -21,7 +21,7 @@ from shaderkit.validate.trace.repairs import Oracles, repairs
 from shaderkit.validate.trace.suspects import Lead, Subject, leads, readers, unwritten_leads
 
 _MOST_SUSPECTS, _MOST_REPAIRS = 3, 2
-_WORK, _SHARE_FOR_INPUTS = 1.0, 0.6
+_WORK, _SHARE_FOR_INPUTS = 0.95, 0.5
 _SAME_INPUTS = (
     "The reference uses the same inputs for it, so the indexing is right and the arithmetic is not"
 )
@@ -32,7 +32,7 @@ def located(
     finding: Finding, run: Readback, wrong: WrongElement, oracles: Oracles | None
 ) -> Finding:
     """`run` is on the simulator. Without `oracles`, that fails the case in another way."""
-    trace, work = trace_element(run, wrong.buffer, wrong.index, all_wrong=wrong.all_wrong)
+    trace, work = trace_element(run, wrong.buffer, wrong.index, right=_surely_right(run, wrong))
     name = element(run.prepared.name(wrong.buffer), wrong.index or ())
     said, place = _provenance(trace, name, wrong)
     if place:
@@ -48,6 +48,17 @@ def located(
         finding = replace(finding, suspects=_suspects(found, edits))
         sentences.append(None if finding.suspects else verdict)
     return replace(finding, message=". ".join(filter(None, sentences)))
+
+
+def _surely_right(run: Readback, wrong: WrongElement) -> Mask | None:
+    """Less the elements that a fault may have reached unnoticed: zeros, and those barely right."""
+    if wrong.all_wrong is None:
+        return None
+    got, expected = run.read(wrong.buffer), wrong.expected
+    with np.errstate(all="ignore"):
+        relative = np.abs(got.astype(np.complex128) / expected - 1)
+    closest = np.nan_to_num(relative[wrong.all_wrong], nan=1).min(initial=1)
+    return np.asarray(~wrong.all_wrong & (relative < closest / 100))
 
 
 def _evidence(

@@ -44,8 +44,14 @@ _CONFUSED = [
     *(("BitwiseAnd", "BitwiseOr"), ("BitwiseAnd", "BitwiseXor"), ("LogicalAnd", "LogicalOr")),
     *(("IEqual", "INotEqual"), ("ShiftLeftLogical", "ShiftRightLogical")),
 ]
-_OTHER_PARAMETER, _OTHER_OFFSET, _OTHER_FACTOR = 0.5, 0.7, 0.2
-_OUTSIDE_THE_SLICE, _UPSETS_RIGHT_ONES, _PECULIAR, _UNDERFLOWS = 0.2, 0.15, 2, 5
+_WEIGHTS = {
+    ("IMul", "IAdd"): 0.1,
+    ("IAdd", "ISub"): 0.5,
+    ("IAdd", "IMul"): 0.7,
+    ("ISub", "IAdd"): 2,
+}
+_OTHER_PARAMETER, _UNLIKELY = 0.25, 0.1
+_OUTSIDE_THE_SLICE, _UPSETS_RIGHT_ONES, _PECULIAR, _UNDERFLOWS = 0.3, 0.4, 2, 5
 
 
 class _Change(NamedTuple):
@@ -121,21 +127,30 @@ class TrialEdits:
     def _changes(self, name: str, steps: list[Step]) -> Iterator[_Change]:
         sign = _SIGNS[name]
         for other in (b for pair in _CONFUSED for a, b in (pair, pair[::-1]) if a == name):
-            yield _Change(other, None, f"`{_SIGNS[other]}` in place of `{sign}`", 1)
+            text = f"`{_SIGNS[other]}` in place of `{sign}`"
+            yield _Change(other, None, text, _WEIGHTS.get((name, other), 1))
         for number, operand in enumerate(steps[0].operands):
             alike = [step.operands[number] for step in steps]
             if operand.dtype.kind == "b":
                 continue
             if operand.value is not None and all(each.value == operand.value for each in alike):
                 old = int(operand.value)
-                weight = _OTHER_OFFSET if sign in ("+", "-", *_ORDERS.values()) else _OTHER_FACTOR
                 for new in (old - 1, old + 1):
                     text = f"{new} in place of {old} as an operand of `{sign}`"
-                    yield _Change(name, (number, new), text, weight)
+                    yield _Change(name, (number, new), text, _constant_weight(sign, old, new))
             elif len(given := set(map(self._names.get, alike))) == 1 and (own := given.pop()):
                 for field in self._parameters:
                     text = f"`{field}` in place of `{own}` as an operand of `{sign}`"
                     yield _Change(name, (number, field), text, _OTHER_PARAMETER)
+
+
+def _constant_weight(sign: str, old: int, new: int) -> float:
+    """An offset or a bound that is off by one is small, or lies beside a rounder number."""
+    if sign not in ("+", "-", *_ORDERS.values()):
+        return _UNLIKELY
+    if new > 2 and new % 4 == 0:
+        return 2
+    return 0.7 if abs(new) < abs(old) and (old < 8 or old % 8) else _UNLIKELY
 
 
 def _result(name: str, x: Value, y: Value) -> Value:

@@ -29,6 +29,7 @@ from shaderkit.sim.passes.control_dependence import ControlDependence
 _MOST_BYTES = 1 << 29
 _STEP_WORK, _SLICE_WORK = 30e-6, 12e-6
 """To record and slice one step, and to slice it again, in the units of `cost`."""
+_MOST_TO_CONTRAST = 15_000
 _LANES_PER_STEP = 2048
 """A step of this many invocations counts double."""
 _DEPENDENCE: WeakKeyDictionary[Shader, ControlDependence] = WeakKeyDictionary()
@@ -144,7 +145,7 @@ class TraceRecorder(Observer):
 
     def _with_sites(self, trace: Trace, cut: Slice) -> Trace:
         request, right = self._request, None
-        if request.right is not None and len(request.right):
+        if request.right is not None and len(request.right) and self._steps < _MOST_TO_CONTRAST:
             places = request.right[:, None] + np.arange(request.size)
             right = Slice(self._batches, self._region, places)
             self.seen.work += _SLICE_WORK * self._steps

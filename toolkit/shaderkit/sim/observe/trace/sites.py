@@ -22,7 +22,7 @@ def access_sites(graph: FlowGraph, cut: Slice, buffers: Sequence[Region]) -> tup
         op, place = step.op, place_of(step.line)
         assert place
         if isinstance(op, MemoryOperation):
-            groups[place, op.access.name, op.writes, op.access.dtype.itemsize].append(step)
+            groups[place, _name(op), op.writes, op.access.dtype.itemsize].append(step)
         else:
             groups[place, "another invocation's value", False, 0].append(step)
     numbers = {step: number for number, steps in enumerate(groups.values()) for step in steps}
@@ -49,3 +49,8 @@ def access_sites(graph: FlowGraph, cut: Slice, buffers: Sequence[Region]) -> tup
         )
         sites.append(site)
     return tuple(sites)
+
+
+def _name(op: MemoryOperation) -> str:
+    """A compiler makes variables of its own, to index a vector or to pass an argument."""
+    return op.access.name if op.access.name[:1].isidentifier() else "a temporary"
