@@ -38,21 +38,27 @@ def explanation_of(
     for watch in () if trace.is_cut else watches:
         _require_known(watch, trace)
     expected = expected_values(run, oracle).get(buffer)
-    got = "nothing, as the run was stopped"
-    if run.outcome.finished:
-        is_unwritten = trace.store is None and buffer.role != "state"
-        got = (
-            "nothing, as it was never written" if is_unwritten else number(run.read(buffer)[index])
-        )
     story = trace.story[-_MOST_LINES:]
     return Explanation(
-        element(run.prepared.name(buffer), index),
-        got,
-        None if expected is None else number(expected[index]),
+        element(run.prepared.name(buffer), index or ()),
+        _got(run, buffer, index, trace),
+        None if expected is None or index is None else number(expected[index]),
         tuple(map(_with_text, story)),
         tuple(replace(each, file=each.file and shown(each.file)) for each in trace.printed),
         tuple(_cuts(trace, len(story))),
     )
+
+
+def _got(run: Readback, buffer: Buffer, index: tuple[int, ...] | None, trace: Trace) -> str:
+    if not run.outcome.finished:
+        return "nothing, as the run was stopped"
+    if index is None:
+        return "values that fail a check; `--at` tells of one"
+    value = number(run.read(buffer)[index])
+    if trace.store:
+        return value
+    closest = f" (the closest store is to {trace.nearest.text})" if trace.nearest else ""
+    return f"{value if buffer.role == 'state' else 'nothing'}, as it was never written{closest}"
 
 
 def expected_values(run: Readback, oracle: Oracle) -> dict[Buffer, np.ndarray]:
@@ -89,10 +95,10 @@ def _results(run: Readback) -> list[Buffer]:
     return [each for each in dict.fromkeys((*run.plan.compared, *own)) if each.size]
 
 
-def _worst_element(run: Readback) -> tuple[Buffer, tuple[int, ...]]:
-    for wrong in run.wrong_elements.values():
-        if wrong.index is not None:
-            return wrong.buffer, wrong.index
+def _worst_element(run: Readback) -> tuple[Buffer, tuple[int, ...] | None]:
+    """A check names none, so it is all of its buffer."""
+    for wrong in sorted(run.wrong_elements.values(), key=lambda each: each.index is None):
+        return wrong.buffer, wrong.index
     if not (results := _results(run)):
         raise UsageError("this case has no element to explain: all its outputs are empty")
     for buffer in (each for each in results if each.role == "output" and run.outcome.finished):

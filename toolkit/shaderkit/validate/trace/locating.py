@@ -21,7 +21,7 @@ from shaderkit.validate.trace.repairs import Oracles, repairs
 from shaderkit.validate.trace.suspects import Lead, Subject, leads, readers, unwritten_leads
 
 _MOST_SUSPECTS, _MOST_REPAIRS = 3, 2
-_WORK, _SHARE_FOR_INPUTS = 0.95, 0.5
+_WORK, _SHARE_FOR_INPUTS = 0.85, 0.5
 _SAME_INPUTS = (
     "The reference uses the same inputs for it, so the indexing is right and the arithmetic is not"
 )

@@ -27,7 +27,7 @@ from shaderkit.sim.observe.trace.story import story_of
 from shaderkit.sim.passes.control_dependence import ControlDependence
 
 _MOST_BYTES = 1 << 29
-_STEP_WORK, _SLICE_WORK = 30e-6, 12e-6
+_STEP_WORK, _SLICE_WORK = 15e-6, 6e-6
 """To record and slice one step, and to slice it again, in the units of `cost`."""
 _MOST_TO_CONTRAST = 15_000
 _LANES_PER_STEP = 2048
