@@ -75,7 +75,7 @@ def changes_an_index(code: bytes, entries: list[str], site: Site) -> bool:
                 for operand in inst.used_ids():
                     flows[operand].add(inst.id)
     pending = [i.id for i, old in zip(body, before, strict=True) if (i.op, i.args) != old and i.id]
-    pending = [each for each in pending if "int" in editor.scalar(editor[each].type).dtype]
+    pending = [i for i in pending if (s := editor.scalar(editor[i].type)) and "int" in s.dtype]
     seen = set(pending)
     while pending:
         pending += (fresh := flows[pending.pop()] - seen)

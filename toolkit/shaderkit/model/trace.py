@@ -98,7 +98,7 @@ class Trace:
     loaded: Mapping[tuple[int, SourcePlace | None], NDArray[np.bool_]] = field(default_factory=dict)
     """By memory and line: the bytes that were read there, for whichever element."""
     branches: tuple[SourcePlace, ...] = ()
-    """If nothing stored the element: the lines that decided so, nearest first."""
+    """The lines behind the slice's conditions, latest first."""
     edits: tuple[TrialEdit, ...] = ()
     underflows: Mapping[SourcePlace, str] = field(default_factory=dict)
     """The unsigned subtractions in the slice that went below zero."""

@@ -15,6 +15,7 @@ from shaderkit.validate.trace.perturbation import Changes, Perturbation
 
 _SAMPLES = 12
 """Of the scalars that one line read, so many are put to the reference."""
+_PACKED_SAMPLES = 4
 
 
 class Discrepancy(NamedTuple):
@@ -45,6 +46,7 @@ class InputComparison:
             for source in probe.inputs:
                 self._compare(source)
             if len(self.agreed) == len(probe.inputs):
+                self._compare_packed()
                 self._compare_pairs()
                 self.is_same = not self.discrepancies and self._is_all_probed()
 
@@ -92,6 +94,22 @@ class InputComparison:
     def _missing(self, source: Input, loads: Sequence[AccessSite]) -> int | None:
         unread = np.setdiff1d(np.arange(source.values.size), _read(source, loads))
         return _bisected(unread, lambda some: self._probe.reference.uses(source, some))
+
+    def _compare_packed(self) -> None:
+        """The right word may be read, and the wrong part of it taken."""
+        _, shader, reference = self._probe
+        for source in self.agreed[:]:
+            loads = [site for site in self.loads(source) if site.width > source.values.itemsize]
+            stray = missing = None
+            for element in _read(source, loads)[:_PACKED_SAMPLES]:
+                one = np.array([element])
+                if reference.uses(source, one):
+                    missing = int(element) if shader.ignores(source, one) else missing
+                elif reference.ignores(source, one) and shader.uses(source, one):
+                    stray = int(element)
+            if (stray, missing) != (None, None):
+                self.discrepancies.append(Discrepancy(source, loads, stray, missing))
+                self.agreed.remove(source)
 
     def _compare_pairs(self) -> None:
         """Right factors in wrong pairs, as where a filter is applied backward."""

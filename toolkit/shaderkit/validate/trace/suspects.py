@@ -8,7 +8,7 @@ from shaderkit.model.trace import AccessSite, SourcePlace, Trace
 from shaderkit.validate.trace.discrepancies import Discrepancy, InputComparison
 
 _DECAY, _LATER_LOAD = 0.85, 0.7
-_ALSO_IN_RIGHT_READS = 0.4
+_ALSO_IN_RIGHT_READS, _FURTHER = 0.4, 0.2
 _VOUCHED, _PECULIAR, _UNDERFLOWS = 0.3, 2, 1.5
 
 
@@ -27,21 +27,24 @@ class Subject(NamedTuple):
 
 
 def leads(trace: Trace, comparison: InputComparison, subject: Subject) -> list[Lead]:
-    """A line scores for each discrepancy that it has a part in, and less if right reads need it."""
+    """A line scores by the discrepancies that it has a part in, and less if right reads need it."""
     in_right_reads = {
         line
         for source in comparison.agreed
         for site in comparison.loads(source)
         for line in (*site.index_lines, *site.guard_lines)
     }
-    scores: dict[SourcePlace, float] = defaultdict(float)
+    parts: dict[SourcePlace, list[float]] = defaultdict(list)
     reasons: dict[SourcePlace, str] = {}
     for each in comparison.discrepancies:
         by_score = sorted(_candidates(trace, each, subject), key=lambda lead: lead.score)
         for place, score, why in {lead.place: lead for lead in by_score}.values():
             is_shared = place in in_right_reads and score < 1
-            scores[place] += score * (_ALSO_IN_RIGHT_READS if is_shared else 1)
-            reasons.setdefault(place, why)
+            score *= _ALSO_IN_RIGHT_READS if is_shared else 1
+            if score > max(parts[place], default=0):
+                reasons[place] = why
+            parts[place].append(score)
+    scores = {at: max(own) + _FURTHER * (sum(own) - max(own)) for at, own in parts.items()}
     for place in scores:
         scores[place] *= _VOUCHED if place in trace.vouched else 1
         scores[place] *= _PECULIAR if place in trace.peculiar else 1
@@ -73,6 +76,10 @@ def _candidates(trace: Trace, found: Discrepancy, subject: Subject) -> Iterator[
     fate = "which does not reach it in the shader" if read_at else "which the shader never read"
     lines = read_at or [place for memory, place in trace.loaded if memory == source.memory]
     loads = found.loads or [site for site in trace.sites if site.route and site.place in lines]
+    if missing is not None and not trace.loaded:
+        for distance, place in enumerate(trace.branches):
+            why = f"line {place[1]} decides what runs for {subject.name}; the reference uses "
+            yield Lead(place, _DECAY**distance, f"{why}{source.spell(missing)}, {fate}")
     for rank, site in enumerate(loads):
         line, weight, what = f"line {site.place[1]}", _LATER_LOAD**rank, source.name
         if stray is not None and rank:
@@ -94,15 +101,18 @@ def _candidates(trace: Trace, found: Discrepancy, subject: Subject) -> Iterator[
         for step in (trace.sites[number] for number in site.route):
             action = f"line {step.place[1]} {'stores to' if step.writes else 'reads'} {step.name}"
             why = f"{action}, on the way from {source.name} to {subject.name}"
-            onward = weight * (0.97 if is_lost else 0.55) * (1 if step.in_slice else 0.5 * is_lost)
+            onward = weight * 0.55 * step.in_slice
+            if is_lost and missing is not None:
+                why += f", where the reference also uses {source.spell(missing)}, which is lost"
+                onward = weight * (1.05 if step.writes else 1.1) * (1 if step.in_slice else 0.5)
             if step.writes and trace.store and step.place == trace.store.place:
-                onward = weight * (1.3 if subject.belongs_in else 0.3)
+                onward = weight * (1.8 if subject.belongs_in else 0.3)
                 if subject.belongs_in:
                     why = f"line {step.place[1]} stores to {subject.name} what belongs in "
                     why += subject.belongs_in
             if onward:
                 yield Lead(step.place, onward, why)
-                yield from _around(step, action, onward * _DECAY, 0.8)
+                yield from _around(step, action, onward * 0.75, 0.8)
 
 
 def _around(site: AccessSite, action: str, weight: float, for_guards: float) -> Iterator[Lead]:

@@ -158,7 +158,7 @@ class TraceRecorder(Observer):
             vouched=vouched,
             peculiar=peculiar,
             sites=access_sites(graph, cut, self.buffers),
-            branches=() if self._store else graph.lines_behind(dict.fromkeys(branches)),
+            branches=graph.lines_behind(dict.fromkeys(branches)),
             loaded=self._loaded,
             edits=TrialEdits(self._batches, graph, contrast).all(),
             underflows=underflows(cut.hits),
