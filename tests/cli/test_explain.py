@@ -5,6 +5,8 @@ import shlex
 import numpy as np
 import pytest
 
+from support import validate
+
 SOURCES = {
     "k.wgsl": """enable wgpu_debug_printf;
         @group(0) @binding(0) var<storage, read> x: array<f32>;
@@ -106,3 +108,15 @@ def test_what_is_not_there_gets_a_list_of_what_is(project):
     ):
         run = project.run(*command, *wrong)
         assert (run.code, listed in run.out) == (2, True), run.out
+
+
+def test_an_unwritten_element_is_told_by_the_invocation_that_was_turned_away(project):
+    spec = project.kernel(body="if i + 1u < max(n, 2u) { y[i] = 2.0 * x[i]; }")
+    (finding,) = validate(spec, "sim", cases=4).findings
+    run = project.run("explain", spec, "--replay", finding.replay.split()[-1])
+    told = run.report["results"][0]["explanation"]
+    assert (finding.kind, told["element"]) == ("unwritten", "y[1]")
+    assert "the closest store is to y[0] by invocation 0" in told["got"]
+    last = told["story"][-1]
+    assert (last["line"], last["invocation"]) == (9, "invocation 1 of workgroup 0")
+    assert last["values"][-1] == "the condition is false"

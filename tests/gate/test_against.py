@@ -42,12 +42,24 @@ def test_rounding_passes_and_a_thousandth_is_caught_shrunk_and_replayed(project)
     assert [(each["kind"], each["shape"]) for each in run.findings] == [("mismatch", {"n": 1})] * 2
     assert "against HEAD, y[0] is wrong" in run.findings[0]["message"]
     assert [each["line"] for each in run.findings] == [11, 11]
+    assert "the indexing is right" in run.findings[0]["message"]
     replay = shlex.split(run.findings[0]["replay"])[1:]
     assert project.run(*replay).findings[0]["message"] == run.findings[0]["message"]
     offered = next(line for line in run.out.splitlines() if "explain:" in line)
     assert project.run(*shlex.split(offered)[2:], "--dump", "case.npz").code == 1
     dumped = np.load(project.root / "case.npz")
     assert dumped["y.got"] == pytest.approx(1.001 * dumped["y.expected"])
+
+
+def test_the_earlier_shaders_stand_in_for_the_reference_in_the_suspects(project):
+    project.kernel(**SMALL)
+    project.commit()
+    project.kernel(body="y[i] = 2.0 * x[0];", **SMALL)
+    (finding,) = against(project).findings
+    assert finding["suspects"][0]["why"] == (
+        "line 9 reads x[0], which the reference does not use for y[1]; "
+        "it uses x[1], which the shader never read"
+    )
 
 
 def test_includes_are_those_of_the_commit_and_a_loose_spec_hides_nothing(project):

@@ -5,7 +5,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from shaderkit.errors import UnsupportedError
 from shaderkit.validate.check.elements import pattern
+from shaderkit.validate.search import triage
 from support import marked, validate
 
 SUM = """enable subgroups;
@@ -57,8 +59,9 @@ def test_a_wrong_index_is_followed_through_a_pass_a_shuffle_and_a_tile(project, 
     finding = mismatch(project, backend, STRIDE="3u")
     assert marked(finding) == "store"
     assert "The last store to y[1] was by invocation 0 of workgroup 1" in finding.message
-    assert list(map(marked, finding.suspects[:2])) == ["load", "base"]
-    assert finding.suspects[0].why == (
+    assert list(map(marked, finding.suspects[:2])) == ["base", "load"]
+    assert "with 4 in place of 3 as an operand of `*` on line 9" in finding.suspects[0].why
+    assert finding.suspects[1].why == (
         "line 10 reads x[0, 3], which the reference does not use for y[1]; "
         "it uses x[1, 3], which the shader never read"
     )
@@ -66,7 +69,8 @@ def test_a_wrong_index_is_followed_through_a_pass_a_shuffle_and_a_tile(project, 
 
 def test_an_input_that_is_lost_on_the_way_is_named(project):
     finding = mismatch(project, PARTS="1u")
-    assert "also uses x[0, 0], which does not reach it" in finding.suspects[0].why
+    assert marked(finding.suspects[0]) == "loop"
+    assert "also uses x[0, 0], which is lost" in finding.suspects[1].why
 
 
 def test_wrong_arithmetic_has_no_suspect(project):
@@ -77,7 +81,7 @@ def test_wrong_arithmetic_has_no_suspect(project):
 
 def test_an_input_that_the_reference_only_closes_over_is_not_judged(project):
     finding = mismatch(project, expect="case.expect(y, lambda: x.sum(axis=1))", STRIDE="3u")
-    assert (marked(finding), finding.suspects) == ("store", ())
+    assert [each.why.startswith("with 4 in place of 3") for each in finding.suspects] == [True]
     assert "indexing" not in finding.message
 
 
@@ -90,6 +94,93 @@ def test_a_nan_has_the_line_where_an_infinity_first_arose(project):
 
 def test_a_failed_check_has_the_line_of_the_last_store(project):
     assert marked(mismatch(project, expect="case.check(lambda y: False, y)")) == "store"
+
+
+FILTER = """#version 450
+layout(local_size_x = 4) in;
+layout(binding = 0) buffer X { float x[]; };
+layout(binding = 1) buffer W { float w[]; };
+layout(binding = 2) buffer Y { float y[]; };
+layout(push_constant) uniform P { uint rows; uint cols; } p;
+void main() {
+    uint row = gl_WorkGroupID.x, col = gl_LocalInvocationID.x;
+    if (col >= p.cols) return; // guard
+    uint start = row * (p.cols + 2u) + col; // start
+    float sum = 0.0;
+    for (uint k = 0u; k < 3u; k++) { // loop
+        float tap = w[k]; // tap
+        sum += tap * x[start + k];
+    }
+    uint at = row * p.cols + col; // at
+    y[at] += sum; // store
+}
+"""
+FILTER_BODY = """
+x, w, y = case.random((n, 6)), case.random(3), case.state(np.zeros((n, 4), "f4"))
+padded, p = np.append(x, np.float32(9)), {"rows": n, "cols": 4}
+case.dispatch(groups=n, bind={"x": padded, "w": w, "y": y, "p": p})
+def filtered(x, w):
+    return np.array([np.correlate(row, w) for row in x])
+"""
+FILTERED = "case.expect(y, filtered, x, w)"
+CHECKED = "case.check(lambda y: np.allclose(y, filtered(x, w), 1e-3, 1e-3 * abs(y).max()), y)"
+
+
+def filter_fault(project, right, wrong, expect=FILTERED):
+    text = FILTER.replace(right, wrong)
+    spec = project.spec("k.comp", text, FILTER_BODY + expect, 'shapes={"n": sk.dim(1, 4)}')
+    (finding,) = validate(spec, "sim", cases=4).findings
+    return finding, {marked(each): each.why for each in finding.suspects}
+
+
+def test_right_factors_in_wrong_pairs_are_no_fault_of_the_arithmetic(project):
+    finding, suspects = filter_fault(project, "w[k]", "w[2u - k]")
+    assert "in wrong pairs: only the reference combines x[0, 2] with w[0]" in suspects["tap"]
+    assert "arithmetic" not in finding.message
+
+
+def test_a_transposed_store_says_where_the_value_belongs(project):
+    _, suspects = filter_fault(project, "row * p.cols + col", "col * p.rows + row")
+    assert "what belongs in y[" in suspects["store"]
+
+
+def test_a_wrong_parameter_is_found_by_trying_the_others(project):
+    _, suspects = filter_fault(project, "row * (p.cols + 2u)", "row * (p.rows + 2u)")
+    assert "`p.cols` in place of `p.rows` as an operand of `+`" in suspects["start"]
+
+
+def test_an_element_that_nothing_stored_has_the_closest_store_or_else_the_guard(project):
+    finding, suspects = filter_fault(project, "col >= p.cols", "col >= p.cols / 2u")
+    assert (marked(finding), next(iter(suspects))) == ("store", "guard")
+    assert "the closest store is to y[1] by invocation 1 of workgroup 0" in finding.message
+    finding, _ = filter_fault(project, "col >= p.cols", "col < p.cols")
+    assert (marked(finding), "Nothing stored y[0, " in finding.message) == ("guard", True)
+
+
+def test_a_failed_check_has_the_edit_that_passes_it(project):
+    _, suspects = filter_fault(project, "k < 3u", "k < 2u", CHECKED)
+    assert "this case is right" in suspects["loop"]
+
+
+def test_an_edit_that_only_the_smallest_case_accepts_is_not_offered(project):
+    """With one element, `+ 0u` for `+ 1u` is right, and hides the square."""
+    body = "y[i] = 2.0 * x[(i * i + 1u) % (n + 1u)];"
+    spec = project.kernel(body=body, before="bind['x'] = np.append(x, np.float32(9))")
+    (finding,) = validate(spec, "sim", cases=4).findings
+    assert finding.shape == {"n": 1}
+    assert [each.why.partition(";")[0] for each in finding.suspects][:1] == [
+        "line 9 reads x, but for y[0] the reference also uses x[0], which the shader never read"
+    ]
+    assert not any("case is right" in each.why for each in finding.suspects)
+
+
+def test_a_trace_that_fails_says_so(project, monkeypatch):
+    def refuse(*_):
+        raise UnsupportedError("it is too deep")
+
+    monkeypatch.setattr(triage, "located", refuse)
+    (finding,) = validate(project.kernel(body="y[i] = x[i];"), "sim", cases=1).findings
+    assert finding.message.endswith("could not trace it: it is too deep")
 
 
 @pytest.mark.parametrize(

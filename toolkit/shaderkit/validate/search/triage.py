@@ -80,7 +80,8 @@ class Triage:
             # One wrong value spoils every output that follows from it: that is one fault.
             same_case = (case.seed, str(dict(case.shape)), signature[1].split()[:1])
             key = str(same_case) if finding.kind == "mismatch" else signature
-            found.setdefault(key, (case, finding))
+            if key not in found:
+                found[key] = case, self._concluded(finding, results, signature, case)
         return list(found.values())
 
     def _finding(
@@ -88,8 +89,8 @@ class Triage:
     ) -> tuple[CaseId, Finding]:
         seen = results.smallest[signature]
         case, first = seen.case, seen.failures[signature]
-        if first.kind == "compile" or (first.kind == "timeout" and first.line is None):
-            return case, first  # every try would cost the whole timeout
+        if _cannot_be_retried(first):
+            return case, first
         fails = partial(self._shows, results.runner, signature)
         case = conditions.isolated(case, fails)
         if shrink and case.origin != "given":
@@ -99,13 +100,20 @@ class Triage:
         if first.kind != "timeout" and shrink:
             finding = self._with_subgroup_sizes(finding, results, signature, case)
             finding = self._with_other_backends(finding, results, signature, case)
-        if finding.kind == "mismatch" and shrink:
+        return case, finding
+
+    def _concluded(
+        self, finding: Finding, results: BackendResults, signature: Signature, case: CaseId
+    ) -> Finding:
+        if _cannot_be_retried(finding):
+            return finding
+        if finding.kind == "mismatch":
             try:
                 finding = self._located(finding, results, signature, case)
             except ShaderkitError as error:
                 cause = f"It has no line, as `{SIMULATOR}` could not trace it: {error}"
                 finding = replace(finding, message=f"{finding.message}. {cause}")
-        return case, conditions.with_condition(finding, case)
+        return conditions.with_condition(finding, case)
 
     def _located(
         self, finding: Finding, results: BackendResults, signature: Signature, case: CaseId
@@ -280,6 +288,11 @@ class Triage:
             if len(self._oracles) > 4:
                 self._oracles.popitem(last=False)
         return self._oracles[key]
+
+
+def _cannot_be_retried(finding: Finding) -> bool:
+    """Every try would cost the whole timeout."""
+    return finding.kind == "compile" or (finding.kind == "timeout" and finding.line is None)
 
 
 def _prepared(

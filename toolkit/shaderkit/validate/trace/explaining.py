@@ -57,8 +57,8 @@ def _got(run: Readback, buffer: Buffer, index: tuple[int, ...] | None, trace: Tr
     value = number(run.read(buffer)[index])
     if trace.store:
         return value
-    closest = f" (the closest store is to {trace.nearest.text})" if trace.nearest else ""
-    return f"{value if buffer.role == 'state' else 'nothing'}, as it was never written{closest}"
+    closest = f"; the closest store is to {trace.nearest.text}" if trace.nearest else ""
+    return f"{value if buffer.role == 'state' else 'nothing'} (it was never written{closest})"
 
 
 def expected_values(run: Readback, oracle: Oracle) -> dict[Buffer, np.ndarray]:
@@ -97,13 +97,17 @@ def _results(run: Readback) -> list[Buffer]:
 
 def _worst_element(run: Readback) -> tuple[Buffer, tuple[int, ...] | None]:
     """A check names none, so it is all of its buffer."""
-    for wrong in sorted(run.wrong_elements.values(), key=lambda each: each.index is None):
-        return wrong.buffer, wrong.index
+    for wrong in run.wrong_elements.values():
+        if wrong.index is not None:
+            return wrong.buffer, wrong.index
     if not (results := _results(run)):
         raise UsageError("this case has no element to explain: all its outputs are empty")
     for buffer in (each for each in results if each.role == "output" and run.outcome.finished):
-        if (unwritten := guards.still_poisoned(run.read(buffer), second=False)).any():
+        unwritten = guards.still_poisoned(run.read(buffer), second=False)
+        if (unwritten := unwritten & guards.compared_parts(run.plan).get(buffer, True)).any():
             return buffer, first(unwritten)
+    for wrong in run.wrong_elements.values():
+        return wrong.buffer, None
     return results[0], (0,) * len(results[0].shape)
 
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shaderkit.errors import ShaderkitError
+from shaderkit.errors import ShaderkitError, UnsupportedError
 from shaderkit.model.floats import is_float
 from shaderkit.model.trace import SourcePlace, Trace, TrialEdit
 from shaderkit.run.subgroups import with_size_for_shaders
@@ -42,7 +42,7 @@ def repairs(
         return edit.weight * sqrt(scores.get(edit.operator.place, 0) + _UNSUSPECTED)
 
     repaired = set()
-    with suppress(Spent):
+    with suppress(Spent, UnsupportedError):  # the larger case may be too large
         for edit in sorted(trace.edits, key=promise, reverse=True):
             if edit.operator.place in repaired:
                 continue
