@@ -117,11 +117,16 @@ class Printer:
 
 def _latest(records: Sequence[Record], name: str, lane: int) -> str:
     """Of each part of a variable that has been set."""
-    parts: dict[str, str] = {}
+    known: dict[str, str] = {}
     for record in records[-_MOST_PARTS * _MOST_PRINTED :]:
-        for _, spelled, value in named_values(record, lane) if record.lanes >> lane & 1 else ():
-            if spelled == name or spelled.startswith((f"{name}[", f"{name}.", f"{name} ")):
-                parts[spelled] = value
-    texts = [f"{spelled} = {value}" for spelled, value in parts.items()]
+        if record.lanes >> lane & 1:
+            known.update((each.spelled, each.value) for each in named_values(record, lane))
+    starts = f"{name}[", f"{name}.", f"{name} "
+    if asked := [each for each in known if each == name or each.startswith(starts)]:
+        return _listed([f"{each} = {known[each]}" for each in asked])
+    return f"{name} is not set" + f"; these are: {_listed(list(known))}" * bool(known)
+
+
+def _listed(texts: list[str]) -> str:
     more = f", and {len(texts) - _MOST_PARTS} more" * (len(texts) > _MOST_PARTS)
-    return ", ".join(texts[:_MOST_PARTS]) + more or f"{name} is not set"
+    return ", ".join(texts[:_MOST_PARTS]) + more

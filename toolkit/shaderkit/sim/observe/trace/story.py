@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from shaderkit.model.result import StoryLine
 from shaderkit.model.trace import SourcePlace
 from shaderkit.sim.ir.nodes import COPY, If, Step
-from shaderkit.sim.ir.operations import Atomic, SubgroupOperation
+from shaderkit.sim.ir.operations import Atomic, Load, Store, SubgroupOperation
 from shaderkit.sim.observe.trace.records import BatchTrace, lowest, place_of
 from shaderkit.sim.observe.trace.slicing import Hit, Slice
 from shaderkit.sim.observe.trace.spelling import named_values, number
@@ -52,12 +52,18 @@ def _folded(place: SourcePlace, hits: list[Hit], teller: int) -> StoryLine:
 
 def _values(hits: list[Hit], lane: int) -> tuple[str, ...]:
     named: dict[str, str] = {}
+    loaded: dict[str, str] = {}
     outcome = None
     for hit in hits:
         record, node = hit.record, hit.record.node
         parts = [part for part, lanes in enumerate(hit.parts) if lanes >> lane & 1]
         for _, spelled, value in named_values(record, lane, parts):
-            is_update = isinstance(node, Step) and isinstance(node.op, Atomic) and node.op.writes
+            op = node.op if isinstance(node, Step) else None
+            if isinstance(op, Load):
+                loaded[spelled] = value
+            elif isinstance(op, Store) and spelled in loaded:
+                value += f" (was {loaded[spelled]})"
+            is_update = isinstance(op, Atomic) and op.writes
             named[spelled] = f"{spelled} {'is given' if is_update else '='} {value}"
             outcome = None
         if isinstance(node, If):
