@@ -157,6 +157,18 @@ def test_an_element_that_nothing_stored_has_the_closest_store_or_else_the_guard(
     assert (marked(finding), "Nothing stored y[0, " in finding.message) == ("guard", True)
 
 
+def test_a_subtraction_that_wraps_is_suspected_where_nothing_else_points(project):
+    wrapped = "uint shift = col - 1u; // shift\nsum = shift > 9u ? 0.0 : sum;\nuint at ="
+    spec = project.spec(
+        "k.comp",
+        FILTER.replace("uint at =", wrapped),
+        FILTER_BODY + FILTERED,
+        'shapes={"n": sk.dim(1, 1)}',
+    )
+    (finding,) = validate(spec, "sim", cases=1).findings
+    assert marked(finding.suspects[0]) == "shift"
+
+
 def test_a_failed_check_has_the_edit_that_passes_it(project):
     _, suspects = filter_fault(project, "k < 3u", "k < 2u", CHECKED)
     assert "this case is right" in suspects["loop"]

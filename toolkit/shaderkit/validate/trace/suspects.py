@@ -49,7 +49,7 @@ def leads(trace: Trace, comparison: InputComparison, subject: Subject) -> list[L
         scores[place] *= _VOUCHED if place in trace.vouched else 1
         scores[place] *= _PECULIAR if place in trace.peculiar else 1
     for place, terms in trace.underflows.items() if scores else ():
-        scores[place] += _UNDERFLOWS
+        scores[place] = scores.get(place, 0) + _UNDERFLOWS
         reasons[place] = f"line {place[1]} computes {terms} for {subject.name}, which wraps around"
     return [Lead(place, score, reasons[place]) for place, score in scores.items()]
 

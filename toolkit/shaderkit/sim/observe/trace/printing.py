@@ -10,7 +10,7 @@ from typing import NamedTuple
 from shaderkit.model.result import Printed
 from shaderkit.model.trace import SourcePlace, Watch
 from shaderkit.sim.ir.lines import Line
-from shaderkit.sim.ir.nodes import If, Step
+from shaderkit.sim.ir.nodes import If, Shader, Step, steps_in
 from shaderkit.sim.ir.operations import MemoryOperation, Named, Printf
 from shaderkit.sim.observe.trace.records import BatchTrace, LaneSet, Record, lowest, place_of
 from shaderkit.sim.observe.trace.spelling import formatted, named_values
@@ -53,6 +53,10 @@ def _places(line: Line | None) -> Iterator[SourcePlace]:
     while line:
         yield line.file, line.line
         line = line.caller
+
+
+def has_printf(shader: Shader) -> bool:
+    return any(isinstance(step.op, Printf) for step in steps_in(shader.body))
 
 
 class Printer:

@@ -19,7 +19,7 @@ from shaderkit.sim.observe.trace.contrast import Contrast, underflows
 from shaderkit.sim.observe.trace.edits import TrialEdits
 from shaderkit.sim.observe.trace.flow import FlowGraph
 from shaderkit.sim.observe.trace.non_finite import origin_of_non_finite
-from shaderkit.sim.observe.trace.printing import Printer
+from shaderkit.sim.observe.trace.printing import Printer, has_printf
 from shaderkit.sim.observe.trace.records import BatchTrace, Record, Touch, lane_set, place_of
 from shaderkit.sim.observe.trace.sites import access_sites
 from shaderkit.sim.observe.trace.slicing import Slice, UnwrittenSlice
@@ -168,7 +168,8 @@ class TraceRecorder(Observer):
         printer = Printer(self._request.watches or ())
         prints_all = self._request.prints_all or not cut.hits
         for batch in self._batches:
-            printer.add(batch, -1 if prints_all else cut.involved[batch])
+            if self._request.watches or has_printf(batch.shader):
+                printer.add(batch, -1 if prints_all else cut.involved[batch])
         return replace(
             trace,
             story=tuple(story_of(cut)),
