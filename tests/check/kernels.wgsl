@@ -94,6 +94,28 @@ fn slots_for_32(@builtin(local_invocation_index) t: u32, @builtin(subgroup_size)
 }
 
 @compute @workgroup_size(64)
+fn scan_for_32(@builtin(local_invocation_index) t: u32) {
+    let sum = subgroupInclusiveAdd(x[t]); // mismatch
+    if (t == 31u) { one = sum; }
+    workgroupBarrier();
+    y[t] = sum + select(0.0, one, t >= 32u);
+}
+
+@compute @workgroup_size(32)
+fn row_for_32(@builtin(local_invocation_index) t: u32, @builtin(workgroup_id) g: vec3u) {
+    var sum = 0.0;
+    for (var i = t; i < p.n; i += 32u) { sum += x[g.x * p.n + i]; }
+    sum = subgroupAdd(sum); // mismatch
+    if (t == 0u) { y[g.x] = sum; }
+}
+
+@compute @workgroup_size(64)
+fn sum_of_each_subgroup(@builtin(global_invocation_id) id: vec3u) {
+    let sum = subgroupAdd(x[id.x]);
+    if (id.x < p.n) { y[id.x] = sum; }
+}
+
+@compute @workgroup_size(64)
 fn never_ends(@builtin(local_invocation_index) t: u32) {
     for (var span = 32u; span >= 0u; span /= 2u) { y[t] += 1.0; } // timeout
 }

@@ -1,7 +1,7 @@
 """Turns made-up values into a job for one entry point, and runs that on the simulator."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -12,7 +12,18 @@ from shaderkit.launches.constants import pipeline_constants
 from shaderkit.launches.parameters import Parameter, Values, parameters_of
 from shaderkit.model.artifact import Artifact, EntryPoint, Resource, Slot
 from shaderkit.model.behaviour import Behaviour
-from shaderkit.model.job import GUARD, Addresses, Binding, Job, Launch, Memory, Outcome, Role, View
+from shaderkit.model.job import (
+    GUARD,
+    Addresses,
+    Binding,
+    Bytes,
+    Job,
+    Launch,
+    Memory,
+    Outcome,
+    Role,
+    View,
+)
 from shaderkit.model.names import USUAL_SUBGROUP_SIZE
 from shaderkit.model.source import Constants
 from shaderkit.run import fit, layouts
@@ -22,6 +33,7 @@ from shaderkit.sim.ir.operations import UndefinedIf
 from shaderkit.sim.observe.local import Chosen, local_observers, racing_read_observers
 from shaderkit.sim.observe.paths import Paths
 from shaderkit.sim.observe.races.consequences import RacingReads
+from shaderkit.sim.observe.races.detector import RaceDetector
 from shaderkit.sim.passes.input_dependence import SUBGROUPS, InputDependence, Place
 
 USUAL = Behaviour(USUAL_SUBGROUP_SIZE, frozenset())
@@ -39,6 +51,8 @@ class Run:
     """Less its memories. Its faults are those that buffers play no part in."""
     paths: Paths
     """Its `read` and `written` go by the memories of `launcher.job`."""
+    results: Mapping[int, Bytes]
+    """For code with subgroups: each written memory, up to its last written byte."""
 
 
 class Launcher:
@@ -99,7 +113,20 @@ class Launcher:
         paths, shader = Paths(), self.dependence_under(behaviour).shader
         self._simulator.observers = local_observers(paths, self._chosen[shader])
         outcome = self._simulator.run(replace(self.job(values, behaviour), work_limit=work_limit))
-        return Run(self, values, behaviour, replace(outcome, memories=()), paths)
+        ends = paths.written.items() if self.uses_subgroups else ()
+        results = {n: outcome.memories[n][GUARD : GUARD + end].copy() for n, end in ends}
+        return Run(self, values, behaviour, replace(outcome, memories=()), paths, results)
+
+    def memories_at(self, place: Place) -> Sequence[int]:
+        for index, numbers in self.memories_of.items():
+            if place in map(_place, self.artifact.resources[index].slots):
+                return numbers
+        return ()
+
+    def races_in_buffers(self, run: Run) -> bool:
+        """As made-up strides can make it do, so that its results hang on an order."""
+        self._simulator.observers = [RaceDetector]
+        return bool(self._simulator.run(self.job(run.values, run.behaviour)).faults)
 
     def race_matters(self, run: Run, sites: Collection[str]) -> bool:
         """Whether a value that a racing read at one of the `sites` gives reaches a result."""

@@ -50,7 +50,8 @@ class Parameter:
     def usual(self, size: int) -> Value:
         """In a launch whose sizes are all `size`."""
         if self.input.kind == "groups":
-            return 1 if self.input.offset else 2
+            # A global id that indexes workgroup memory is meant for one workgroup.
+            return 1 if self.input.offset or self.use.indexes_locally else 2
         if self.use.atomic:  # counters, tickets and flags start cleared
             return "zeros" if self.input.kind == "elements" else 0
         if self.input.kind == "elements":

@@ -80,8 +80,10 @@ class PathRecorder(Observer):
     def _watch(self, bound: BoundAccess) -> None:
         if bound.region.role:
             memory = list(self.buffers).index(bound.region)
-            sides = (self._paths.read, bound.op.reads), (self._paths.written, bound.op.writes)
-            bound.on_access += [partial(_extend, ends, memory) for ends, does in sides if does]
+            if bound.op.reads:
+                bound.on_read.append(partial(_extend, self._paths.read, memory))
+            if bound.op.writes:
+                bound.on_access.append(partial(_extend, self._paths.written, memory))
 
     def _bad_index(self, bad: BadIndex) -> None:
         self._paths.overran |= bool(bad.overruns) and bad.op.access.variable.space == "buffer"

@@ -57,6 +57,7 @@ class InputUse:
     decides: bool = False
     """A branch, or an index into workgroup or private memory."""
     indexes: bool = False
+    indexes_locally: bool = False
     atomic: bool = False
     divides: bool = False
     in_order_test: bool = False
@@ -177,7 +178,8 @@ class InputDependence:
             if isinstance(op := step.op, MemoryOperation) and op.access.axes:
                 for each in self.of_indices(step):
                     self.uses[each].indexes = True
-                    self.uses[each].decides |= op.access.variable.space in ("workgroup", "private")
+                    if op.access.variable.space in ("workgroup", "private"):
+                        self.uses[each].decides = self.uses[each].indexes_locally = True
             elif op in _DIVISIONS:
                 for each in self.of(step.operands[1:]):
                     self.uses[each].divides = True

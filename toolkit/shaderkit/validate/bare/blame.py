@@ -20,6 +20,7 @@ from shaderkit.model.job import Fault
 from shaderkit.model.result import FindingKind
 from shaderkit.model.source import Constants
 from shaderkit.sim.ir.operations import Barrier
+from shaderkit.validate.bare.devices import macro_numbers
 from shaderkit.validate.bare.sites import FaultCode, reaches
 from shaderkit.validate.bare.trials import Trials
 
@@ -63,6 +64,8 @@ class Verdict:
     """A launch that runs the same code without it."""
     is_harmless: bool = False
     """For a race: no launch let the order change a result."""
+    sizes: tuple[int, ...] = ()
+    """The subgroup sizes at which it shows, where launches hold no record of that."""
 
 
 def verdicts(trials: Trials) -> Iterator[Verdict]:
@@ -91,6 +94,17 @@ def verdicts(trials: Trials) -> Iterator[Verdict]:
             elif not verdict.is_harmless:
                 excused.add(key)
             yield verdict
+
+
+def is_meant_for(trials: Trials, clean: set[int]) -> bool:
+    """Whether the host may well keep to the subgroup sizes at which a fault does not show: it has
+    asked its device, or it sets a macro or a constant that is just where those sizes end."""
+    if trials.is_fitted_to_device:
+        return trials.usual_size in clean
+    ends = {min(clean), max(clean)} - {SUBGROUP_SIZES[0], SUBGROUP_SIZES[-1]} if clean else set()
+    used = (trials.bare.constants[index] for index in trials.entry.constants)
+    settings = [trials.given.get(key_of(each), each.default) for each in used]
+    return not ends.isdisjoint([*settings, *macro_numbers(trials.source).values()])
 
 
 def seen_in(run: Run, verdicts: list[Verdict]) -> Iterator[Verdict]:
@@ -147,14 +161,14 @@ class _Defence:
         fault, witness, code = self._fault, self._witness, self._code
         if witness.behaviour.freedoms:  # a host can require full subgroups
             return True
-        if self._trials.is_fitted_to_device and self._trials.usual_size in self._clean_sizes():
-            return True  # it asks its device, and so may pick other constants or another shader
+        if is_meant_for(self._trials, self._clean_sizes()):
+            return True
         is_aimed = fault.kind in ("out-of-bounds", "uninitialized")
         return code.is_indexed_by_data and (is_aimed or (fault.both_write and not code.is_update))
 
     def _clean_sizes(self) -> set[int]:
-        failing = {r.behaviour.subgroup_size for r in self._trials.runs if shows(r, self._key)}
-        return {size for size in self._trials.sizes if size not in failing}
+        runs = (self._trials.at_size(self._witness, size) for size in self._trials.sizes)
+        return {run.behaviour.subgroup_size or 0 for run in runs if not shows(run, self._key)}
 
     def _by_constants(self) -> Run | None:
         for constants in self._other_constants():
@@ -165,15 +179,10 @@ class _Defence:
         return None
 
     def _other_constants(self) -> Iterator[Constants]:
-        """A default may be a placeholder, or the subgroup size of its author's device."""
+        """A default may be a placeholder."""
         trials, size = self._trials, self._witness.behaviour.subgroup_size or 0
         unset = open_constants(trials.bare, trials.entry, trials.given)
         unset = [each for each in unset if "int" in each.dtype]
-        clean = self._clean_sizes()
-        meant_for = clean & {trials.usual_size, min(clean, default=0)}
-        if like_size := [key_of(each) for each in unset if each.default in meant_for]:
-            yield dict.fromkeys(like_size, size)
-            yield from ({key: size} for key in like_size)
         width = prod(self._witness.launcher.entry.workgroup_size)
         for each in unset:
             is_made_up = key_of(each) in self._witness.launcher.constants

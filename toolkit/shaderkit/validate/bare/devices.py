@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from math import inf
 
 from shaderkit import compile as compiler
 from shaderkit.compile.breaches import macros_off, with_macros
@@ -40,13 +41,22 @@ def device_classes(
     return [replace(each, sizes=each.sizes or tuple(sorted(stated))) for each in classes]
 
 
+def macro_numbers(source: Source) -> dict[str, int]:
+    """The whole numbers among the defines that it uses."""
+    words = compiler.words(source)
+    numbers = {k: re.fullmatch(r"(\d+)[uUi]?", str(v)) for k, v in source.defines.items()}
+    return {name: int(match[1]) for name, match in numbers.items() if match and name in words}
+
+
 def _stated_sizes(source: Source, constants: Constants) -> set[int]:
     """A host that tells a shader the subgroup size, or a bound of it, has asked its device."""
     sizes, words = set(SUBGROUP_SIZES), compiler.words(source)
-    for name, value in (*source.defines.items(), *constants.items()):
-        number = re.fullmatch(r"(\d+)[uUi]?", str(value))
-        if name in words and names_subgroup_size(str(name)) and number:
-            bound, kind = int(number[1]), str(name).upper()
-            least, most = 0 if "MAX" in kind else bound, 128 if "MIN" in kind else bound
+    own = ((str(key), value) for key, value in constants.items() if key in words)
+    for name, bound in (*macro_numbers(source).items(), *own):
+        if names_subgroup_size(name):
+            least, most = (
+                bound * ("MAX" not in name.upper()),
+                inf if "MIN" in name.upper() else bound,
+            )
             sizes = {size for size in sizes if least <= size <= most} or sizes
     return sizes

@@ -101,12 +101,9 @@ def _deciding(run: Run, trials: Trials) -> dict[str, Scalar]:
 
 def _sizes(verdict: Verdict, trials: Trials) -> tuple[tuple[int, ...], str]:
     """The subgroup sizes at which it shows, and words for them if there are others."""
-    key = key_of_fault(verdict.fault)
-    for size in trials.sizes:
-        trials.attempt(
-            verdict.witness.values, replace(verdict.witness.behaviour, subgroup_size=size), {}
-        )
-    showing = {run.behaviour.subgroup_size for run in trials.runs if shows(run, key)}
-    failing = tuple(size for size in trials.sizes if size in showing)
+    if verdict.sizes:
+        return verdict.sizes, ""
+    key, witness = key_of_fault(verdict.fault), verdict.witness
+    failing = tuple(size for size in trials.sizes if shows(trials.at_size(witness, size), key))
     words = f" (with subgroups of {', '.join(map(str, failing))})"
     return failing, words * (len(failing) < len(trials.sizes))

@@ -27,6 +27,7 @@ from shaderkit.profiles.profile import Profile
 from shaderkit.sim import Simulator
 from shaderkit.validate.bare import blame, findings
 from shaderkit.validate.bare.devices import DeviceClass, device_classes
+from shaderkit.validate.bare.size_dependence import size_dependence
 from shaderkit.validate.bare.tokens import LaunchToken
 from shaderkit.validate.bare.trials import Trials
 from shaderkit.validate.check.coverage import CoverageCollector
@@ -103,6 +104,8 @@ def _check_entry(shader: BareShader, bare: Artifact, entry: EntryPoint) -> Resul
             verdicts = list(blame.verdicts(trials))
             if replayed:
                 verdicts = list(blame.seen_in(replayed, verdicts))
+            if not any(each.is_shaders for each in verdicts):
+                verdicts += size_dependence(trials, [replayed] if replayed else trials.runs)
             for each in findings.findings(verdicts, trials, shader.command):
                 found.setdefault((each.kind, each.file, each.line, each.line or each.message), each)
             notes += findings.notes(verdicts, trials)

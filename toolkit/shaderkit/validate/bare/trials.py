@@ -68,6 +68,9 @@ class Trials:
         search = self._search(behaviour, constants)
         return search.attempt({k: values.get(k, v) for k, v in search.launcher.usual(8).items()})
 
+    def at_size(self, run: Run, size: int) -> Run:
+        return self.attempt(run.values, replace(run.behaviour, subgroup_size=size), {})
+
     def replay(self, size: int, values: Values, behaviour: Behaviour) -> Run:
         search = self._search(behaviour, {})
         search.work_limit = _REPLAY_WORK
