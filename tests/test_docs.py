@@ -60,11 +60,12 @@ def test_the_examples_run(project, page):
                 assert_shows(done.stdout, expected)
 
 
-def test_the_readme_shows_a_real_finding_of_its_own_spec(project):
+def test_the_readme_shows_a_real_finding_and_a_spec_that_has_it_too(project):
     blocks = {language: body for language, _, body in BLOCK.findall(PAGES[0].read_text())}
     shell("shaderkit init && sed -i '/Delete this line/d' shaders/softmax/softmax.wgsl")
     project.write("shaders/softmax/softmax_spec.py", blocks["python"])
-    assert blocks["text"] in shell("shaderkit validate -b sim --seed 3").stdout
+    assert blocks["text"] in shell("shaderkit check shaders").stdout
+    assert blocks["text"].split("\n")[2] in shell("shaderkit validate -b sim --seed 3").stdout
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -13,7 +13,7 @@ from shaderkit.commands.progress import Listener, ReportBuilder
 from shaderkit.commands.sources import SourceFlags, shaders_among
 from shaderkit.errors import UsageError
 from shaderkit.files import shown
-from shaderkit.gate import changed, git, known
+from shaderkit.gate import git, known
 from shaderkit.model.names import SOURCE_SUFFIXES
 from shaderkit.model.result import Report, Result
 from shaderkit.model.source import Number, Source
@@ -104,6 +104,8 @@ def _files(arguments: CheckArguments, settings: Settings) -> list[Path]:
 def _touched(
     sources: list[Source], ref: str, settings: Settings, builder: ReportBuilder
 ) -> list[Source]:
+    from shaderkit.gate import changed  # it loads what specs need, which is slow
+
     files = git.changed_files(settings.root, ref)
     reasons = [(each, changed.reason_to_check(each, files, settings)) for each in sources]
     for source, reason in reasons:

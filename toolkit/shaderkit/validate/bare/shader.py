@@ -1,5 +1,6 @@
 """One bare shader, from its source to a result for each entry point."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from shlex import join
@@ -32,6 +33,8 @@ from shaderkit.validate.bare.tokens import LaunchToken
 from shaderkit.validate.bare.trials import Trials
 from shaderkit.validate.check.coverage import CoverageCollector
 from shaderkit.validate.check.failures import from_error
+
+_ASKS_FOR_A_FLAG = re.compile(r" (--constant|-I)\b")
 
 
 @dataclass(frozen=True)
@@ -83,7 +86,9 @@ def _stopped(shader: BareShader, entry: str, error: ShaderkitError) -> Result:
         case CompileError() if entry != NO_ENTRY_POINT:
             reason = f"it takes no made-up constants, so give them with --constant: {error}"
             return shader.result("skip", entry, reason=reason)
-        case CompileError() if not (error.is_error_directive or "--constant" in error.message):
+        case CompileError() if not (
+            error.is_error_directive or _ASKS_FOR_A_FLAG.search(error.message)
+        ):
             found = tuple(map(with_excerpt, from_error(error, shader.source.path).values()))
             return shader.result("fail", entry, findings=found)
     is_skip = isinstance(error, LocatedError) or (

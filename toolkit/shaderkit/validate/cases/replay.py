@@ -71,6 +71,8 @@ def decode(text: str) -> Token:
             raise ValueError
     except ValueError:
         cause = "is no replay token, was cut short, or comes from a newer shaderkit"
+        if text.startswith("c"):
+            cause = "names a made-up launch, which only `shaderkit check` replays"
         raise UsageError(f"--replay {text} {cause}") from None
     freedoms = frozenset(each for number, each in enumerate(_FREEDOMS) if bits >> number & 1)
     return Token(payload[:4], seed, Behaviour(size or None, freedoms), tuple(shape))
