@@ -74,7 +74,7 @@ void main() {
 #elif KERNEL == 10
     for (uint i = t; i < p.n; i += 64) {
         tile[t] = x[i];
-        barrier();
+        barrier(); // divergent-barrier
         y[i] = tile[63 - t];
         barrier();
     }

@@ -129,9 +129,9 @@ fn capped_rows(@builtin(local_invocation_index) t: u32) {
 
 @compute @workgroup_size(64)
 fn host_stride(@builtin(local_invocation_index) t: u32) {
-    wide[(t / 16u) * p.stride + t % 16u] = x[t];
+    tile[(t / 20u) * p.stride + t % 20u] = x[t];
     workgroupBarrier();
-    y[t] = wide[t];
+    y[t] = tile[t];
 }
 
 @compute @workgroup_size(64)

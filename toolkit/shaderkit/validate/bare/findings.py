@@ -9,8 +9,8 @@ from shaderkit.launches import Run
 from shaderkit.model.result import Finding, written
 from shaderkit.model.source import Scalar
 from shaderkit.validate.bare import tokens
-from shaderkit.validate.bare.blame import Verdict, key_of_fault, shows
 from shaderkit.validate.bare.trials import Trials
+from shaderkit.validate.bare.verdict import Verdict, key_of_fault, shows
 from shaderkit.validate.check.failures import from_fault
 
 _MOST_NOTES = 3

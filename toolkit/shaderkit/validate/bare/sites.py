@@ -1,6 +1,7 @@
 """What the code says about the place of a fault: its accesses, and the inputs that steer them."""
 
 from functools import cached_property
+from itertools import chain
 
 from shaderkit.launches import Run
 from shaderkit.launches.parameters import Parameter
@@ -68,8 +69,15 @@ class FaultCode:
 
     @cached_property
     def guards(self) -> set[If]:
-        """The tests, other than those of loops, that parted a workgroup on its way to the fault."""
-        exits = {branch for each in self._dependence.loop_exits.values() for branch in each}
+        """The tests that parted a workgroup on its way to the fault. A loop's own counts only
+        around a barrier, and at round sizes: elsewhere it is how work is shared out."""
+        run, exits = self._run, set(chain(*self._dependence.loop_exits.values()))
+        sizes = (run.values[each.name] for each in run.launcher.parameters.values() if each.is_size)
+        if self._fault.kind == "divergent-barrier" and not any(int(size) % 8 for size in sizes):
+            inputs = {branch: self._dependence.of([branch.condition]) for branch in exits}
+            exits = {
+                branch for branch in exits if any(x.kind == "elements" for x in inputs[branch])
+            }
         around = {branch for step in self._causes for branch in self._dependence.guards(step)}
         return (around - exits) & self._run.paths.split
 

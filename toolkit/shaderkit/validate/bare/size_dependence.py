@@ -9,8 +9,9 @@ from shaderkit.sim.exec.memory import scalars
 from shaderkit.sim.ir.nodes import Step
 from shaderkit.sim.ir.operations import Atomic, Builtin, MemoryOperation, SubgroupOperation
 from shaderkit.sim.observe.faults import FaultSite, fault_at
-from shaderkit.validate.bare.blame import Verdict, is_meant_for
+from shaderkit.validate.bare.defence import is_meant_for
 from shaderkit.validate.bare.trials import Trials
+from shaderkit.validate.bare.verdict import Verdict
 
 _GROSS = 0.05
 """Of the largest result. Another order of a sum does far less, even in float16."""

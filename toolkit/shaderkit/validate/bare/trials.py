@@ -29,6 +29,7 @@ class Trials:
         self.source, self.bare, self.entry, self.given, self.seed = source, bare, entry, given, seed
         self._is_told_size = compiler.asks_subgroup_size(source)
         unset = open_constants(bare, entry, given)
+        self.open_integers = [each for each in unset if "int" in each.dtype]
         self.size_constants = [each for each in unset if names_subgroup_size(each.name)]
         """Those through which the host tells it the subgroup size."""
         defaults = [each.default for each in self.size_constants]
@@ -45,6 +46,10 @@ class Trials:
     @property
     def runs(self) -> list[Run]:
         return [run for search in self._searches.values() for run in search.runs]
+
+    @property
+    def spent(self) -> float:
+        return sum(run.outcome.work for run in self.runs)
 
     def explore(self, sizes: Sequence[int], habits: Sequence[Freedom]) -> None:
         """`habits`: how else subgroups may be formed."""

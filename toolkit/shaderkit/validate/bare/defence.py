@@ -1,0 +1,209 @@
+"""Looks for the launch that would clear a shader of one fault.
+
+A fault is the host's if some other launch runs the same code without it. What counts as the same
+code differs by the kind of fault, since any fault goes away in a launch that does next to nothing.
+"""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from itertools import islice, zip_longest
+from math import prod
+
+from shaderkit.errors import LocatedError, SpecError
+from shaderkit.launches import Run, Values
+from shaderkit.launches.constants import key_of
+from shaderkit.launches.parameters import Parameter, Value
+from shaderkit.model.behaviour import SUBGROUP_SIZES
+from shaderkit.model.job import Fault
+from shaderkit.model.source import Constants
+from shaderkit.sim.ir.operations import Barrier
+from shaderkit.validate.bare.devices import macro_numbers
+from shaderkit.validate.bare.sites import FaultCode, reaches
+from shaderkit.validate.bare.trials import Trials
+from shaderkit.validate.bare.verdict import Verdict, key_of_fault, shows
+
+_SIZES = (8, 32, 64, 4, 16, 128, 256, 512, 1024, 2, 1)
+_UNEVEN = ("ascending", "swapped", "normal", "bits")
+"""The patterns whose elements differ."""
+_WORK = 1.0
+"""For one fault."""
+_HARMLESS_RUNS = 6
+_MOST_BUILDS = 24
+
+
+def is_meant_for(trials: Trials, clean: set[int]) -> bool:
+    """Whether the host may well keep to the subgroup sizes at which a fault does not show: it has
+    asked its device, or it sets a macro or a constant that is just where those sizes end."""
+    if trials.is_fitted_to_device:
+        return trials.usual_size in clean
+    ends = {min(clean), max(clean)} - {SUBGROUP_SIZES[0], SUBGROUP_SIZES[-1]} if clean else set()
+    used = (trials.bare.constants[index] for index in trials.entry.constants)
+    settings = [trials.given.get(key_of(each), each.default) for each in used]
+    return not ends.isdisjoint([*settings, *macro_numbers(trials.source).values()])
+
+
+class Defence:
+    def __init__(self, trials: Trials, fault: Fault, witness: Run, code: FaultCode) -> None:
+        self._trials, self._fault, self._witness, self._code = trials, fault, witness, code
+        self._key = key_of_fault(fault)
+        self._is_unordered_read = fault.kind == "race" and not fault.both_write
+
+    def verdict(self) -> Verdict:
+        fault, code = self._fault, self._code
+        is_hosts = self._is_hosts_anyway()
+        cure = None if is_hosts else self._by_constants() or self._by_values()
+        names = tuple(each.name for each in code.parameters(only_indices=True))
+        verdict = Verdict(fault, self._witness, code.variable, names, not (is_hosts or cure), cure)
+        if verdict.is_shaders and self._is_unordered_read and not self._matters():
+            return replace(verdict, is_shaders=False, is_harmless=True)
+        return verdict
+
+    def _matters(self) -> bool:
+        """A launch that was cut short, or that lost writes, cannot show that it does not."""
+        showing = [run for run in self._trials.runs if shows(run, self._key)]
+        whole = [run for run in showing if run.outcome.finished and not run.paths.overran]
+        whole.sort(key=lambda run: -len(run.paths.arms) - len(run.paths.repeated))
+        chosen = dict.fromkeys(whole[:1] + whole[:: len(whole) // _HARMLESS_RUNS + 1])
+        return not whole or any(run.launcher.race_matters(run, self._key[1]) for run in chosen)
+
+    def _is_hosts_anyway(self) -> bool:
+        fault, witness, code = self._fault, self._witness, self._code
+        if witness.behaviour.freedoms:  # a host can require full subgroups
+            return True
+        if is_meant_for(self._trials, self._clean_sizes()):
+            return True
+        if fault.kind == "timeout" and self._trials.open_integers:
+            return True  # a step of zero, from defaults that do not go together
+        is_aimed = fault.kind in ("out-of-bounds", "uninitialized")
+        return code.is_indexed_by_data and (is_aimed or (fault.both_write and not code.is_update))
+
+    def _clean_sizes(self) -> set[int]:
+        runs = (self._trials.at_size(self._witness, size) for size in self._trials.sizes)
+        return {run.behaviour.subgroup_size or 0 for run in runs if not shows(run, self._key)}
+
+    def _by_constants(self) -> Run | None:
+        for constants in islice(self._other_constants(), _MOST_BUILDS):
+            with suppress(LocatedError, SpecError):
+                run = self._trials.attempt(self._witness.values, self._witness.behaviour, constants)
+                if self._is_clean(run):
+                    return run
+        return None
+
+    def _other_constants(self) -> Iterator[Constants]:
+        """A default may be a placeholder."""
+        launcher, size = self._witness.launcher, self._witness.behaviour.subgroup_size or 0
+        keys = [
+            key_of(each)
+            for each in self._trials.open_integers
+            if key_of(each) in launcher.constants
+            or (each.default in (0, 1) and not self._is_unordered_read)
+        ]
+        few = () if self._fault.kind == "race" else (1, 2, 4)
+        for value in dict.fromkeys((prod(launcher.entry.workgroup_size), size, *_SIZES[:-2], *few)):
+            yield from ({key: value} for key in keys)
+            if len(keys) > 1:
+                yield dict.fromkeys(keys, value)
+
+    def _by_values(self) -> Run | None:
+        trials, witness = self._trials, self._witness
+        if self._fault.kind != "race":
+            alike = (run for run in trials.runs if run.launcher is witness.launcher)
+            alike = (run for run in alike if run.behaviour == witness.behaviour)
+            if cures := list(filter(self._cures, alike)):
+                return min(cures, key=lambda run: len(run.values.items() - witness.values.items()))
+        limit = trials.spent + _WORK
+        for values in self._other_values():
+            if self._cures(run := trials.attempt(values, witness.behaviour, {})):
+                return run
+            if trials.spent > limit:
+                break
+        return None
+
+    def _other_values(self) -> Iterator[Values]:
+        values, parameters = self._witness.values, self._code.parameters()
+        if self._fault.kind == "out-of-bounds":
+            # A grid's bound is no cap: a shader with one is meant to fill its workgroups.
+            parameters = [p for p in parameters if p.use.in_local_test or self._is_index(p)]
+        sizes = [each for each in parameters if each.is_size]
+        for row, size in zip_longest(zip_longest(*map(self._choices, parameters)), _SIZES):
+            if size:
+                yield {**values, **{each.name: each.fitted(size) for each in sizes}}
+            for parameter, value in zip(parameters, row or (), strict=False):
+                if value is not None:
+                    yield {**values, parameter.name: value}
+
+    def _is_index(self, parameter: Parameter) -> bool:
+        return parameter.input in self._code.indices
+
+    def _choices(self, parameter: Parameter) -> list[Value]:
+        choices = parameter.choices()
+        if parameter.is_size:
+            width = prod(self._witness.launcher.entry.workgroup_size)
+            choices = [*map(parameter.fitted, (*_SIZES[:4], width, max(width - 1, 2))), *choices]
+        if self._fault.kind == "race" and parameter.input.kind == "elements":
+            # Equal values cannot race, and to read one's own place is no use of an index.
+            choices = [each for each in choices if each in _UNEVEN[self._is_unordered_read :]]
+        if self._is_unordered_read and not self._is_index(parameter):
+            least = self._witness.values[parameter.name] if parameter.is_size else None
+            choices = [x for x in choices if isinstance(least, int) and int(x) > least]
+        return list(dict.fromkeys(choices))
+
+    def _is_clean(self, run: Run) -> bool:
+        wrote_as_much = (
+            run.paths.overran or run.paths.written.keys() >= self._witness.paths.written.keys()
+        )
+        return (
+            run.outcome.finished
+            and not shows(run, self._key)
+            and reaches(run, self._fault)
+            and (self._moves_it(run) or not any(map(self._hides_it, run.outcome.faults)))
+            and (wrote_as_much or self._fault.kind not in ("uninitialized", "undefined"))
+        )
+
+    def _moves_it(self, run: Run) -> bool:
+        """A stride may be right somewhere between one that overlaps and one that overruns."""
+        fields = (
+            p.name for p in self._code.parameters(only_indices=True) if p.input.kind == "field"
+        )
+        return any(run.values.get(name) != self._witness.values[name] for name in fields)
+
+    def _hides_it(self, other: Fault) -> bool:
+        """As an overrun does, whose access is then left out."""
+        is_new = not shows(self._witness, key_of_fault(other))
+        return is_new and other.kind != self._fault.kind and bool({*other.sites} & {*self._key[1]})
+
+    def _cures(self, run: Run) -> bool:
+        if not self._is_clean(run):
+            return False
+        code, witness = self._code, self._witness
+        changed = [
+            p
+            for p in run.launcher.parameters.values()
+            if run.values[p.name] != witness.values[p.name]
+        ]
+        if self._fault.kind == "out-of-bounds":
+            return all(
+                p.use.in_local_test
+                or self._is_index(p)
+                or not p.use.decides
+                or not p.is_size
+                or int(run.values[p.name]) > int(witness.values[p.name])
+                for p in changed
+            )
+        if self._fault.kind != "race":
+            # A guard says that its author expects values on both sides of it.
+            return code.guards <= run.paths.split
+        if code.is_update and code.is_indexed_by_data:
+            return False
+        if not code.barrier_loops <= run.paths.repeated:
+            return False
+        if self._is_unordered_read and not any(map(self._is_index, changed)):
+            # Nothing but a barrier mends it, such as one in a loop that had no trip.
+            return any(
+                isinstance(step.op, Barrier) for step in run.paths.steps - witness.paths.steps
+            )
+        # One invocation has nobody to race with.
+        sizes = (p for p in changed if p.is_size)
+        sizes = (p for p in sizes if self._is_unordered_read or not self._is_index(p))
+        return all(run.values[each.name] not in (0, 1) for each in sizes)
