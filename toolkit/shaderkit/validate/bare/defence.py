@@ -28,7 +28,7 @@ _UNEVEN = ("ascending", "swapped", "normal", "bits")
 """The patterns whose elements differ."""
 _WORK = 1.0
 """For one fault."""
-_HARMLESS_RUNS = 6
+_HARMLESS_RUNS = 3
 _MOST_BUILDS = 24
 
 
@@ -112,6 +112,11 @@ class Defence:
             alike = (run for run in alike if run.behaviour == witness.behaviour)
             if cures := list(filter(self._cures, alike)):
                 return min(cures, key=lambda run: len(run.values.items() - witness.values.items()))
+        if self._is_unordered_read and not self._code.parameters(only_indices=True):
+            steps = witness.launcher.dependence_under(witness.behaviour).steps
+            idle = (step for step in steps if step not in witness.paths.steps)
+            if not any(isinstance(step.op, Barrier) for step in idle):
+                return None
         limit = trials.spent + _WORK
         for values in self._other_values():
             if self._cures(run := trials.attempt(values, witness.behaviour, {})):
@@ -123,8 +128,7 @@ class Defence:
     def _other_values(self) -> Iterator[Values]:
         values, parameters = self._witness.values, self._code.parameters()
         if self._fault.kind == "out-of-bounds":
-            # A grid's bound is no cap: a shader with one is meant to fill its workgroups.
-            parameters = [p for p in parameters if p.use.in_local_test or self._is_index(p)]
+            parameters = [each for each in parameters if not self._only_bounds_the_grid(each)]
         sizes = [each for each in parameters if each.is_size]
         for row, size in zip_longest(zip_longest(*map(self._choices, parameters)), _SIZES):
             if size:
@@ -135,6 +139,11 @@ class Defence:
 
     def _is_index(self, parameter: Parameter) -> bool:
         return parameter.input in self._code.indices
+
+    def _only_bounds_the_grid(self, parameter: Parameter) -> bool:
+        """That is no cap: a shader with such a bound is meant to fill its workgroups."""
+        use = parameter.use
+        return use.decides and not (use.in_local_test or self._is_index(parameter))
 
     def _choices(self, parameter: Parameter) -> list[Value]:
         choices = parameter.choices()
@@ -183,14 +192,8 @@ class Defence:
             if run.values[p.name] != witness.values[p.name]
         ]
         if self._fault.kind == "out-of-bounds":
-            return all(
-                p.use.in_local_test
-                or self._is_index(p)
-                or not p.use.decides
-                or not p.is_size
-                or int(run.values[p.name]) > int(witness.values[p.name])
-                for p in changed
-            )
+            bounds = (p for p in changed if p.is_size and self._only_bounds_the_grid(p))
+            return all(int(run.values[p.name]) > int(witness.values[p.name]) for p in bounds)
         if self._fault.kind != "race":
             # A guard says that its author expects values on both sides of it.
             return code.guards <= run.paths.split
