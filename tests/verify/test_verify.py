@@ -115,6 +115,16 @@ def test_a_wrong_pass_is_a_mismatch_that_names_it(verify, plant_pass, target, ed
     assert "It goes wrong in the pass planted." in finding["message"]
 
 
+def test_a_loop_s_later_trips_are_compared(verify, plant_pass):
+    text = """
+        layout(local_size_x = 256) in;
+        layout(push_constant) uniform P { uint n; };
+        layout(binding = 0) buffer Y { uint y[]; };
+        void main() { for (uint i = gl_LocalInvocationIndex; i < n; i += 256) y[i] = i; }"""
+    plant_pass("spirv", of_editor("planted", swapping("IAdd", "ISub")))
+    assert verify("k.comp", text, "spirv")[0]["verified"] is False
+
+
 def forgetting_to_zero(editor):
     for variable in editor.variables("Workgroup"):
         del variable.args[1:]

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import cycle, islice, zip_longest
-from math import isfinite
+from math import isfinite, prod
 
 import numpy as np
 
-from shaderkit.launches import Launcher, LaunchSearch, Values
+from shaderkit.launches import Launcher, LaunchSearch, Run, Values
 from shaderkit.launches.parameters import Parameter, Value
 from shaderkit.launches.recording import Recorder, Recording
 from shaderkit.model.behaviour import Behaviour, Freedom
@@ -17,6 +17,7 @@ _SIZES = (13, 7, 11, 5, 17, 9, 6, 10)
 _OFFSETS = (4, 1, 3, 2)
 _FLOATS = (1.625, 0.3, 2.75, 0.1, 1.1)
 _MOST_TIES = 3
+_MOST_LENGTHENED = 4
 _OTHER_SUBGROUP_SIZE = 8
 _CHECKS = 6
 """A launch may take this many times the work with every check on."""
@@ -66,9 +67,11 @@ def trials_of(launcher: Launcher, behaviour: Behaviour) -> list[Trial]:
     search.explore()
     useful = [run for run in search.useful if run.outcome.finished]
     useful = useful or [run for run in search.runs if run.outcome.finished][:1]
+    useful = [_within_buffers(search, run) for run in useful]
     launches = [(run.values, behaviour) for run in useful]
     if useful:
         best = max(useful, key=lambda run: (bool(run.paths.written), len(run.paths.steps))).values
+        launches += [(values, behaviour) for values in _longer_loops(search, useful, best)]
         launches += [(values, behaviour) for values in _variations(launcher, best)]
         if launcher.uses_subgroups:
             launches.append((best, replace(behaviour, subgroup_size=_OTHER_SUBGROUP_SIZE)))
@@ -81,6 +84,30 @@ def trials_of(launcher: Launcher, behaviour: Behaviour) -> list[Trial]:
         if recording.outcome.finished:
             trials.append(Trial(values, recording, recorder))
     return trials
+
+
+def _within_buffers(search: LaunchSearch, run: Run) -> Run:
+    """Large strides lead past the buffers, where all is undefined, and decide no branch."""
+    if not run.paths.overran:
+        return run
+    sizes = (each for each in search.launcher.parameters.values() if each.is_size)
+    other = search.attempt({**run.values, **{x.name: 2 for x in sizes if not x.use.decides}})
+    return other if other.outcome.finished else run
+
+
+def _longer_loops(search: LaunchSearch, useful: list[Run], base: Values) -> Iterator[Values]:
+    """A loop that strides by the workgroup's size goes round only past that."""
+    launcher = search.launcher
+    large = 2 * prod(launcher.entry.workgroup_size) + 292  # also past a block of 256
+    repeated = {loop for run in useful for loop in run.paths.repeated}
+    sizes = (each for each in launcher.parameters.values() if each.is_size and each.use.decides)
+    for each in islice(sizes, _MOST_LENGTHENED):
+        if repeated.issuperset(launcher.dependence.loop_exits):
+            return
+        run = search.attempt({**base, each.name: each.fitted(large)})
+        if run.outcome.finished and not run.paths.repeated <= repeated:
+            repeated |= run.paths.repeated
+            yield run.values
 
 
 def _variations(launcher: Launcher, base: Values) -> Iterator[Values]:
@@ -105,7 +132,8 @@ def _variations(launcher: Launcher, base: Values) -> Iterator[Values]:
         return -3 if is_signed and is_operand else base[each.name]
 
     alone = {each.name: 1 for each in parameters if each.input.kind == "groups"}
-    larger = {each.name: each.fitted(100) for each in parameters if each.is_size}
+    deciding = [each for each in parameters if each.is_size and each.use.decides]
+    larger = {each.name: each.fitted(100) for each in deciding}
     yield {each.name: apart(each) for each in parameters}
     yield {**base, **larger, **alone}
     yield {**{each.name: at_edges(each) for each in parameters}, **larger}
