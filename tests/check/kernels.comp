@@ -78,5 +78,9 @@ void main() {
         y[i] = tile[63 - t];
         barrier();
     }
+#elif KERNEL == 11
+    tile[floatBitsToUint(x[t]) % 32 * 2] = 1.0;
+    barrier();
+    y[t] = tile[t & 62];
 #endif
 }

@@ -65,6 +65,12 @@ fn cleared_too_late(@builtin(local_invocation_index) t: u32) {
 }
 
 @compute @workgroup_size(64)
+fn beside_a_lookup(@builtin(local_invocation_index) t: u32) {
+    tile[t] = x[t]; // race
+    y[t] = tile[63u - t] + few[ids[t]];
+}
+
+@compute @workgroup_size(64)
 fn everyone_writes(@builtin(local_invocation_index) t: u32) {
     if (t < p.n) { one = x[t]; } // race
     workgroupBarrier();
@@ -136,9 +142,22 @@ fn host_stride(@builtin(local_invocation_index) t: u32) {
 
 @compute @workgroup_size(64)
 fn permutation(@builtin(local_invocation_index) t: u32) {
-    tile[ids[t]] = x[t];
+    tile[ids[t]] = x[t]; workgroupBarrier(); y[t] = tile[t];
+}
+
+@compute @workgroup_size(64)
+fn permuted_update(@builtin(local_invocation_index) t: u32) {
+    let slot = subgroupShuffleXor(ids[t], 1u);
+    tile[slot] += x[t];
     workgroupBarrier();
     y[t] = tile[t];
+}
+
+@compute @workgroup_size(64)
+fn one_hot(@builtin(local_invocation_index) t: u32) {
+    if (ids[t] != 0u) { one = x[t]; }
+    workgroupBarrier();
+    y[t] = one;
 }
 
 @compute @workgroup_size(64)

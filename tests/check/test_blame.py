@@ -58,7 +58,7 @@ def test_wgsl_kernels_get_the_findings_that_they_are_marked_with():
 
 def test_glsl_kernels_get_the_findings_that_they_are_marked_with():
     path = HERE / "kernels.comp"
-    results = [checked(path, {"KERNEL": number})[0] for number in range(11)]
+    results = [checked(path, {"KERNEL": number})[0] for number in range(12)]
     assert found(results) == marked(path)
     assert {result.status for result in results} == {"pass", "fail"}
     assert "but not with SLOTS=64" in results[6].notes[0]

@@ -178,7 +178,7 @@ class InputDependence:
             if isinstance(op := step.op, MemoryOperation) and op.access.axes:
                 for each in self.of_indices(step):
                     self.uses[each].indexes = True
-                    if op.access.variable.space in ("workgroup", "private"):
+                    if op.access.variable.space in ("workgroup", "private", "table"):
                         self.uses[each].decides = self.uses[each].indexes_locally = True
             elif op in _DIVISIONS:
                 for each in self.of(step.operands[1:]):

@@ -32,10 +32,11 @@ def verdicts(trials: Trials) -> Iterator[Verdict]:
     before = trials.spent
     faults = [fault for fault in found.values() if fault.kind in _KINDS]
     for key in map(key_of_fault, sorted(faults, key=_order)):
+        causes = {other for other in excused if _could_cause(other, key)}
         witnesses = [
             run
             for run in trials.runs
-            if shows(run, key) and excused.isdisjoint(map(key_of_fault, run.outcome.faults))
+            if shows(run, key) and causes.isdisjoint(map(key_of_fault, run.outcome.faults))
         ]
         if not witnesses or trials.spent - before > _MOST_WORK:
             excused.add(key)
@@ -58,6 +59,14 @@ def seen_in(run: Run, verdicts: list[Verdict]) -> Iterator[Verdict]:
     for verdict in verdicts:
         if fault := own.get(key_of_fault(verdict.fault)):
             yield replace(verdict, fault=fault, witness=run)
+
+
+def _could_cause(one: FaultKey, other: FaultKey) -> bool:
+    """An overrun of one variable makes no race on another."""
+    if (one[0], other[0]) != ("out-of-bounds", "race"):
+        return True
+    ours, theirs = ({site.partition("@")[0] for site in sites} for _, sites in (one, other))
+    return not ours.isdisjoint(theirs)
 
 
 def _order(fault: Fault) -> tuple[int, bool, int]:

@@ -75,8 +75,9 @@ class Defence:
             return True
         if fault.kind == "timeout" and self._trials.open_integers:
             return True  # a step of zero, from defaults that do not go together
-        is_aimed = fault.kind in ("out-of-bounds", "uninitialized")
-        return code.is_indexed_by_data and (is_aimed or (fault.both_write and not code.is_update))
+        if fault.kind == "uninitialized" or (fault.both_write and not code.is_tally):
+            return code.is_indexed_by_data or code.is_guarded_by_data
+        return fault.kind == "out-of-bounds" and code.is_indexed_by_data
 
     def _clean_sizes(self) -> set[int]:
         runs = (self._trials.at_size(self._witness, size) for size in self._trials.sizes)
@@ -197,7 +198,7 @@ class Defence:
         if self._fault.kind != "race":
             # A guard says that its author expects values on both sides of it.
             return code.guards <= run.paths.split
-        if code.is_update and code.is_indexed_by_data:
+        if code.is_tally:
             return False
         if not code.barrier_loops <= run.paths.repeated:
             return False

@@ -1,13 +1,13 @@
 """What the code says about the place of a fault: its accesses, and the inputs that steer them."""
 
 from functools import cached_property
-from itertools import chain
+from itertools import chain, pairwise
 
 from shaderkit.launches import Run
 from shaderkit.launches.parameters import Parameter
 from shaderkit.model.job import Fault
 from shaderkit.sim.ir.nodes import If, Loop, Step, steps_in
-from shaderkit.sim.ir.operations import Barrier, MemoryOperation, ReadRegister
+from shaderkit.sim.ir.operations import Barrier, Load, MemoryOperation, ReadRegister, Store
 from shaderkit.sim.observe.faults import FaultSite
 from shaderkit.sim.passes.input_dependence import Input
 
@@ -45,14 +45,46 @@ class FaultCode:
     @property
     def is_indexed_by_data(self) -> bool:
         """By what a buffer holds, which may be a permutation, or within bounds, by design."""
-        written = self._run.launcher.written_bindings
-        return any(each.kind == "elements" or each.binding in written for each in self.indices)
+        stores = (step for step in self._causes if isinstance(step.op, MemoryOperation))
+        return any(
+            map(self._is_data, self.indices.union(*map(self._dependence.of_indices, stores)))
+        )
 
     @property
-    def is_update(self) -> bool:
-        """Whether one line reads a place and writes it back, which is meant for many visits."""
-        kinds = {step.op.writes for step in self._accesses if isinstance(step.op, MemoryOperation)}
-        return len(set(self._fault.sites)) == 1 and len(kinds) == 2
+    def is_guarded_by_data(self) -> bool:
+        """Whether a buffer picks the invocations that store, which may be just the right ones."""
+        guards = {branch for step in self._causes for branch in self._dependence.guards(step)}
+        if self._fault.kind == "uninitialized":
+            guards = guards.difference(*map(self._dependence.guards, self._steps))
+        else:
+            guards &= self._run.paths.split
+        inputs = self._dependence.of(branch.condition for branch in guards)
+        return any(each.kind == "elements" and each.dtype.kind != "f" for each in inputs)
+
+    def _is_data(self, source: Input) -> bool:
+        return source.kind == "elements" or source.binding in self._run.launcher.written_bindings
+
+    @cached_property
+    def is_tally(self) -> bool:
+        """Whether a line adds to places that data picks, and more than one visit is a given: it
+        only counts, or the places collide although the data do not."""
+        own = (
+            s for s in self._dependence.steps if s in self._accesses or isinstance(s.op, Barrier)
+        )
+        for load, store in pairwise(own):
+            if (
+                isinstance(load.op, Load)
+                and isinstance(store.op, Store)
+                and load.line == store.line
+            ):
+                data = set(filter(self._is_data, self._dependence.of_indices(load)))
+                counts = data >= set(filter(self._is_data, self._dependence.of(store.operands)))
+                indexing = (each for each in self.parameters(True) if each.input in data)
+                if data and (
+                    counts or all(self._run.values[p.name] == p.usual(8) for p in indexing)
+                ):
+                    return True
+        return False
 
     @cached_property
     def _causes(self) -> list[Step]:
