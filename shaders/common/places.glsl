@@ -3,9 +3,10 @@
 
 shared float16_t numbers[256];
 
+// The workgroup's size must divide 256.
 void number_places() {
-    for (uint i = gl_LocalInvocationIndex; i < 256; i += gl_WorkGroupSize.x) {
-        numbers[i] = float16_t(i);
+    [[unroll]] for (uint i = 0; i < 256; i += gl_WorkGroupSize.x) {
+        numbers[i + gl_LocalInvocationIndex] = float16_t(i + gl_LocalInvocationIndex);
     }
     barrier();
 }

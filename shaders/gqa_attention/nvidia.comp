@@ -9,7 +9,6 @@
 
 #if SK_COOPERATIVE_MATRIX
 #include "../common/matrices.glsl"
-#extension GL_KHR_shader_subgroup_shuffle : require
 #endif
 
 const uint STRIPS = 8;
@@ -36,7 +35,7 @@ Strip strip_at(uint i) {
 
 #if SK_COOPERATIVE_MATRIX
 
-#include "../common/places.glsl"
+#include "../common/nvidia_layout.glsl"
 
 const uint KEYS = 64;
 const uint BLOCKS = KEYS / 16;
@@ -55,29 +54,6 @@ Sums sums[SLABS];
 float peaks[2];
 float totals[2];
 uvec4 fetched[LOADS];
-
-uint row_of(int e) {
-    return gl_SubgroupInvocationID / 4 + e / 4 * 8;
-}
-
-uint column_of(int e) {
-    return gl_SubgroupInvocationID % 4 * 2 + (e % 2 + e / 2 % 2 * 8);
-}
-
-bool has_known_layout() {
-    if (gl_SubgroupSize != 32 || gl_NumSubgroups != STRIPS) {
-        return false;
-    }
-    number_places();
-    Left left = places_of_left();
-    Sums places = places_of_sums();
-    bool known = left.length() == 8 && places.length() == 8;
-    EACH_ELEMENT(e, places) {
-        float place = 16 * row_of(e) + column_of(e);
-        known = known && places[e] == place && float(left[e % left.length()]) == place;
-    }
-    return subgroupAll(known);
-}
 
 // Rows past the end repeat the last one, and are hidden.
 #define FETCH(cache, first_key) \
@@ -231,7 +207,8 @@ void attend_together() {
 
 void main() {
 #if SK_COOPERATIVE_MATRIX
-    if (has_known_layout()) {
+    number_places();
+    if (has_nvidia_layout()) {
         attend_together();
         return;
     }
