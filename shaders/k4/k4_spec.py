@@ -90,6 +90,21 @@ def k4_matvec(case: sk.Case, rows: int, cols: int, vectors: int) -> None:
 
 
 @sk.kernel(
+    "matvec_shuffle.comp",
+    defines={"BUCKET": 512},
+    backends=["sim", "vulkan"],
+    assumes=["full-subgroups"],
+    subgroup_sizes=[16, 32, 64, 128],
+    shapes={"rows": sk.dim(1, 120), "cols": sk.dim(32, 8400, multiple_of=32)},
+    examples=[{"rows": 61, "cols": 4192}, {"rows": 2, "cols": 512}],
+    bench={"14336 x 4096": LARGE},
+)
+def k4_matvec_shuffle(case: sk.Case, rows: int, cols: int) -> None:
+    bind = plan_product(case, rows, cols, 1, "right")
+    case.dispatch(groups=ceil_div(rows, 56), bind={**bind, "params": {"rows": rows, "cols": cols}})
+
+
+@sk.kernel(
     "matmul.wgsl",
     variants=BUCKETS,
     shapes={
@@ -123,11 +138,23 @@ F16_SHAPES = {
 )
 @sk.kernel(
     "matmul_f16.comp",
+    name="k4_matmul_f16_size_32",  # the one size at which `sim` may take NVIDIA's layout
+    defines={"BUCKET": 256},
+    backends=["sim"],
+    assumes=["full-subgroups"],
+    subgroup_sizes=[32],
+    shapes={**F16_SHAPES, "cols": sk.dim(8, 4400, multiple_of=8)},
+)
+@sk.kernel(
+    "matmul_f16.comp",
     variants=BUCKETS,
     backends=["sim", "vulkan"],
     assumes=["full-subgroups"],
     shapes={**F16_SHAPES, "cols": sk.dim(8, 4400, multiple_of=8)},
-    examples=[{"rows": 35, "cols": 4168, "vectors": 9, "k4_side": "left", "row_groups": 2}],
+    examples=[
+        {"rows": 35, "cols": 4168, "vectors": 9, "k4_side": "left", "row_groups": 2},
+        {"rows": 2, "cols": 512, "vectors": 1, "k4_side": "left", "row_groups": 1},  # whole buckets
+    ],
     bench={
         "14336 x 4096, 8 vectors": {**LARGE, "vectors": 8, "k4_side": "right", "row_groups": 128}
     },

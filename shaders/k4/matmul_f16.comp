@@ -64,7 +64,7 @@ void add_to_y(uint first_row, float sum, bool is_first) {
 
 #if SK_COOPERATIVE_MATRIX
 
-#include "../common/places.glsl"
+#include "../common/nvidia_layout.glsl"
 
 const uint SPAN = 512;
 const uint PART_PITCH = 24;
@@ -83,12 +83,18 @@ uint slot_of(uint column) {
     return column / 2 % 4;
 }
 
+// Where a row's slots lie in two buckets, they take their pieces in different orders: one load
+// from the same bytes of two cache lines meets in the cache's banks.
 uint piece_of(uint column) {
     uint slot = slot_of(column);
-    return (slot / SHARERS * 4 + column / 8 * 2 + column % 2) * SHARERS + slot % SHARERS;
+    uint bucket = slot / SHARERS;
+    return ((2 * bucket + (column / 8 ^ bucket)) * SHARERS + slot % SHARERS) * 2 + column % 2;
 }
 
 Left places;
+// Of the invocation's elements of a Left and of a Right.
+uint left_places[MOST_ELEMENTS];
+uint right_places[MOST_ELEMENTS];
 // For each byte of a piece: in columns 0 to 7 what its high four bits meet, in the rest its low.
 Right vectors[16];
 bool is_low[MOST_ELEMENTS];  // whether an element of the sums lies in the second eight columns
@@ -101,7 +107,7 @@ uvec4 next_tables[2];
 
 void fetch(uint first_row, uint first_col) {
     EACH_ELEMENT(e, places) {
-        uint place = uint(places[e]);
+        uint place = left_places[e];
         uint piece = (first_col + gl_SubgroupID * SPAN) / 32 + piece_of(place % 16);
         next_pieces[e] = load_piece(first_row + place / 16, piece);
     }
@@ -123,11 +129,10 @@ void stage_tables() {
 }
 
 void load_vectors(uint first_col) {
-    Right right = places_of_right();
     [[unroll]] for (uint byte = 0; byte < BYTES; byte++) {
         Right values = Right(0);
-        EACH_ELEMENT(e, right) {
-            uint place = uint(right[e]);
+        EACH_ELEMENT(e, values) {
+            uint place = right_places[e];
             uint col = first_col + piece_of(place / 16) * 32 + place / 8 % 2 * 16 + byte / 8 * 8;
             values[e] = unpackFloat2x16(load_eight(place % 8, col)[byte / 2 % 4])[byte % 2];
         }
@@ -138,7 +143,7 @@ void load_vectors(uint first_col) {
 Left decode(uint byte, uint shift) {
     Left weights = Left(0);
     EACH_ELEMENT(e, places) {
-        uint place = uint(places[e]);
+        uint place = left_places[e];
         uint four = (pieces[e][byte / 4] >> shift) & 0x0f0f0f0fu | gl_SubgroupID * 0x10101010u;
         uint slot = place / 16 % 8 * 4 + slot_of(place % 16);
         weights[e] = entries[bitfieldExtract(four, int(byte % 4 * 8), 8)][2 * slot + place / 128];
@@ -169,16 +174,11 @@ float sum_parts(uint workers) {
     return sum;
 }
 
-void main() {
-    number_places();
-    places = places_of_left();
-    Sums sum_places = places_of_sums();
-    EACH_ELEMENT(e, sum_places) {
-        is_low[e] = uint(sum_places[e]) % 16 >= 8;
-    }
+void multiply_all() {
     uint workers = min(gl_NumSubgroups, WORKERS);
     for (uint first_col = 0; first_col < params.cols; first_col += workers * SPAN) {
         fetch(16 * gl_WorkGroupID.x, first_col);
+        subgroupBarrier();  // only to keep the driver from putting those loads off
         load_vectors(first_col + gl_SubgroupID * SPAN);
         EACH_ROW_TILE(first_row) {
             stage_tables();
@@ -196,6 +196,38 @@ void main() {
                 add_to_y(first_row, sum_parts(workers), first_col == 0);
             }
         }
+    }
+}
+
+void load_places() {
+    Right right = places_of_right();
+    Sums sums = places_of_sums();
+    EACH_ELEMENT(e, places) {
+        left_places[e] = uint(places[e]);
+    }
+    EACH_ELEMENT(e, right) {
+        right_places[e] = uint(right[e]);
+    }
+    EACH_ELEMENT(e, sums) {
+        is_low[e] = uint(sums[e]) % 16 >= 8;
+    }
+}
+
+void main() {
+    number_places();
+    places = places_of_left();
+    // The same work twice. Given a formula for the places, the driver needs no registers for them,
+    // and drops the half of each product that is never used.
+    if (has_nvidia_layout()) {
+        [[unroll]] for (int e = 0; e < 8; e++) {
+            left_places[e] = place_of(e);
+            right_places[e] = 16 * column_of(e) + row_of(e);
+            is_low[e] = e % 4 >= 2;
+        }
+        multiply_all();
+    } else {
+        load_places();
+        multiply_all();
     }
 }
 
