@@ -22,11 +22,11 @@ def visible_keys(case, length, mask):
     return choices.get(mask, np.zeros(length, bool))
 
 
-def plan_cache(case, queries, kv_heads, ratio, dim, length, spare, mask):
-    """Records what is expected, and returns the bindings that both kernels have."""
+def plan_cache(case, queries, kv_heads, ratio, dim, length, spare, mask, q_dtype="float32", gain=1):
+    """Records what is expected, and returns the bindings that all the kernels have."""
     dtype = "float16" if case.variant["KV_F16"] else "float32"
-    heads, scale, capacity = kv_heads * ratio, dim**-0.5, max(length + spare, 1)
-    q = case.random((heads, *queries, dim))
+    heads, scale, capacity = kv_heads * ratio, gain * dim**-0.5, max(length + spare, 1)
+    q = case.random((heads, *queries, dim), q_dtype)
     k = case.random((kv_heads, capacity, ceil_div(dim, 8) * 8), dtype)
     v = case.random(k.shape, dtype)
     visible = None if mask == "none" else visible_keys(case, length, mask)
@@ -92,3 +92,47 @@ for kind in ("f32", "f16"):
         shapes={**SHAPES, "ratio": sk.dim(1, 3), "dim": sk.dim(1, 140), "length": sk.dim(1, 140)},
         bench={"2048 tokens": {**LLAMA, "length": 2048}},
     )(encode)
+
+
+# `sim` takes NVIDIA's layout of matrices in a quarter of its cases, so several must span tiles.
+LONG = [
+    {"kv_heads": 1, "ratio": 9, "dim": 48, "length": 270 + i, "spare": 1, "mask": "random"}
+    for i in range(8)
+]
+
+
+@sk.kernel(
+    "decode_nvidia.comp",
+    defines={"KV_F16": 1},
+    backends=["sim", "vulkan"],
+    assumes=["full-subgroups"],
+    subgroup_sizes=[32],
+    shapes={
+        **SHAPES,
+        "ratio": sk.dim(1, 17),
+        "length": sk.dim(0, 400),
+        "gain": st.sampled_from([1, 8]),
+        # Each set of constants is slow to compile, so the last example stands for the others.
+        "dim": st.sampled_from([48, 128]),
+        "mask": st.sampled_from(["random", "prefix", "suffix", "all"]),
+        "splits": st.just(2),
+    },
+    examples=[
+        *({**shape, "splits": 2, "gain": 8} for shape in LONG),
+        # No mask, more splits than are merged at once, and keys for them all.
+        {**LLAMA, "kv_heads": 1, "dim": 16, "length": 2300, "splits": 18, "gain": 1},
+    ],
+    bench={f"{n} keys": {**LLAMA, "length": n, "splits": 16, "gain": 1} for n in (8192, 32768)},
+)
+def attention_decode_f16_nvidia(case, kv_heads, ratio, dim, length, spare, mask, splits, gain):
+    """`gain` spreads the scores, so that a weight overflows f16 unless the peak is right."""
+    bind = plan_cache(case, (), kv_heads, ratio, dim, length, spare, mask, "float16", gain)
+    teams = (kv_heads, ceil_div(ratio, 8))
+    finished = case.state(np.zeros(teams, np.uint32))
+    case.expect(finished, np.zeros, teams)
+    partial = case.scratch((kv_heads * ratio, splits, dim // 4 + 1, 4))
+    bind |= {"result": bind.pop("output"), "partial": partial, "finished": finished}
+    params = bind["params"]
+    params["kv_len"] = params.pop("length")
+    constants = {"DIM": params.pop("dim"), "MASKED": bool(params.pop("masked"))}
+    case.dispatch(groups=(*teams, splits), bind=bind, constants={**constants, "SPLITS": splits})
