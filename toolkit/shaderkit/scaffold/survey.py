@@ -85,9 +85,13 @@ class _Surveyor:
 
     def survey(self) -> Survey:
         values, recording = self._chosen()
+        delicate = self._delicate()
+        if any(each.is_float for each in delicate):  # a few normal numbers may all be positive
+            positive = {k: "positive" if v == "normal" else v for k, v in values.items()}
+            if _is_clean(other := self._run(positive)):
+                values, recording = positive, other
         others = self._with_other_floats(values) if _is_clean(recording) else []
         sized = self._at_other_sizes(values)
-        delicate = self._delicate()
         buffers = {
             m: self._buffer(m, [recording, *others, *sized]) for m in self._buffers(recording)
         }
