@@ -52,8 +52,10 @@ class OpenGlDriver(Driver):
         )
         features = frozenset(_EXTENSIONS[each] for each in _EXTENSIONS.keys() & self._gl.extensions)
         # Mesa's software driver answers timer queries with about zero.
+        name, version = info["GL_RENDERER"], info["GL_VERSION"]
+        discrete = "NVIDIA" in version and "Tegra" not in name  # OpenGL has no query for it
         self.device = Device(
-            info["GL_RENDERER"], info["GL_VERSION"], software, features, limits, not software
+            name, version, software, features, limits, not software, discrete=discrete
         )
         self._timer = self._gl.query(time=True)
 

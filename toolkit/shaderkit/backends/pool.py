@@ -56,6 +56,11 @@ class Pool:
         """Those that `partition` has found, by backend."""
         return {name: device for name, (_, device) in self._found.items()}
 
+    def settle(self) -> None:
+        """Returns once no worker is still starting."""
+        for worker in self._workers.values():
+            worker.settle()
+
     def close(self) -> None:
         """A worker that is used after this starts again."""
         for worker in self._workers.values():

@@ -5,10 +5,11 @@ import ctypes
 import gc
 import importlib
 import resource
+import socket
 import sys
-from multiprocessing.connection import Connection
 from typing import Any
 
+from shaderkit.backends.channel import Channel
 from shaderkit.backends.environments import Environment
 from shaderkit.backends.registry import REGISTRY
 from shaderkit.errors import CrashError, ShaderkitError, ToolError
@@ -17,17 +18,17 @@ from shaderkit.errors import CrashError, ShaderkitError, ToolError
 def main() -> None:
     name, descriptor = sys.argv[1:]
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    connection = Connection(int(descriptor))
+    channel = Channel(socket.socket(fileno=int(descriptor)))
     try:
-        engine = _open(name, connection.recv())
+        engine = _open(name, channel.receive())
     except Exception as error:
-        connection.send(error if isinstance(error, ToolError) else ToolError(_cause(error)))
+        channel.send(error if isinstance(error, ToolError) else ToolError(_cause(error)))
         return
-    connection.send(engine.device)
+    channel.send(engine.device)
     gc.freeze()  # the drivers' bindings are large, and need not be scanned at every collection
     with contextlib.suppress(EOFError, ConnectionError):
         while True:
-            artifacts, method, job = connection.recv()
+            artifacts, method, job = channel.receive()
             try:
                 for artifact in artifacts:
                     engine.load(artifact)
@@ -38,7 +39,7 @@ def main() -> None:
                 answer = error
             except Exception as error:
                 answer = ToolError(f"the {name} backend failed: {_cause(error)}")
-            connection.send(answer)
+            channel.send(answer)
 
 
 def _open(name: str, environment: Environment) -> Any:

@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import partial
+from itertools import accumulate, groupby
 from typing import Any
 
 from shaderkit.backends.driver import Command, Copy, Dispatch, Driver, copies_for, placed
@@ -13,8 +14,10 @@ from shaderkit.model.job import Job, Launch
 _GPU_ROTATION_BYTES = 512 << 20
 """Several times the largest last-level cache, so that a set is evicted before its next turn."""
 _CPU_ROTATION_BYTES = 64 << 20
-_GPU_FLUSHES = 64
+_MOST_FLUSHES = 64
 """One would empty the cache. The rest keep the GPU busy, or it drops to a fraction of its clock."""
+_COPYING_SECONDS = 0.04
+"""The most in one submission: far from any watchdog."""
 _MOST_SETS = 64
 _BATCH_SECONDS = 2e-3
 """Long enough to hide the few microseconds that a pair of timestamps costs."""
@@ -68,12 +71,13 @@ def _batches(driver: Driver, job: Job, pipelines: Sequence[Any]) -> Iterator["_B
         uploads = [(buffer, m.data) for buffer, m in zip(sets[0], job.memories, strict=True)]
         uploads += [(buffer, job.memories[index].data) for index, buffer in pristine.items()]
         fills = [Copy(*each) for to in sets[1:] for each in zip(sets[0], to, sizes, strict=True)]
-        driver.run(uploads, fills, [])
+        driver.run(uploads, [], [])
+        copier = _Copier(driver, Copy(create(rotation // 2), create(rotation // 2), rotation // 2))
+        copier.run(fills)
 
         runs = [_dispatches(driver, job, pipelines, to) for to in sets]
         restores = [[Copy(pristine[i], to[i], sizes[i]) for i in states] for to in sets]
-        flush = Copy(create(rotation // 2), create(rotation // 2), rotation // 2)
-        yield _Batches(driver, runs, restores, flush)
+        yield _Batches(driver, runs, restores, copier)
     finally:
         for buffer in owned:
             driver.destroy_buffer(buffer)
@@ -93,14 +97,41 @@ def _dispatches(
     return run
 
 
+class _Copier:
+    """Times large copies, and then fills no submission with more than it does in a set time."""
+
+    def __init__(self, driver: Driver, flush: Copy) -> None:
+        self._driver = driver
+        self.flushes = [flush]
+        most = 1 if driver.device.software else _MOST_FLUSHES
+        # Whole submissions are timed, since the wait for a single copy may be mostly latency.
+        while len(self.flushes) < most and any(self._has_room_to_double() for _ in range(3)):
+            self.flushes *= 2
+        self._most_bytes = len(self.flushes) * flush.size
+
+    def _has_room_to_double(self) -> bool:
+        start = time.perf_counter()
+        self._driver.run([], self.flushes, [])
+        return 2 * (time.perf_counter() - start) < _COPYING_SECONDS
+
+    def run(self, copies: Sequence[Copy]) -> None:
+        ends = accumulate(copy.size for copy in copies)
+        for _, part in groupby(zip(ends, copies, strict=True), lambda e: e[0] // self._most_bytes):
+            self._driver.run([], [copy for _, copy in part], [])
+
+
 class _Batches:
     """Runs of one job, each on the next set of buffers."""
 
     def __init__(
-        self, driver: Driver, runs: list[list[Dispatch]], restores: list[list[Copy]], flush: Copy
+        self,
+        driver: Driver,
+        runs: list[list[Dispatch]],
+        restores: list[list[Copy]],
+        copier: _Copier,
     ) -> None:
         self._driver, self._runs, self._restores = driver, runs, restores
-        self._flushes = [flush] * (1 if driver.device.software else _GPU_FLUSHES)
+        self._copier = copier
         self.passes = len(runs[0])
         self._length = 1
         once = max(self.time(), 1e-7)
@@ -118,8 +149,8 @@ class _Batches:
         """The seconds of one run, or of `only` that pass, after those before it ran untimed."""
         first, last = (0, self.passes) if only is None else (only, only + 1)
         runs, length = self._runs, self._length
-        before: list[Command] = [copy for restore in self._restores[:length] for copy in restore]
-        before += self._flushes
+        self._copier.run([copy for restore in self._restores[:length] for copy in restore])
+        before: list[Command] = [*self._copier.flushes]
         before += [each for run in runs[:length] for each in run[:first]]
         commands = [each for turn in range(length) for each in runs[turn % len(runs)][first:last]]
         return self._driver.time(before, commands) / length

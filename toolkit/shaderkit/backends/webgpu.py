@@ -77,6 +77,7 @@ class WebGpuDriver(Driver):
             frozenset(feature for each in enabled for feature in _FEATURES[each]),
             _limits(self._device.limits),
             timestamps="timestamp-query" in enabled and not software,
+            discrete=adapter.info["adapter_type"] == "DiscreteGPU",
         )
         self._staging: Any = None
         self._baton = self.create_buffer(4)

@@ -1,19 +1,19 @@
 """The parent's side of a worker process."""
 
+import contextlib
 import importlib.util
-import math
 import os
+import pickle
 import socket
-import struct
 import subprocess
 import sys
 import tempfile
 import time
 from collections import OrderedDict
 from collections.abc import Iterable
-from multiprocessing.connection import Connection
 from typing import TYPE_CHECKING, Any, Literal
 
+from shaderkit.backends.channel import Channel
 from shaderkit.backends.environments import Environment, environments
 from shaderkit.backends.registry import Backend
 from shaderkit.errors import CrashError, HangError, ShaderkitError, ToolError
@@ -50,31 +50,23 @@ class _Process:
                 env=variables,
                 pass_fds=[theirs.fileno()],
             )
-        self._socket = ours
-        self.connection = Connection(os.dup(ours.fileno()))
+        self._channel = Channel(ours)
         self.ready = False
-        self.send(environment)
+        self.send(environment, _START_SECONDS)
 
-    def send(self, message: object) -> None:
-        try:
-            self.connection.send(message)
-        except (ConnectionError, BlockingIOError):
-            return  # `receive` says whether it died or froze
-
-    def limit_transfers(self, seconds: float) -> None:
+    def send(self, message: object, seconds: float) -> None:
         """A frozen worker would block a large message for good, half way."""
-        timeval = struct.pack("ll", math.ceil(min(seconds, _LONGEST_WAIT)), 0)
-        for option in (socket.SO_SNDTIMEO, socket.SO_RCVTIMEO):
-            self._socket.setsockopt(socket.SOL_SOCKET, option, timeval)
+        self._patience = min(seconds, _LONGEST_WAIT)
+        with contextlib.suppress(ConnectionError, TimeoutError):  # `receive` says which it was
+            self._channel.send(message, self._patience)
 
     def receive(self, deadline: float) -> Any:
         try:
-            if not self.connection.poll(max(0.0, min(deadline - time.monotonic(), _LONGEST_WAIT))):
-                raise HangError
-            return self.connection.recv()
-        except BlockingIOError:
+            self._channel.wait(max(1e-3, min(deadline - time.monotonic(), _LONGEST_WAIT)))
+            return self._channel.receive(self._patience)
+        except TimeoutError:
             raise HangError from None
-        except (EOFError, OSError):
+        except (EOFError, OSError, pickle.UnpicklingError):
             raise CrashError(self._cause_of_death()) from None
 
     def output(self) -> str:
@@ -94,8 +86,8 @@ class _Process:
 
     def stop(self) -> None:
         self.child.stop()
-        for resource in (self._socket, self.connection, self.log):
-            resource.close()
+        self._channel.close()
+        self.log.close()
 
 
 class Worker:
@@ -153,8 +145,7 @@ class Worker:
         while len(self._loaded) > _REMEMBERED_ARTIFACTS:
             self._loaded.popitem(last=False)
         self._timeout, self._deadline = timeout, time.monotonic() + timeout
-        process.limit_transfers(timeout)
-        process.send((fresh, method, job))
+        process.send((fresh, method, job), timeout)
 
     def collect(self) -> Any:
         assert self._process
@@ -178,6 +169,17 @@ class Worker:
     def output(self) -> str:
         """The end of what the driver printed."""
         return self._process.output() if self._process else ""
+
+    def start(self) -> None:
+        """In the background, unless it runs already."""
+        if not self._process:
+            self.restart()
+
+    def settle(self) -> None:
+        """Waits out a start that is under way. If that fails, the next call starts it again."""
+        with contextlib.suppress(ToolError):
+            if self._process:
+                self._started()
 
     def restart(self) -> None:
         self.stop()

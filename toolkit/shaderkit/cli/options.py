@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 import click
 
 from shaderkit.model.names import BACKENDS, DEFAULT_TIMEOUT, PROFILES
+from shaderkit.toolchain.machine import blas_threads
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 FILE = click.Path(dir_okay=False, path_type=Path)
@@ -22,8 +23,7 @@ def _positive(context: click.Context, option: click.Parameter, value: float | No
 
 def _one_thread_a_job(context: click.Context, option: click.Parameter, value: int | None) -> Any:
     """Before numpy loads, and for any -j: how a BLAS rounds depends on its number of threads."""
-    for library in ("OMP_NUM", "OPENBLAS_NUM", "MKL_NUM", "VECLIB_MAXIMUM"):
-        os.environ.setdefault(f"{library}_THREADS", "1")
+    os.environ.update({**blas_threads(1), **os.environ})
     return value
 
 

@@ -204,6 +204,8 @@ class Device:
     matrices: MatrixSupport = field(default_factory=MatrixSupport)
     reports_statistics: bool = False
     """Whether it tells the registers and the like that a pipeline takes."""
+    discrete: bool = False
+    """Whether it is known to share no memory or power with the CPU."""
 
     @property
     def description(self) -> str:

@@ -115,6 +115,9 @@ class Timing:
     copy_gbps: float | None = None
     peak_tflops: float | None = None
     floor_us: float | None = None
+    matrix_tflops: float | None = None
+    move_us: float | None = None
+    """The time of a kernel that only moves the same bytes."""
     best: bool = False
     """The fastest of several variants on this backend."""
     baseline_us: float | None = None

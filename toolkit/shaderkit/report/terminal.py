@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 _COLOURS = {"pass": "green", "fail": "red", "error": "red", "skip": "yellow", "known": "yellow"}
 _SEVERITY = ("error", "fail", "known", "pass", "skip")
 _MOST_VARIANTS = 3
-_TIMING_WIDTHS = (11, 7, 7, 7, 8, 11, 8)
+_TIMING_WIDTHS = (11, 7, 7, 7, 8, 11, 11, 8)
 
 
 class Terminal:

@@ -153,7 +153,7 @@ def duration(microseconds: float) -> str:
     return f"{microseconds:,.1f} µs"
 
 
-TIMING_HEADS = ("median", "spread", "GB/s", "of copy", "TFLOP/s", "floor", "build")
+TIMING_HEADS = ("median", "spread", "GB/s", "of copy", "TFLOP/s", "floor", "move", "build")
 
 
 def timing_cells(result: Result) -> list[str]:
@@ -168,6 +168,7 @@ def timing_cells(result: Result) -> list[str]:
         f"{timing.gbps / timing.copy_gbps:.0%}" if timing.gbps and timing.copy_gbps else "",
         f"{timing.tflops:.3g}" if timing.tflops else "",
         duration(timing.floor_us) if timing.floor_us else "",
+        duration(timing.move_us) if timing.move_us else "",
         f"{timing.build_ms:,.0f} ms" if timing.build_ms is not None else "",
     ]
 

@@ -17,6 +17,9 @@ from shaderkit.spec.arguments import reject
 Floats = NDArray[np.floating[Any]]
 Generator = np.random.Generator
 
+_BLOCK = 1 << 15
+"""Elements at a time, so that temporaries stay in the cache."""
+
 
 def _ties(normal: Floats, rng: Generator) -> Floats:
     return normal[:3][rng.integers(0, min(3, normal.size), normal.size)]
@@ -111,8 +114,11 @@ def draw(
         values = _CLASSES[name](values, rng)
     values = values.astype(dtype, copy=False)
     tiny = float_info(dtype).tiny
-    subnormal = (np.abs(values) < tiny) & (values != 0)
-    values[subnormal] = np.copysign(tiny, values[subnormal])
+    for start in range(0, count, _BLOCK):
+        block = values[start : start + _BLOCK]
+        sizes = np.abs(block.astype(np.result_type(dtype, np.float32), copy=False))
+        subnormal = (sizes < tiny) & (sizes != 0)
+        block[subnormal] = np.copysign(tiny, block[subnormal])
     if low is not None or high is not None:
         values[:] = np.clip(values, _inside(low, dtype, 1), _inside(high, dtype, -1))
     return values

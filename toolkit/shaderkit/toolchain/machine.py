@@ -26,3 +26,9 @@ def usable_memory() -> int:
     with contextlib.suppress(OSError, ValueError):
         return min(available, int((_CGROUP / "memory.max").read_bytes()))
     return available
+
+
+def blas_threads(count: int) -> dict[str, str]:
+    """The environment for that many threads, in whichever library numpy then loads."""
+    libraries = ("OMP_NUM", "OPENBLAS_NUM", "MKL_NUM", "VECLIB_MAXIMUM")
+    return {f"{library}_THREADS": str(count) for library in libraries}

@@ -97,6 +97,7 @@ def open_device(wanted: DeviceFilter, *, robust: bool) -> OpenDevice:
         _limits(properties.limits),
         timestamps=families[family].timestampValidBits > 0 and not software,
         matrices=matrices,
+        discrete=properties.deviceType == vk.VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU,
         reports_statistics=statistics.EXTENSION in _extensions(physical),
     )
     return OpenDevice(

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from shaderkit.backends.pool import Pool
+from shaderkit.toolchain.contention import Stage
 
 Status = Callable[[str], None]
 """Takes what a task is doing just now."""
@@ -23,8 +24,11 @@ class Completion:
     value: Any = None
     error: Exception | None = None
     printed: str = ""
-    seconds: float = 0.0
     suspected: bool = False
     """Whether it met a fault that contention can cause."""
     death: str | None = None
     """How its process ended, if it did."""
+
+
+Message = str | Stage | Completion
+"""From the process. A string is a status."""

@@ -11,8 +11,10 @@ import time
 from collections.abc import Callable, Sequence
 
 from shaderkit.backends.pool import Pool
-from shaderkit.commands.jobs.messages import Assignment, Completion
+from shaderkit.commands.jobs.messages import Assignment, Completion, Message
 from shaderkit.toolchain.children import Child, ending
+from shaderkit.toolchain.contention import Stage
+from shaderkit.toolchain.machine import blas_threads
 
 _GRACE_SECONDS = 0.4
 
@@ -20,27 +22,27 @@ _GRACE_SECONDS = 0.4
 class JobProcess:
     """A new interpreter, which imports nothing of the calling program."""
 
-    def __init__(self, pool: Pool) -> None:
+    def __init__(self, pool: Pool, threads: int) -> None:
         self._unsent = pickle.dumps(pool)
         threshold = str(gc.get_threshold()[0])
         self._child = Child(
             [sys.executable, "-P", "-m", "shaderkit.commands.jobs.serve", threshold],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            env={**os.environ, "PYTHONPATH": os.pathsep.join(sys.path)},
+            env={**blas_threads(threads), **os.environ, "PYTHONPATH": os.pathsep.join(sys.path)},
         )
 
-    def begin(self, assignment: Assignment, tell: Callable[[str | Completion], None]) -> None:
-        """Another thread then tells each status, and at last the completion."""
+    def resume(self, assignment: Assignment | None, tell: Callable[[Message], None]) -> None:
+        """With a new task, or after a pause. Another thread tells what follows, up to the next."""
         request, self._unsent = self._unsent + pickle.dumps(assignment), b""
         threading.Thread(target=self._exchange, args=(request, tell), daemon=True).start()
 
-    def _exchange(self, request: bytes, tell: Callable[[str | Completion], None]) -> None:
+    def _exchange(self, request: bytes, tell: Callable[[Message], None]) -> None:
         assert self._child.stdin and self._child.stdout
         try:
             self._child.stdin.write(request)
             self._child.stdin.flush()
-            while isinstance(message := pickle.load(self._child.stdout), str):
+            while not _awaits_reply(message := pickle.load(self._child.stdout)):
                 tell(message)
         except (OSError, EOFError, ValueError, pickle.UnpicklingError):
             message = Completion(suspected=True, death=ending(self._child.wait()))
@@ -62,3 +64,7 @@ class JobProcess:
                 child.kill()
             for child in children:
                 child.stop()
+
+
+def _awaits_reply(message: Message) -> bool:
+    return message.is_pause if isinstance(message, Stage) else isinstance(message, Completion)

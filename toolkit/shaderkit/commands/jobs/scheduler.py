@@ -1,17 +1,17 @@
 """Which task runs when, and in which process."""
 
-import contextlib
 import queue
 import sys
-import time
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, Generic, Self, TypeVar, cast
 
 from shaderkit.backends.pool import Pool
-from shaderkit.commands.jobs.messages import Assignment, Completion, Status
+from shaderkit.commands.jobs import turns
+from shaderkit.commands.jobs.messages import Assignment, Completion, Message, Status
 from shaderkit.commands.jobs.process import JobProcess
 from shaderkit.commands.progress import Listener, status_of
+from shaderkit.toolchain.contention import Stage
 from shaderkit.toolchain.machine import usable_cores, usable_memory
 
 Item = TypeVar("Item")
@@ -21,6 +21,8 @@ _PROCESS_BYTES = 300 << 20
 """The usual peak of a job's process, and of each of its backends' workers."""
 _MOST_JOBS_ON_A_GPU = 16
 """Each job opens the GPU once for each backend, which takes of its memory."""
+_MOST_OPENING = 12
+"""A driver opens devices one at a time, so if all jobs asked at once, none could begin for long."""
 _POLL_SECONDS = 0.2
 """On Windows, Ctrl-C does not end a wait."""
 
@@ -38,12 +40,16 @@ class Task(Generic[Item, Value]):
     completion: Completion | None = None
 
 
-def default_jobs(pool: Pool) -> int:
+def default_jobs(pool: Pool, task_bytes: int = 0) -> int:
     """The usable cores, or as many as memory has room for with the backends that `pool` found."""
-    devices = pool.devices().values()
-    jobs = min(usable_cores(), usable_memory() // (_PROCESS_BYTES * (1 + max(1, len(devices)))))
-    on_gpu = not all(device.software for device in devices)
-    return max(1, min(jobs, _MOST_JOBS_ON_A_GPU) if on_gpu else jobs)
+    job_bytes = task_bytes + _PROCESS_BYTES * (1 + max(1, len(pool.devices())))
+    jobs = min(usable_cores(), usable_memory() // job_bytes)
+    return max(1, min(jobs, _MOST_JOBS_ON_A_GPU) if _on_gpus(pool) else jobs)
+
+
+def _on_gpus(pool: Pool) -> int:
+    """How many of a job's workers open a GPU."""
+    return sum(not device.software for device in pool.devices().values())
 
 
 class Scheduler:
@@ -58,12 +64,13 @@ class Scheduler:
         self._pool = pool
         self._listener = listener
         self._waiting: list[Task[Any, Any]] = []
-        self._waiting_for_quiet: list[Task[Any, Any]] = []
+        self._again: list[Task[Any, Any]] = []
         self._running: dict[Task[Any, Any], JobProcess] = {}
         self._alone: Task[Any, Any] | None = None
+        self._stages: dict[Task[Any, Any], Stage] = {}
         self._idle: list[JobProcess] = []
         self._has_processes = False
-        self._messages = queue.SimpleQueue[tuple[Task[Any, Any], str | Completion]]()
+        self._messages = queue.SimpleQueue[tuple[Task[Any, Any], Message]]()
 
     def __enter__(self) -> Self:
         return self
@@ -109,22 +116,29 @@ class Scheduler:
 
     def _run_here(self, task: Task[Any, Any]) -> None:
         self._waiting.remove(task)
-        start = time.monotonic()
         value = task.function(task.item, self._pool, self._status_of(task))
-        task.completion = Completion(value, seconds=time.monotonic() - start)
+        task.completion = Completion(value)
 
     def _assign(self) -> None:
-        if self._waiting_for_quiet and not self._running:
-            JobProcess.stop(self._idle)  # for their memory
-            self._idle = []
-            self._alone = self._waiting_for_quiet.pop(0)
-            self._begin(self._alone)
-        if not (self._alone or self._waiting_for_quiet):
-            while self._waiting and len(self._running) < self._jobs:
-                self._begin(self._take_next())
         if not self._has_processes:
             self._has_processes = True
             self._pool.close()
+        for task in turns.resumed(self._stages):
+            self._resume(task, None)
+        if self._again and not self._running:
+            JobProcess.stop(self._idle)  # for their memory
+            self._idle = []
+            self._alone = self._again.pop(0)
+            self._begin(self._alone)
+        while self._waiting and self._has_room():
+            self._begin(self._take_next())
+
+    def _has_room(self) -> bool:
+        stages = list(self._stages.values())
+        opening = stages.count(Stage.STARTING) * _on_gpus(self._pool)
+        is_held = self._alone or self._again or Stage.QUIET in stages
+        can_open = bool(self._idle) or opening < _MOST_OPENING
+        return len(stages) < self._jobs and can_open and not is_held
 
     def _take_next(self) -> Task[Any, Any]:
         """In order, so that results flow, but for a task so long that it could be left for last."""
@@ -135,21 +149,32 @@ class Scheduler:
         return task
 
     def _begin(self, task: Task[Any, Any]) -> None:
-        process = self._running[task] = self._idle.pop() if self._idle else JobProcess(self._pool)
-        assignment = Assignment(task.function, task.item, task is not self._alone)
-        process.begin(assignment, lambda message: self._messages.put((task, message)))
+        at_once = min(self._jobs, len(self._running) + len(self._waiting) + 1)
+        threads = max(1, usable_cores() // at_once)
+        self._stages[task] = Stage.WORKING if self._idle else Stage.STARTING
+        self._running[task] = self._idle.pop() if self._idle else JobProcess(self._pool, threads)
+        self._resume(task, Assignment(task.function, task.item, task is not self._alone))
+
+    def _resume(self, task: Task[Any, Any], assignment: Assignment | None) -> None:
+        self._running[task].resume(assignment, lambda message: self._messages.put((task, message)))
 
     def _receive(self) -> None:
-        with contextlib.suppress(queue.Empty):
+        try:
             task, message = self._messages.get(timeout=_POLL_SECONDS)
-            if isinstance(message, str):
-                self._status_of(task)(message)
-            else:
-                self._complete(task, message)
-                self._assign()
+        except queue.Empty:
+            return
+        if isinstance(message, str):
+            self._status_of(task)(message)
+            return
+        if isinstance(message, Stage):
+            self._stages[task] = message
+        else:
+            self._complete(task, message)
+        self._assign()
 
     def _complete(self, task: Task[Any, Any], completion: Completion) -> None:
         process = self._running.pop(task)
+        del self._stages[task]
         if completion.death:
             JobProcess.stop([process])
         else:
@@ -159,6 +184,6 @@ class Scheduler:
             if not completion.suspected:  # so the others were the cause
                 self._jobs = -(-self._jobs // 2)
         elif completion.suspected:
-            self._waiting_for_quiet.append(task)
+            self._again.append(task)
             return
         task.completion = completion

@@ -12,7 +12,7 @@ import traceback
 from dataclasses import replace
 
 from shaderkit.backends.pool import Pool
-from shaderkit.commands.jobs.messages import Assignment, Completion, Status
+from shaderkit.commands.jobs.messages import Assignment, Completion, Message, Status
 from shaderkit.errors import ShaderkitError
 from shaderkit.toolchain import contention
 
@@ -27,7 +27,7 @@ def main(collection_threshold: int) -> None:
     os.dup2(2, 1)  # what a library prints must not pass for a reply
     last_status = 0.0
 
-    def send(message: str | Completion) -> None:
+    def send(message: Message) -> None:
         replies.write(pickle.dumps(message))
         replies.flush()
 
@@ -37,19 +37,27 @@ def main(collection_threshold: int) -> None:
             last_status = time.monotonic()
             send(text)
 
+    def enter(stage: contention.Stage) -> None:
+        pool.settle()
+        send(stage)
+        if stage.is_pause:
+            pickle.load(assignments)
+
     with contextlib.suppress(EOFError, KeyboardInterrupt), pickle.load(assignments) as pool:
         pool.start(pool.devices())  # they boot while the first task's modules are imported
         while True:
-            send(_completed(pickle.load(assignments), pool, status))
+            assignment: Assignment = pickle.load(assignments)
+            watch = contention.Watch(assignment.is_shared, enter)
+            send(_completed(assignment, pool, status, watch))
 
 
-def _completed(assignment: Assignment, pool: Pool, status: Status) -> Completion:
-    start, completion = time.monotonic(), Completion()
-    with (
-        contextlib.redirect_stdout(io.StringIO()) as printed,
-        contention.watched(assignment.is_shared) as watch,
-    ):
+def _completed(
+    assignment: Assignment, pool: Pool, status: Status, watch: contention.Watch
+) -> Completion:
+    completion = Completion()
+    with contextlib.redirect_stdout(io.StringIO()) as printed, contention.watched(watch):
         try:
+            watch.enter(contention.Stage.WORKING)
             completion = Completion(assignment.function(assignment.item, pool, status))
         except contention.Contention:
             pool.close()
@@ -57,10 +65,7 @@ def _completed(assignment: Assignment, pool: Pool, status: Status) -> Completion
             completion = Completion(error=error)
         except Exception:
             completion = Completion(error=RuntimeError(traceback.format_exc()))
-    seconds = time.monotonic() - start
-    return replace(
-        completion, printed=printed.getvalue(), seconds=seconds, suspected=watch.suspected
-    )
+    return replace(completion, printed=printed.getvalue(), suspected=watch.suspected)
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from shaderkit.validate.check.elements import Mask, element, first, pattern, whe
 from shaderkit.validate.oracle.tolerance import Bound
 
 _MORE_VALUES = 2
+_BLOCK = 1 << 15
 
 
 @dataclass(frozen=True)
@@ -31,9 +33,13 @@ def difference(
     if not is_float(got.dtype) and got.dtype.kind != "c":
         wrong = np.asarray(got != expected)
         return Difference(wrong, first(wrong)) if wrong.any() else None, 0
+    bounds = iter(bounds)
+    tightest = next(bounds)
+    if got.size > _BLOCK and (share := _share_if_within(got, expected, tightest)) is not None:
+        return None, share
     with np.errstate(all="ignore"):
         error = errors(got, expected)
-        for bound in bounds:
+        for bound in chain([tightest], bounds):
             wrong = np.asarray(~(error <= bound))
             if not np.isfinite(error[wrong]).any():
                 break  # no wider bound would help, or none is needed
@@ -45,14 +51,29 @@ def difference(
     return Difference(wrong, worst, float(np.asarray(bound)[worst])), share
 
 
+def _share_if_within(got: NDArray[Any], expected: NDArray[Any], bound: Bound) -> float | None:
+    """Block by block, so that no temporary leaves the cache."""
+    flat = [np.broadcast_to(each, got.shape).reshape(-1) for each in (got, expected, bound)]
+    share = 0.0
+    with np.errstate(all="ignore"):
+        for start in range(0, got.size, _BLOCK):
+            ours, theirs, allowed = (each[start : start + _BLOCK] for each in flat)
+            if not ((error := errors(ours, theirs)) <= allowed).all():
+                return None
+            share = float(np.fmax.reduce(error / allowed, initial=share))
+    return share
+
+
 def errors(got: NDArray[Any], expected: NDArray[Any]) -> Bound:
     """None for equal infinities, for two NaNs, and for a subnormal that was flushed."""
     with np.errstate(all="ignore"):
-        error = np.asarray(np.abs(got - expected.astype(np.result_type(expected, np.float64))))
+        tiny, wide = float_info(got.dtype).tiny, np.result_type(expected, np.float64)
+        got = got.astype(np.result_type(got, np.float32), copy=False)  # narrow floats are slow
+        error = np.asarray(np.abs(got - expected.astype(wide, copy=False)))
         if not np.isfinite(error).all():
             error[(got == expected) | (np.isnan(got) & np.isnan(expected))] = 0
         if not got.all():
-            error[(got == 0) & (np.abs(expected) < float_info(got.dtype).tiny)] = 0
+            error[(got == 0) & (np.abs(expected) < tiny)] = 0
     return error
 
 

@@ -23,13 +23,14 @@ from shaderkit.validate.oracle.tolerance import Bound, Tolerance, typical
 _HALF_SUMS = '; if it rounds a running sum to float16, pass precision="float16"'
 
 
-def against(oracle: Oracle) -> ValueCheck:
-    return partial(_mismatches, oracle)
+def against(oracle: Oracle, suggests_bounds: bool = True) -> ValueCheck:
+    """`suggests_bounds`: fill in each `ErrorSample`, which costs more than the comparison."""
+    return partial(_mismatches, oracle, suggests_bounds)
 
 
-def _mismatches(oracle: Oracle, run: Readback) -> list[Failure]:
+def _mismatches(oracle: Oracle, suggests_bounds: bool, run: Readback) -> list[Failure]:
     """What the spec finds or, if nothing, what differs from the plan's earlier shaders."""
-    compared = (_compare(oracle, run, each) for each in oracle.plan.expectations)
+    compared = (_compare(oracle, run, each, suggests_bounds) for each in oracle.plan.expectations)
     found = list(chain(*compared, *(_check(run, each) for each in oracle.plan.checks)))
     if not found and run.plan.against:
         found = list(differences(oracle, run, run.plan.against))
@@ -38,7 +39,9 @@ def _mismatches(oracle: Oracle, run: Readback) -> list[Failure]:
     return [(key, replace(finding, message=finding.message + inputs)) for key, finding in found]
 
 
-def _compare(oracle: Oracle, run: Readback, expectation: Expectation) -> Iterator[Failure]:
+def _compare(
+    oracle: Oracle, run: Readback, expectation: Expectation, suggests_bounds: bool
+) -> Iterator[Failure]:
     identity = f"{expectation.place.line}"
     answer = oracle.answer(expectation, run.read)
     for output, buffer in enumerate(expectation.buffers):
@@ -51,8 +54,10 @@ def _compare(oracle: Oracle, run: Readback, expectation: Expectation) -> Iterato
         found, share = compare.difference(got, expected, _bounds(run, tolerance, output))
         if found and (staged := _share_if_staged(oracle, run, expectation, answer, output)):
             found, share = None, staged
-        if is_float(got.dtype):
+        if is_float(got.dtype) and suggests_bounds:
             run.errors.append(_sample(run, expectation, answer, output, share))
+        elif is_float(got.dtype):
+            run.errors.append(ErrorSample(expectation.place, share))
         if found:
             message = compare.mismatch_text(name, got, expected, found)
             worst = WrongElement(buffer, found.worst, expected, found.wrong, expectation)

@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 _TABLE_LENGTH = 65521
+_GLANCE = 4096
 _EXACT_STEP = 1 / 64
 """A device gets its multiples exactly, and they may be indices, or the edge of a mask."""
 
@@ -125,23 +126,30 @@ class Noise:
             if np.size(result) != 1:
                 return result
             terms, axis = terms.reshape(-1), 0
-        if not terms.size or np.array_equal(terms, np.rint(terms)):
+        if _are_whole(terms.flat[:_GLANCE]) and _are_whole(terms):
             return result
-        peaks = np.maximum.accumulate(np.abs(np.cumsum(terms, axis)), axis)
-        if peaks.size != np.size(result):
-            peaks = np.take(peaks, -1, axis)
+        peaks = np.abs(np.cumsum(terms, axis))
+        if peaks.size == np.size(result):
+            peaks = np.maximum.accumulate(peaks, axis)
+        else:
+            peaks = peaks.max(axis)
         peaks = np.reshape(peaks, np.shape(result))
         # Most partial sums are under the peak, and each errs by a fifth of a unit on average.
         return result + self.size / 3 * self._signs(peaks) * peaks
 
     def _relative(self, array: NDArray[Any], exact: float) -> NDArray[Any]:
         """Multiples of `exact` stay as they are."""
-        factor = self._signs(array) * self.size
-        if exact:
-            steps = array / exact
-            factor *= steps != np.rint(steps)
-        factor += 1
-        return np.asarray(array * factor)
+        if self.coherent or array.size <= _TABLE_LENGTH:
+            return np.asarray(array * _factors(array, self._signs(array) * self.size, exact))
+        # The signs repeat, so work on one period at a time, which stays in the cache.
+        flat = array.reshape(-1)
+        changes = self._signs(flat[:_TABLE_LENGTH]) * self.size
+        moved = np.empty(flat.size, np.result_type(flat, changes))
+        for start in range(0, flat.size, _TABLE_LENGTH):
+            block = flat[start : start + _TABLE_LENGTH]
+            factors = _factors(block, changes[: block.size], exact)
+            np.multiply(block, factors, out=moved[start : start + _TABLE_LENGTH])
+        return moved.reshape(array.shape)
 
     def _signs(self, array: NDArray[Any]) -> NDArray[np.float64]:
         """About ±1, one for each element."""
@@ -151,6 +159,17 @@ class Noise:
             return _table()[mixed % np.uint64(_TABLE_LENGTH)].reshape(array.shape)
         start = int(self.rng.integers(_TABLE_LENGTH))
         return np.resize(_table()[start : start + min(array.size, _TABLE_LENGTH)], array.shape)
+
+
+def _factors(array: NDArray[Any], changes: NDArray[np.float64], exact: float) -> Any:
+    if exact:
+        steps = array * (1 / exact)  # a power of two
+        changes = changes * (steps != np.rint(steps))
+    return changes + 1
+
+
+def _are_whole(array: NDArray[Any]) -> bool:
+    return np.array_equal(array, np.rint(array))
 
 
 def _is_exact(operand: Any) -> bool:

@@ -85,7 +85,7 @@ class Reference:
 
     def _check_usable(self, buffer: Buffer, expected: NDArray[Any], overflowed: bool) -> None:
         place = self.expectation.place
-        largest = float(np.abs(expected).max())
+        largest = float(np.maximum(expected.max(), -expected.min()))
         if not np.isfinite(largest):
             if np.isnan(expected).all() and all(
                 np.isfinite(a).all() for a in self.inputs if is_float(a.dtype)

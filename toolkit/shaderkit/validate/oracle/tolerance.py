@@ -36,7 +36,7 @@ def typical(magnitude: Bound) -> float:
     distinct = np.unique(np.minimum(flat[:: 1 + flat.size // 509], 1e38).astype(np.float32))
     distinct = distinct[distinct > 0]
     ceiling = float(distinct[(distinct.size - 1) // 2]) * _TOWERING if distinct.size else np.inf
-    usual = flat[flat <= ceiling]
+    usual = flat if flat.max(initial=0) <= ceiling else flat[flat <= ceiling]
     return sqrt(float(np.vdot(usual, usual)) / max(1, usual.size))
 
 
@@ -53,7 +53,8 @@ class Tolerance:
         self._longest = max((size for shape in shapes for size in shape), default=1) or 1
         self._runs: dict[tuple[float, bool, int, bool], Arrays | None] = {}
         self._discrete: dict[float, bool] = {}
-        self._fan_ins: dict[int, int] = {}
+        self._fan_ins: dict[tuple[int, int], int] = {}
+        self._magnitudes: dict[int, Bound] = {}
 
     def precision(self, output: int) -> str | None:
         """The type whose rounding the default bound allows for; `None` if the spec gives one."""
@@ -63,8 +64,11 @@ class Tolerance:
         return expectation.precision or expectation.buffers[output].dtype.name
 
     def magnitude(self, output: int) -> Bound:
-        expected = self._reference.expected[output]
-        return np.nan_to_num(np.abs(expected).astype(np.float64), nan=0, posinf=0)
+        if output not in self._magnitudes:
+            sizes = np.asarray(np.abs(self._reference.expected[output]), np.float64)
+            is_finite = np.isfinite(sizes.max(initial=0))
+            self._magnitudes[output] = sizes if is_finite else np.nan_to_num(sizes, nan=0, posinf=0)
+        return self._magnitudes[output]
 
     def bounds(
         self, output: int, adds_in_f16: bool = True, precision: str | None = None
@@ -82,7 +86,7 @@ class Tolerance:
         if is_brain and not expectation.precision:
             unit /= 4  # shaders only store in it, so few roundings add up
         rms = typical(magnitude)
-        storing = float(stored.eps) * magnitude + float(stored.smallest_subnormal) + saturation
+        least = float(stored.smallest_subnormal) + saturation
         # Devices take short cuts in f32 functions; an f16 result is too coarse to show them.
         is_half = unit > 2**-20
         slack = 4 if is_half else 16
@@ -91,12 +95,13 @@ class Tolerance:
         def rounding(n: int, growth: float) -> Bound:
             floor = n * _SMALLEST_NORMAL if unit > 2**-30 else n * 2.0**-1022
             floor += sqrt(n) * 2**-14 if is_half and not is_brain else 0
-            return (slack + growth) * unit * magnitude + (slack * unit * rms + floor) + storing
+            relative = (slack + growth) * unit + float(stored.eps)
+            return relative * magnitude + (slack * unit * rms + floor + least)
 
         short = min(self._longest, 16 if is_half else 1024)
         yield rounding(short, short / 8)
 
-        n = self._longest if self._longest == short else max(short, self._fan_in(output))
+        n = self._longest if self._longest == short else self._fan_in(output, short)
         terms = max(short, n // _F32_ROUNDINGS_IN_ONE_F16) if sums_in_f32 else n
         repeats = terms * self._tied_share if self._ordinary else terms
         base = rounding(n, min(terms / 8, max(4 * sqrt(terms), repeats / 8)))
@@ -155,7 +160,7 @@ class Tolerance:
         is_default = (expectation.rtol, expectation.atol, expectation.precision) == (None,) * 3
         is_half = expectation.buffers[output].dtype == np.float16
         is_long = self._longest >= _LONG_F16_SUM
-        return is_default and is_half and is_long and self._fan_in(output) >= _LONG_F16_SUM
+        return is_default and is_half and is_long and self._fan_in(output, 16) >= _LONG_F16_SUM
 
     def _spreads(
         self, output: int, unit: float, coherent: bool, exact_functions: bool = False
@@ -193,20 +198,20 @@ class Tolerance:
                 raise SpecError(origin.at(self._reference.expectation.place, problem))
         return self._discrete[unit]
 
-    def _fan_in(self, output: int) -> int:
+    def _fan_in(self, output: int, least: int) -> int:
         """How many inputs may be summed into one output. A long axis need not be a long sum: if
         moving one input in k leaves most outputs alone, each depends on fewer than k."""
-        if output not in self._fan_ins:
-            self._fan_ins[output] = self._longest
+        if (key := (output, least)) not in self._fan_ins:
+            self._fan_ins[key] = self._longest
             results = np.count_nonzero(self._reference.expected[output])
             if results >= 64 and sum(a.size for a in self._floats) * 2 >= self._longest:
-                for k in (16, 1024):
+                for k in sorted({least, 1024}):
                     noise = Noise(2**-20, np.random.default_rng(k), share=1 / k)
                     changes = self._reference.changes(noise) if k < self._longest else None
                     if changes and np.count_nonzero(changes[output]) < results / 4:
-                        self._fan_ins[output] = k
+                        self._fan_ins[key] = k
                         break
-        return self._fan_ins[output]
+        return self._fan_ins[key]
 
     @cached_property
     def _tied_share(self) -> float:
