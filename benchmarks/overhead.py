@@ -3,6 +3,7 @@
 Run from the top of the checkout: python benchmarks/overhead.py [NAME...]
 """
 
+import contextlib
 import os
 import shutil
 import statistics
@@ -114,6 +115,26 @@ def starting() -> None:
     )
 
 
+def changed() -> None:
+    def selecting(count: int) -> float:
+        """No kernel is touched, so each must be cleared of every change."""
+        root = Path(f"{count}-changes").absolute()
+        for number in range(count):
+            folder = root / "shaders" / str(number)
+            folder.mkdir(parents=True)
+            shutil.copy(HERE / "overhead" / "scale.wgsl", folder)
+            (folder / "scale_spec.py").write_text(SPEC + REGISTRATION.format(number))
+        git = ["git", "-c", "user.name=-", "-c", "user.email=-"]
+        for step in (["init", "-q"], ["add", "-A"], ["commit", "-qm", "kernels"]):
+            subprocess.run([*git, *step], cwd=root, check=True)
+        for number in range(count):
+            (root / f"other{number}.{('wgsl', 'cpp')[number % 2]}").write_text(f"// a {number}")
+        with contextlib.chdir(root):
+            return cost(SHADERKIT, "validate", "-b", "sim", "--changed", "HEAD", repeats=1).seconds
+
+    row("--changed, 500 kernels and files / 100", selecting(500), selecting(100), 5)
+
+
 def library() -> None:
     def cold(*arguments: object) -> float:
         """With an empty compile cache, and Mesa's own turned off."""
@@ -127,7 +148,7 @@ def library() -> None:
 
 
 BENCHMARKS: dict[str, Callable[[], None]] = {
-    each.__name__: each for each in (cases, kernels, compiling, starting, library)
+    each.__name__: each for each in (cases, kernels, compiling, starting, changed, library)
 }
 
 if __name__ == "__main__":

@@ -22,7 +22,31 @@ def test_each_backend_is_timed_beside_its_own_ceiling(project):
         assert result["tflops"] == pytest.approx(20_000 / result["median_us"] / 1e6)
         floor = max(160 / result["copy_gbps"], 0.02 / result["peak_tflops"])
         assert result["floor_us"] == pytest.approx(floor)
+        assert result["move_us"] > 0
         assert result["clock"] == ("wall" if result["software"] else "gpu")
+
+
+def test_a_matrix_kernel_has_the_floor_of_matrix_units(project):
+    source = """#version 450
+    #extension GL_EXT_shader_explicit_arithmetic_types_float16 : require
+    #extension GL_KHR_cooperative_matrix : require
+    #extension GL_KHR_memory_scope_semantics : require
+    #define Matrix(T, use) coopmat<T, gl_ScopeSubgroup, 8, 8, use>
+    layout(local_size_x = 8) in;
+    layout(binding = 0) buffer Y { float y[]; };
+    void main() {
+        coopMatStore(coopMatMulAdd(Matrix(float16_t, gl_MatrixUseA)(1), Matrix(float16_t,
+            gl_MatrixUseB)(2), Matrix(float, gl_MatrixUseAccumulator)(0)), y, 0, 8, 0);
+    }"""
+    body = """
+        y = case.output(64)
+        case.dispatch(groups=1, bind={"y": y})
+        case.expect(y, np.full, 64, 16.0)
+        case.cost(flops=1024)"""
+    spec = project.spec("product.comp", source, body, BENCH)
+    (result,) = project.run("bench", spec, "-b", "vulkan", "--device", "llvmpipe").results
+    rate = max(result["matrix_tflops"], result["peak_tflops"])
+    assert (result["floor_us"], result["move_us"]) == (pytest.approx(1024e-6 / rate), None)
 
 
 def test_a_wrong_variant_is_not_timed_and_the_best_is_named(project):

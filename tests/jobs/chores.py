@@ -18,6 +18,28 @@ def meet(item, pool, status):
     return mine.name
 
 
+def take_turns(log, pool, status):
+    def note(text):
+        with log.open("a") as file:
+            file.write(text)
+        time.sleep(0.05)
+
+    for _ in range(2):
+        note("w")
+        with contention.quiet():
+            note("[")
+            note("]")
+
+
+def outlast_a_turn(item, pool, status):
+    is_timed, done = item
+    with contention.quiet() if is_timed else contention.on_host():
+        while not (is_timed or done.exists()):
+            time.sleep(0.01)
+        done.touch()
+    return is_timed
+
+
 def misbehave(item, pool, status):
     how, folder = item
     first_try = not (folder / how).exists()

@@ -30,3 +30,12 @@ def test_a_fault_counts_only_if_it_comes_again_with_the_machine_to_itself(tmp_pa
         for value in scheduler.map(tasks):
             values.append(value)
     assert values == ["pass", "pass", "timeout", "the process that ran it exited (3)", "pass"]
+
+
+def test_nothing_runs_in_a_quiet_block_but_work_on_the_host(tmp_path):
+    log, done = tmp_path / "log", tmp_path / "done"
+    with Scheduler(2, Pool()) as scheduler:
+        list(scheduler.map(Task(chores.take_turns, log, "", str) for _ in range(3)))
+        tasks = [Task(chores.outlast_a_turn, (timed, done), "", str) for timed in (False, True)]
+        assert list(scheduler.map(tasks)) == [False, True]
+    assert log.read_text().replace("[]", "") == "w" * 6

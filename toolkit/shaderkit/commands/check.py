@@ -107,7 +107,8 @@ def _touched(
     from shaderkit.gate import changed  # it loads what specs need, which is slow
 
     files = git.changed_files(settings.root, ref)
-    reasons = [(each, changed.reason_to_check(each, files, settings)) for each in sources]
+    reason_for = changed.reasons_to_check(files, settings)
+    reasons = [(each, reason_for(each)) for each in sources]
     for source, reason in reasons:
         if reason:
             builder.note(f"selected {shown(source.path)}: {reason}")

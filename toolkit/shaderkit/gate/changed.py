@@ -3,13 +3,14 @@
 import ast
 import importlib.util
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from itertools import chain
 from pathlib import Path
 
 from shaderkit import compile as compiler
 from shaderkit.files import read_text, shown
+from shaderkit.gate.mentions import Mentions
 from shaderkit.model.names import SOURCE_SUFFIXES
 from shaderkit.model.source import Source
 from shaderkit.settings import Settings
@@ -18,6 +19,7 @@ from shaderkit.spec.kernel import Kernel
 
 _DYNAMIC_IMPORT = re.compile(r"\b(importlib|__import__|sys\.path|runpy)\b")
 _FOLDER_LISTING = re.compile(r"\b(r?glob|iterdir|listdir|scandir|walk)\(")
+_SAVED_KERNEL = re.compile(r'"kernel": "([^"]*)"')
 _PROSE = (".md", ".rst", ".adoc", ".pyc")
 _SHADER_TEXT = (
     *SOURCE_SUFFIXES,
@@ -37,50 +39,110 @@ def touched(kernels: Sequence[Kernel], changed: set[Path], settings: Settings) -
     reader = _DependencyReader()
     inputs = {kernel: reader.inputs(kernel) for kernel in kernels}
     claimed = {path for paths in inputs.values() for path in paths}
+    out = settings.out.resolve()
     strays = sorted(
         path
         for path in changed - claimed - {settings.failures.resolve()}
-        if path.suffix.lower() not in _PROSE and settings.out.resolve() not in path.parents
+        if path.suffix.lower() not in _PROSE and out not in path.parents
     )
     profiles = [name for name in settings.profiles if Path(name).resolve() in changed]
+    modules = sorted(path for path in changed if path.suffix == ".py")
+    doubts = _Doubts(changed, strays, reader.text)
+    settings_changed = settings.file and settings.file.resolve() in changed
+    saved = reader.text(settings.failures) if settings.failures.resolve() in changed else ""
+    with_saved_failures = set(_SAVED_KERNEL.findall(saved))
+    is_dynamic = cache(lambda path: _DYNAMIC_IMPORT.search(reader.text(path)))
     reasons = {}
     for kernel, paths in inputs.items():
-        modules = sorted(path for path in changed if path.suffix == ".py" and path not in paths)
-        if modules and any(_DYNAMIC_IMPORT.search(reader.text(path)) for path in paths):
-            reasons[kernel] = f"{shown(modules[0])} changed, and its spec imports dynamically"
+        module = next((path for path in modules if path not in paths), None)
+        if module and any(map(is_dynamic, paths)):
+            reasons[kernel] = f"{shown(module)} changed, and its spec imports dynamically"
         certain = (
             f"{role} {shown(path)} changed" for path, role in paths.items() if path in changed
         )
-        doubts = chain(
-            (reader.indirect(kernel, paths, path) for path in sorted(changed - paths.keys())),
-            (reader.doubt(kernel, paths, stray) for stray in strays),
-        )
-        if reason := next(certain, None) or next(filter(None, doubts), None):
+        if reason := next(certain, None) or doubts.first(kernel, paths):
             reasons[kernel] = reason
-        elif settings.file and settings.file.resolve() in changed:
+        elif settings.file and settings_changed:
             reasons[kernel] = f"the settings in {shown(settings.file)} changed"
         elif profiles:
             reasons[kernel] = f"the profile {profiles[0]} changed"
-        elif settings.failures.resolve() in changed and _names(
-            reader.text(settings.failures), kernel
-        ):
+        elif kernel.name in with_saved_failures:
             reasons[kernel] = f"its saved failures in {shown(settings.failures)} changed"
     return reasons
 
 
-def reason_to_check(source: Source, changed: set[Path], settings: Settings) -> str | None:
-    """Why a bare shader is touched, if it is. A deleted file may have been its include."""
-    own = [path.resolve() for path in (source.path, *sorted(compiler.dependencies(source)))]
+def reasons_to_check(changed: set[Path], settings: Settings) -> Callable[[Source], str | None]:
+    """Gives why a bare shader is touched, if it is. A deleted file may have been its include."""
     shared = [Path(each).resolve() for each in (settings.file, *settings.profiles) if each]
-    gone = sorted(path for path in changed if not path.exists())
-    mentioned = (path for path in gone if any(path.stem in _text(each) for each in own))
-    held = (folder for path in own for folder in path.parents)
-    first = next((path for path in chain(own, shared, held, mentioned) if path in changed), None)
-    return f"{shown(first)} changed" if first else None
+    gone = Mentions(((path.stem, path) for path in sorted(changed) if not path.exists()), _text)
+
+    def reason(source: Source) -> str | None:
+        own = [path.resolve() for path in (source.path, *sorted(compiler.dependencies(source)))]
+        mentioned = (path for each in own for path in sorted(gone.within(each)))
+        held = (folder for path in own for folder in path.parents)
+        first = next((p for p in chain(own, shared, held, mentioned) if p in changed), None)
+        return f"{shown(first)} changed" if first else None
+
+    return reason
 
 
-def _names(saved: str, kernel: Kernel) -> bool:
-    return f'"kernel": "{kernel.name}"' in saved
+def _name(file: Path) -> tuple[str, Path]:
+    """A deleted module was imported by its stem."""
+    by_stem = file.suffix.lower() in (".py", ".slang") and not file.exists()
+    return file.stem if by_stem else file.name, file
+
+
+class _Doubts:
+    """Why a changed file that a kernel is not known to read may matter to it all the same.
+
+    The changes are indexed once, so that a kernel costs only as much as its own files.
+    """
+
+    def __init__(self, changed: set[Path], strays: list[Path], text: Callable[[Path], str]) -> None:
+        """`strays`: those that no kernel is known to read, in order."""
+        shaders = sorted(path for path in changed if path.suffix.lower() in _SHADER_TEXT)
+        self._named_shaders = Mentions(map(_name, shaders), text)
+        self._named_strays = Mentions(map(_name, strays), text)
+        self._strays, self._first_stray = set(strays), strays[:1]
+        self._first_template = [p for p in strays if p.suffix.lower() in _SHADER_TEXT][:1]
+        self._first_under = {folder: p for p in reversed(strays) for folder in p.parents}
+        self._lists_folders = cache(lambda path: _FOLDER_LISTING.search(text(path)))
+        texts = cache(lambda: [(path, text(path).strip()) for path in shaders])
+        self._held_by = cache(lambda preamble: [path for path, t in texts() if t in preamble])
+
+    def first(self, kernel: Kernel, inputs: dict[Path, str]) -> str | None:
+        for doubts in (self._of_shaders(kernel, inputs), self._of_strays(kernel, inputs)):
+            if found := min(doubts, key=lambda doubt: doubt[0], default=None):
+                return shown(found[0]) + found[1]
+        return None
+
+    def _of_shaders(self, kernel: Kernel, inputs: dict[Path, str]) -> Iterator[tuple[Path, str]]:
+        """One that the kernel does not include may reach it through its spec."""
+        for source in kernel.sources.values():
+            for file in self._held_by(source.preamble) if source.preamble else ():
+                yield file, " changed, and its preamble may hold it"
+        names = {path.name for path in inputs}
+        for reader in (path for path in inputs if path.suffix == ".py"):
+            for file in self._named_shaders.within(reader):
+                if file.name not in names:
+                    yield file, f" changed, and {shown(reader)} mentions it"
+
+    def _of_strays(self, kernel: Kernel, inputs: dict[Path, str]) -> Iterator[tuple[Path, str]]:
+        """One may be data, a template, a deleted include, or a submodule."""
+        for folder in self._strays.intersection(up for path in inputs for up in path.parents):
+            yield folder, ", which holds some of its files, changed"
+        for reader in inputs:
+            for file in self._named_strays.within(reader):
+                yield file, f" changed, and {shown(reader)} mentions it"
+        for file in self._first_stray:
+            if any(path.suffix == ".py" and self._lists_folders(path) for path in inputs):
+                yield file, " changed, and its Python lists folders"
+        for file in self._first_template:
+            if any(source.preprocess for source in kernel.sources.values()):
+                yield file, " changed, and its `preprocess` may read it"
+        folder = kernel.spec.parent.resolve()
+        if folder in self._first_under and folder != kernel.scope.root.resolve():
+            yield self._first_under[folder], ", beside its spec, changed"
 
 
 class _DependencyReader:
@@ -102,41 +164,6 @@ class _DependencyReader:
                     found[path.resolve()] = "the module"
                     pending.append(path)
         return found
-
-    def indirect(self, kernel: Kernel, inputs: dict[Path, str], file: Path) -> str | None:
-        """Why a shader that the kernel does not include may reach it through its spec."""
-        if file.suffix.lower() not in _SHADER_TEXT:
-            return None
-        text = self.text(file).strip()
-        preambles = [source.preamble for source in kernel.sources.values() if source.preamble]
-        if any(text in preamble for preamble in preambles):
-            return f"{shown(file)} changed, and its preamble may hold it"
-        has_namesake = any(path.name == file.name for path in inputs)
-        modules = () if has_namesake else (path for path in inputs if path.suffix == ".py")
-        return self._mention(file, modules)
-
-    def _mention(self, file: Path, readers: Iterable[Path]) -> str | None:
-        by_stem = file.suffix.lower() in (".py", ".slang") and not file.exists()
-        word = re.compile(rf"(?<![\w-]){re.escape(file.stem if by_stem else file.name)}(?![\w-])")
-        reader = next((path for path in readers if word.search(self.text(path))), None)
-        return f"{shown(file)} changed, and {shown(reader)} mentions it" if reader else None
-
-    def doubt(self, kernel: Kernel, inputs: dict[Path, str], stray: Path) -> str | None:
-        """Why a file that no kernel is known to read may matter all the same: it may be data, a
-        template, a deleted include, or a submodule."""
-        if any(stray in path.parents for path in inputs):
-            return f"{shown(stray)}, which holds some of its files, changed"
-        if reason := self._mention(stray, inputs):
-            return reason
-        if any(path.suffix == ".py" and _FOLDER_LISTING.search(self.text(path)) for path in inputs):
-            return f"{shown(stray)} changed, and its Python lists folders"
-        is_templated = any(source.preprocess for source in kernel.sources.values())
-        if is_templated and stray.suffix.lower() in _SHADER_TEXT:
-            return f"{shown(stray)} changed, and its `preprocess` may read it"
-        folders = {kernel.spec.parent.resolve()} - {kernel.scope.root.resolve()}
-        if folders & set(stray.parents):
-            return f"{shown(stray)}, beside its spec, changed"
-        return None
 
     def _imported_by(self, file: Path, folders: tuple[Path, ...]) -> list[Path]:
         try:
