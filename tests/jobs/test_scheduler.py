@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import psutil
 import pytest
 
@@ -7,15 +9,11 @@ from shaderkit.commands.jobs.scheduler import Scheduler, Task
 from shaderkit.errors import UsageError
 
 
-class Statuses(list):
-    status = list.append
-
-
 def test_tasks_run_at_once_and_give_their_values_and_output_in_order(tmp_path, capsys):
     a, b = tmp_path / "a", tmp_path / "b"
-    statuses, before = Statuses(), set(psutil.Process().children())
+    statuses, before = [], set(psutil.Process().children())
     tasks = [Task(chores.meet, (a, b), "A", str, cost=1), Task(chores.meet, (b, a), "B", str, 9)]
-    with Scheduler(2, Pool(), statuses) as scheduler:
+    with Scheduler(2, Pool(), SimpleNamespace(status=statuses.append)) as scheduler:
         assert list(scheduler.map(tasks)) == ["a", "b"]
     assert capsys.readouterr().out == "a\nb\n"
     assert sorted(statuses) == ["A: waiting", "B: waiting"]
@@ -26,7 +24,7 @@ def test_a_fault_counts_only_if_it_comes_again_with_the_machine_to_itself(tmp_pa
     ways = ["starves", "dies once", "hangs", "dies", "behaves", "raises"]
     tasks = [Task(chores.misbehave, (how, tmp_path), how, str) for how in ways]
     values = []
-    with Scheduler(3, Pool(), Statuses()) as scheduler, pytest.raises(UsageError, match="no such"):
+    with Scheduler(3, Pool()) as scheduler, pytest.raises(UsageError, match="no such"):
         for value in scheduler.map(tasks):
             values.append(value)
     assert values == ["pass", "pass", "timeout", "the process that ran it exited (3)", "pass"]
