@@ -31,6 +31,7 @@ def test_a_matrix_kernel_has_the_floor_of_matrix_units(project):
     #extension GL_EXT_shader_explicit_arithmetic_types_float16 : require
     #extension GL_KHR_cooperative_matrix : require
     #extension GL_KHR_memory_scope_semantics : require
+    #pragma use_vulkan_memory_model
     #define Matrix(T, use) coopmat<T, gl_ScopeSubgroup, 8, 8, use>
     layout(local_size_x = 8) in;
     layout(binding = 0) buffer Y { float y[]; };
