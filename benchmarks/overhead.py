@@ -66,7 +66,7 @@ def project(kernels: int) -> Path:
 
 def validate(folder: Path, backends: Sequence[str], *more: object, repeats: int = 3) -> Cost:
     flags = [flag for backend in backends for flag in ("-b", backend)]
-    return cost(SHADERKIT, "validate", folder, *flags, *more, repeats=repeats)
+    return cost(SHADERKIT, "validate", folder, "-j", 1, *flags, *more, repeats=repeats)
 
 
 def row(what: str, ours: float, other: float, most: float, unit: str = "s") -> None:
