@@ -48,7 +48,12 @@ def test_a_folder_gives_every_report_and_a_finding_that_replays(project):
 
 def test_checking_nothing_is_no_success(project):
     project.write("shaders/needy.wgsl", NEEDY)
-    run = project.run("check")
+    project.write("shaders/part.wgsl", SOUND.replace("= sum;", "= sum sum;"))
+    project.write(
+        "shaders/whole.wgsl", '#ifndef WIDTH\n#error no width\n#endif\n#include "part.wgsl"'
+    )
+    run = project.run("check", "-j", 1)
+    assert "only as part" in run.results[1]["reason"]
     assert (run.code, run.report["problems"]) == (1, ["nothing was checked"])
 
 

@@ -52,12 +52,23 @@ def check(arguments: CheckArguments, settings: Settings, listener: Listener) -> 
     seed = token.seed if token else arguments.seed
     files = [f for f in _files(arguments, settings) if not token or f.name == token.file]
     sources = [arguments.flags.applied(Source(path)) for path in files]
+    included = {
+        path for each in sources for path in compiler.dependencies(each) if path != each.path
+    }
     if arguments.changed is not None:
         sources = _touched(sources, arguments.changed, settings, builder)
     constants = {int(k) if k.isdecimal() else k: v for k, v in arguments.constants.items()}
     profiles = settings.load_profiles()
     shaders = [
-        BareShader(each, constants, profiles, seed, _command(each, arguments, settings), token)
+        BareShader(
+            each,
+            constants,
+            profiles,
+            seed,
+            _command(each, arguments, settings),
+            token,
+            each.path in included,
+        )
         for each in sources
     ]
     listener.begin(len(shaders), None, {})

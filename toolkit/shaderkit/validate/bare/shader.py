@@ -46,6 +46,8 @@ class BareShader:
     command: Sequence[str]
     """The one that checks it alone."""
     replay: LaunchToken | None = None
+    is_included: bool = False
+    """By another shader of the run, so that it need not compile by itself."""
 
     def result(self, status: Status, entry: str = NO_ENTRY_POINT, **parts: Any) -> Result:
         device = Simulator.device
@@ -85,6 +87,9 @@ def _stopped(shader: BareShader, entry: str, error: ShaderkitError) -> Result:
             return shader.result("skip", entry, reason=error.message)
         case CompileError() if entry != NO_ENTRY_POINT:
             reason = f"it takes no made-up constants, so give them with --constant: {error}"
+            return shader.result("skip", entry, reason=reason)
+        case CompileError() if shader.is_included:
+            reason = f"it compiles only as part of the shaders that include it: {error}"
             return shader.result("skip", entry, reason=reason)
         case CompileError() if not (
             error.is_error_directive or _ASKS_FOR_A_FLAG.search(error.message)
