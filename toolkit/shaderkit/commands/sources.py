@@ -29,9 +29,9 @@ class SourceFlags:
         preamble = [source.preamble] if source.preamble else []
         if self.preamble:
             path = absolute(self.preamble)
-            if re.search(r'["\\\n]', str(path)):
+            if re.search(r'["\\\n]', path.as_posix()):
                 raise UsageError(f"no #include can name {shown(path)}; rename the preamble")
-            preamble.append(f'#include "{path}"')
+            preamble.append(f'#include "{path.as_posix()}"')
         return replace(
             source,
             defines={**source.defines, **self.defines},

@@ -88,18 +88,18 @@ class ArrayDraft:
             return False
         use = each.use
         if each.is_float and survey.values[each.name] not in (*_FILLS, "ascending"):
-            return each in survey.delicate and self.is_mixed
-        return use.decides or use.indexes or use.divides or each in survey.delicate
+            return each in survey.domain_limited and self.is_mixed
+        return use.decides or use.indexes or use.divides or each in survey.domain_limited
 
     def _filled(self, pattern: object, survey: Survey | None) -> str:
         shape, dtype = self._shape, f'"{self.dtype}"'
-        is_delicate = survey and not survey.delicate.isdisjoint(self.parameters)
+        is_domain_limited = survey and not survey.domain_limited.isdisjoint(self.parameters)
         if pattern in _FILLS:
             return f"np.full({shape}, {_FILLS[str(pattern)]}, {dtype})"
         if pattern in ("ascending", "swapped"):
             return f"{_counting(shape, pattern)}.astype({dtype})"
         if "float" not in self.dtype:
-            if not (is_delicate or self.is_mixed) or self._width == 1:
+            if not (is_domain_limited or self.is_mixed) or self._width == 1:
                 return f"case.random({shape}{self._typed})"
             # Whatever floats are packed in these bits are then moderate ones.
             repeat = 0x0001000100010001 >> 64 - 8 * self._width

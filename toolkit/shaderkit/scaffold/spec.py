@@ -113,7 +113,9 @@ class _Draft:
             folders = [os.path.relpath(folder, source.path.parent) for folder in source.include]
             yield f"    include={json.dumps(folders, ensure_ascii=False)},"
         if preamble:
-            directive = f'#include "{os.path.relpath(preamble, source.path.parent)}"'
+            directive = (
+                f'#include "{Path(os.path.relpath(preamble, source.path.parent)).as_posix()}"'
+            )
             yield f"    preamble={directive!r},"
         if self._told:
             sizes = f"subgroup_sizes=[{USUAL_SUBGROUP_SIZE}]"

@@ -22,17 +22,20 @@ _PROBES = (8, LARGEST, 3, 1, 14, 67, 128, 257)
 _COUNT = re.compile(r"(?i)(^|[._])(n|ne|k|len|length|size|count|cols|total|num\w*|n_\w+)$")
 _OTHER_SIZES = (4, 128)
 _VARIES = "how much of it is used varies"
+_MILD = {"normal": "positive", "bits": "ones"}
+_FIRST_ELEMENT = {"ascending": "zeros", "swapped": "zeros"}
+"""For indices into a short table."""
 _WORD = 4
 _MOST_GROWN, _MOST_CANDIDATES = 4, 24
 _LAUNCH_WORK, _SURVEY_WORK = 1.0, 4.0
 """In the simulator's units."""
 
-Use = Literal["input", "output", "state"]
+DraftRole = Literal["input", "output", "state"]
 
 
 @dataclass(frozen=True)
 class SurveyedBuffer:
-    use: Use
+    use: DraftRole
     count: str
     """A formula, in the units of `unit_of`."""
     note: str = ""
@@ -48,7 +51,7 @@ class Survey:
     buffers: Mapping[int, SurveyedBuffer]
     """By memory."""
     takes_any_floats: bool
-    delicate: frozenset[Parameter]
+    domain_limited: frozenset[Parameter]
     """Those with which an operation can be undefined."""
     formulas: Mapping[str, str] = field(default_factory=dict)
     """For the parameters that follow `n`."""
@@ -85,8 +88,10 @@ class _Surveyor:
 
     def survey(self) -> Survey:
         values, recording = self._chosen()
-        delicate = self._delicate()
-        if any(each.is_float for each in delicate):  # a few normal numbers may all be positive
+        domain_limited = self._domain_limited()
+        if any(
+            each.is_float for each in domain_limited
+        ):  # a few normal numbers may all be positive
             positive = {k: "positive" if v == "normal" else v for k, v in values.items()}
             if _is_clean(other := self._run(positive)):
                 values, recording = positive, other
@@ -98,12 +103,17 @@ class _Surveyor:
         is_steady = all(
             self._buffer(m, [recording, *sized]) == each for m, each in buffers.items()
         ) and all(map(_is_clean, others))
-        is_robust = is_steady and not any(each.is_float for each in delicate)
+        is_robust = is_steady and not any(each.is_float for each in domain_limited)
         faults = tuple(fault for each in (recording, *sized) for fault in each.faults)
-        fixed = Survey(self._launcher, values, recording, faults, buffers, is_robust, delicate)
+        fixed = Survey(
+            self._launcher, values, recording, faults, buffers, is_robust, domain_limited
+        )
         has_table = any(each.addresses and each.role == "state" for each in recording.job.memories)
         can_grow = (
-            _is_clean(recording) and not faults and not has_table and (is_steady or bool(delicate))
+            _is_clean(recording)
+            and not faults
+            and not has_table
+            and (is_steady or bool(domain_limited))
         )
         grown = (self._grown(fixed, each) for each in self._growths(values) if can_grow)
         return next(filter(None, grown), fixed)
@@ -122,14 +132,16 @@ class _Surveyor:
         """The faultless launch that runs the most code, or else the least faulty."""
         tried: dict[object, tuple[Values, Recording]] = {}
         for values in self._candidates():
-            for each in (values, self._milder(values)):
+            for each in (values, _with(values, _MILD), _with(values, _FIRST_ELEMENT)):
                 if (key := tuple(each.items())) not in tried:
                     tried[key] = each, self._run(each)
                 recording = tried[key][1]
                 is_fit = _is_clean(recording) and recording.written
                 if is_fit and all(map(_is_clean, self._at_other_sizes(each))):
                     return tried[key]
-                if not any(fault.kind == "undefined" for fault in recording.faults):
+                if not any(
+                    fault.kind in ("undefined", "out-of-bounds") for fault in recording.faults
+                ):
                     break
         return min(tried.values(), key=lambda pair: _badness(pair[1]))
 
@@ -154,16 +166,12 @@ class _Surveyor:
                 chosen[each.name] = "ascending"
         return chosen
 
-    def _milder(self, values: Values) -> Values:
-        mild = {"normal": "positive", "bits": "ones"}
-        return {k: mild.get(v, v) if isinstance(v, str) else v for k, v in values.items()}
-
     def _with_other_floats(self, values: Values) -> list[Recording]:
         floats = [each.name for each in self._elements if values[each.name] == "normal"]
         patterns = ("edges", "zeros", "positive") if floats else ()
         return [self._run({**values, **dict.fromkeys(floats, each)}) for each in patterns]
 
-    def _delicate(self) -> frozenset[Parameter]:
+    def _domain_limited(self) -> frozenset[Parameter]:
         dependence, known = self._launcher.dependence, self._launcher.parameters
         risky = (step for step in dependence.steps if isinstance(step.op, UndefinedIf))
         inputs = dependence.of(step.operands[1] for step in risky)
@@ -197,7 +205,7 @@ class _Surveyor:
         resource = self._resources.get(memory)
         return self._bytes(memory, recording) // unit_of(resource.layout if resource else None)
 
-    def _use(self, memory: int, recordings: list[Recording]) -> tuple[Use, str]:
+    def _use(self, memory: int, recordings: list[Recording]) -> tuple[DraftRole, str]:
         resource = self._resources.get(memory)
         if not any(memory in each.written for each in recordings):
             slots = resource.slots if resource and resource.length is None else ()
@@ -267,6 +275,10 @@ class _Surveyor:
             return None
         formulas = {name: rounded_up(divisor) for name, divisor in divisors.items()}
         return replace(fixed, buffers=buffers, formulas=formulas)
+
+
+def _with(values: Values, patterns: Mapping[str, str]) -> Values:
+    return {k: patterns.get(v, v) if isinstance(v, str) else v for k, v in values.items()}
 
 
 def _badness(recording: Recording) -> tuple[bool, bool, int]:

@@ -14,7 +14,7 @@ from shaderkit.sim.ir.dtypes import Dtype
 from shaderkit.sim.ir.lines import Line
 from shaderkit.verify.trials import Trial
 
-Mask = NDArray[np.bool_]
+ByteMask = NDArray[np.bool_]
 
 _ULPS = {2: 2, 4: 8, 8: 8}
 """By the bytes of a float."""
@@ -25,7 +25,7 @@ _VALUE_FAULTS = ("undefined", "uninitialized", "out-of-bounds")
 
 @dataclass(frozen=True)
 class Agreement:
-    telling: frozenset[int]
+    informative: frozenset[int]
     """The memories in which it wrote numbers: something defined that is no NaN."""
 
 
@@ -35,20 +35,20 @@ class Inconclusive:
 
 
 @dataclass(frozen=True)
-class Difference:
+class Disagreement:
     message: str
     line: Line | None = None
     """In the source."""
 
 
-def compare(trial: Trial, got: Recording) -> Agreement | Inconclusive | Difference:
+def compare(trial: Trial, got: Recording) -> Agreement | Inconclusive | Disagreement:
     source = trial.recording
     excuse = _excuse(source)
     if fault := _new_fault(source, got):
         message = f"it has a fault that the source lacks ({_described(fault)}): {fault.message}"
         if fault.kind == "race" and _has_undefined(source):  # equal writes are no race
             excuse = excuse or "the source stores undefined values"
-        return Inconclusive(excuse) if excuse else Difference(message)
+        return Inconclusive(excuse) if excuse else Disagreement(message)
     if not got.outcome.finished:
         return Inconclusive("the translation takes the simulator too long")
     doubt = None
@@ -64,7 +64,7 @@ def compare(trial: Trial, got: Recording) -> Agreement | Inconclusive | Differen
             doubt = f"the source has a {_described(source.buffer_races[0])}"
         elif wrong.any():
             return _difference(source, got, memory, wrong)
-    return Inconclusive(doubt) if doubt else Agreement(_telling(source))
+    return Inconclusive(doubt) if doubt else Agreement(_informative(source))
 
 
 def _described(fault: Fault) -> str:
@@ -95,7 +95,7 @@ def _has_undefined(recording: Recording) -> bool:
     return any(each.undefined.any() for each in recording.usage.buffers.values())
 
 
-def _undefined(recording: Recording, memory: int) -> Mask:
+def _undefined(recording: Recording, memory: int) -> ByteMask:
     if memory in recording.usage.buffers:
         return recording.usage.buffers[memory].undefined
     return np.zeros(len(recording.contents(memory)), np.bool_)
@@ -118,17 +118,19 @@ def _numbers(data: Bytes, dtype: Dtype, places: NDArray[np.intp]) -> NDArray[Any
         return data[places].view(dtype).ravel().astype(np.float64)
 
 
-def _differing(source: Recording, got: Recording, memory: int) -> Mask:
+def _differing(source: Recording, got: Recording, memory: int) -> ByteMask:
     """Less what the source leaves undefined, the payloads of NaNs and the signs of zeros."""
     ours, theirs = source.contents(memory), got.contents(memory)
-    wrong: Mask = ours != theirs
+    wrong: ByteMask = ours != theirs
     for dtype, places in _floats(source, memory) if wrong.any() else ():
         a, b = _numbers(ours, dtype, places), _numbers(theirs, dtype, places)
         wrong[places] = ((a != b) & ~(np.isnan(a) & np.isnan(b)))[:, None]
     return (wrong | _undefined(got, memory)) & ~_undefined(source, memory)
 
 
-def _rounding(source: Recording, got: Recording, memory: int, others: Sequence[Recording]) -> Mask:
+def _rounding(
+    source: Recording, got: Recording, memory: int, others: Sequence[Recording]
+) -> ByteMask:
     """The bytes whose difference some legal device could make."""
     ours, theirs = source.contents(memory), got.contents(memory)
     allowed = np.zeros(len(ours), np.bool_)
@@ -166,7 +168,7 @@ def _is_float_sum(source: Recording, memory: int) -> bool:
     return bool(usage and usage.reads_initial and all(d.kind == "f" for d in usage.dtypes))
 
 
-def _is_raced(source: Recording, memory: int, wrong: Mask) -> bool:
+def _is_raced(source: Recording, memory: int, wrong: ByteMask) -> bool:
     """Racing writes spoil only their own bytes, but a racing read may spoil anything."""
     buffers = source.usage.buffers
     if any(buffers[each].reads_initial for each in source.written) or any(
@@ -176,24 +178,24 @@ def _is_raced(source: Recording, memory: int, wrong: Mask) -> bool:
     return memory in buffers and not (wrong & ~buffers[memory].rewritten).any()
 
 
-def _telling(source: Recording) -> frozenset[int]:
-    telling = set()
+def _informative(source: Recording) -> frozenset[int]:
+    informative = set()
     for memory in source.written:
         usage = source.usage.buffers[memory]
         numbers = (usage.store != 0) & ~usage.undefined
         for dtype, places in _floats(source, memory):
             numbers[places[np.isnan(_numbers(source.contents(memory), dtype, places))]] = False
         if numbers.any():
-            telling.add(memory)
-    return frozenset(telling)
+            informative.add(memory)
+    return frozenset(informative)
 
 
-def _difference(source: Recording, got: Recording, memory: int, wrong: Mask) -> Difference:
+def _difference(source: Recording, got: Recording, memory: int, wrong: ByteMask) -> Disagreement:
     byte, name = int(wrong.argmax()), source.job.memories[memory].name
     usage = source.usage.buffers.get(memory)
     store = int(usage.store[byte]) if usage else 0
     if not store:
-        return Difference(f"it writes byte {byte} of `{name}`, which the source leaves alone")
+        return Disagreement(f"it writes byte {byte} of `{name}`, which the source leaves alone")
     dtype, line = source.usage.stores[store - 1]
     start = byte - byte % dtype.itemsize
     ours, theirs, before = (
@@ -210,4 +212,4 @@ def _difference(source: Recording, got: Recording, memory: int, wrong: Mask) -> 
     elif theirs == before and not (memory in got.written and got.usage.buffers[memory].store[byte]):
         gives = "writes nothing"
     place = f"the {dtype.name} at byte {start} of `{name}`"
-    return Difference(f"it {gives} for {place}, where the source gives {ours!s}", line)
+    return Disagreement(f"it {gives} for {place}, where the source gives {ours!s}", line)

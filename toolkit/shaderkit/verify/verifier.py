@@ -18,7 +18,7 @@ from shaderkit.model.names import SUBGROUP_SIZE_MACRO
 from shaderkit.model.result import Finding, written
 from shaderkit.model.source import Constants, Number, Source
 from shaderkit.sim.passes.reachability import reachable_blocks
-from shaderkit.verify.comparison import Agreement, Difference, Inconclusive, compare
+from shaderkit.verify.comparison import Agreement, Disagreement, Inconclusive, compare
 from shaderkit.verify.translation import ReflectionError, Translation, as_read_back
 from shaderkit.verify.trials import Trial, trials_of
 
@@ -28,7 +28,7 @@ _MOST_VALUES_SHOWN = 12
 
 
 @dataclass(frozen=True)
-class Verdict:
+class EntryVerdict:
     """Neither a finding nor a reason: it is verified."""
 
     finding: Finding | None = None
@@ -37,7 +37,7 @@ class Verdict:
 
 
 @dataclass(frozen=True)
-class _Reference:
+class _SourceRuns:
     launcher: Launcher
     trials: list[Trial]
 
@@ -46,40 +46,44 @@ class Verifier:
     """Targets that see the same source share its launches."""
 
     def __init__(self) -> None:
-        self._references: dict[object, _Reference] = {}
+        self._references: dict[object, _SourceRuns] = {}
 
     def verdicts(
         self, unit: Unit, emitted: Artifact, files: Mapping[str, Path]
-    ) -> Iterator[Verdict]:
+    ) -> Iterator[EntryVerdict]:
         """One for each entry point. `files` are where `emitted.files` lie."""
         if emitted.target == "msl":
-            yield Verdict(reason="nothing here can read Metal's language back")
+            yield EntryVerdict(reason="nothing here can read Metal's language back")
             return
         for entry in emitted.entry_points:
             if unit.entries is None or entry.name in unit.entries:
                 try:
                     verdict = self._verdict(unit, emitted, entry, files[entry.file])
                 except ShaderkitError as error:
-                    verdict = Verdict(reason=f"the simulator cannot run it: {error}")
+                    verdict = EntryVerdict(reason=f"the simulator cannot run it: {error}")
                 prefix = f"{entry.name}: " * (len(emitted.entry_points) > 1)
                 reason, warning = (x and prefix + x for x in (verdict.reason, verdict.warning))
                 yield replace(verdict, reason=reason, warning=warning)
 
-    def _verdict(self, unit: Unit, emitted: Artifact, entry: EntryPoint, file: Path) -> Verdict:
+    def _verdict(
+        self, unit: Unit, emitted: Artifact, entry: EntryPoint, file: Path
+    ) -> EntryVerdict:
         constants = _constants(unit, emitted, entry)
         reference = self._reference(replace(unit, constants=constants), emitted, entry)
         to_set = _to_set(emitted, constants, is_bare=unit.entries is None)
         try:
             code = compiler.build(Source(file), "sim", constants=to_set, entries=[entry.symbol])
         except ShaderkitError as error:
-            return Verdict(reason=f"its file cannot be read back: {shorten(str(error), _LONGEST)}")
+            return EntryVerdict(
+                reason=f"its file cannot be read back: {shorten(str(error), _LONGEST)}"
+            )
         agreed: dict[Trial, Agreement] = {}
         doubts: dict[Trial, str] = {}
         try:
             translation = Translation(emitted, entry, code, to_set)
             for trial in reference.trials:
                 outcome = _compared(reference, trial, translation)
-                if isinstance(outcome, Difference):
+                if isinstance(outcome, Disagreement):
                     culprit = _culprit(unit, emitted, entry, reference, trial, code)
                     launch = f" (in a made-up launch with {_shown(trial)})"
                     message = outcome.message + launch * bool(_shown(trial))
@@ -91,10 +95,10 @@ class Verifier:
                 else:
                     agreed[trial] = outcome
         except ReflectionError as error:
-            return _mismatch(unit, emitted, entry, Difference(str(error)), None)
+            return _mismatch(unit, emitted, entry, Disagreement(str(error)), None)
         return _sufficiency(reference, agreed, doubts)
 
-    def _reference(self, unit: Unit, emitted: Artifact, entry: EntryPoint) -> _Reference:
+    def _reference(self, unit: Unit, emitted: Artifact, entry: EntryPoint) -> _SourceRuns:
         artifact = reference_for(unit, emitted, entry.name)
         key = (artifact.key, entry.name, artifact.resources)
         if key not in self._references:
@@ -104,7 +108,7 @@ class Verifier:
             # Its code has the values as defaults, so nothing is to be set.
             settled = tuple(replace(each, key=None) for each in artifact.constants)
             launcher = Launcher(replace(artifact, constants=settled), own, {}, behaviour=device)
-            self._references[key] = _Reference(launcher, trials_of(launcher, device))
+            self._references[key] = _SourceRuns(launcher, trials_of(launcher, device))
         return self._references[key]
 
 
@@ -127,8 +131,8 @@ def _to_set(emitted: Artifact, constants: Constants, *, is_bare: bool) -> dict[s
 
 
 def _compared(
-    reference: _Reference, trial: Trial, translation: Translation
-) -> Agreement | Inconclusive | Difference:
+    reference: _SourceRuns, trial: Trial, translation: Translation
+) -> Agreement | Inconclusive | Disagreement:
     source = trial.recording
     limit = 1 + 30 * source.outcome.work
     return compare(trial, translation.run(source.job, reference.launcher, limit))
@@ -145,7 +149,7 @@ def _culprit(
     unit: Unit,
     emitted: Artifact,
     entry: EntryPoint,
-    reference: _Reference,
+    reference: _SourceRuns,
     trial: Trial,
     code: Artifact,
 ) -> str | None:
@@ -163,8 +167,8 @@ def _culprit(
 
 
 def _mismatch(
-    unit: Unit, emitted: Artifact, entry: EntryPoint, difference: Difference, culprit: str | None
-) -> Verdict:
+    unit: Unit, emitted: Artifact, entry: EntryPoint, difference: Disagreement, culprit: str | None
+) -> EntryVerdict:
     blame = f" It goes wrong in {culprit}." if culprit else ""
     message = (
         f"the {emitted.target} translation of {entry.name} is wrong: {difference.message}.{blame} "
@@ -172,32 +176,36 @@ def _mismatch(
     )
     at = difference.line
     file, line = (at.file, at.line) if at else (unit.source.path, entry.line)
-    return Verdict(Finding("mismatch", message, file=shown(file), line=line))
+    return EntryVerdict(Finding("mismatch", message, file=shown(file), line=line))
 
 
 def _sufficiency(
-    reference: _Reference, agreed: Mapping[Trial, Agreement], doubts: Mapping[Trial, str]
-) -> Verdict:
+    reference: _SourceRuns, agreed: Mapping[Trial, Agreement], doubts: Mapping[Trial, str]
+) -> EntryVerdict:
     """Equal results say something only of the code that led to numbers."""
     if not reference.trials:
-        return Verdict(reason="no made-up launch of it ends within the simulator's budget")
-    telling = [trial for trial, each in agreed.items() if each.telling]
-    shown_in = {memory for each in agreed.values() for memory in each.telling}
-    ran, live = _coverage(telling), _coverage(reference.trials, live=True)
+        return EntryVerdict(reason="no made-up launch of it ends within the simulator's budget")
+    informative = [trial for trial, each in agreed.items() if each.informative]
+    shown_in = {memory for each in agreed.values() for memory in each.informative}
+    ran, live = _coverage(informative), _coverage(reference.trials, live=True)
     for trial, reason in doubts.items():
         if not (_coverage([trial]) <= ran and shown_in.issuperset(trial.recording.written)):
-            return Verdict(reason=f"the results differ in a made-up launch, but there {reason}")
+            return EntryVerdict(
+                reason=f"the results differ in a made-up launch, but there {reason}"
+            )
     for trial in agreed:
         for memory in sorted(set(trial.recording.written) - shown_in):
             name = trial.recording.job.memories[memory].name
-            return Verdict(reason=f"all that it wrote to `{name}` was NaN or undefined")
-    if not telling:
-        return Verdict(reason="it wrote nothing in any made-up launch")
-    unit = "lines" if _has_lines(telling[0]) else "blocks"
+            return EntryVerdict(reason=f"all that it wrote to `{name}` was NaN or undefined")
+    if not informative:
+        return EntryVerdict(reason="it wrote nothing in any made-up launch")
+    unit = "lines" if _has_lines(informative[0]) else "blocks"
     if len(ran) < _LEAST_COVERAGE * len(live):
-        return Verdict(reason=f"only {len(ran)} of its {len(live)} {unit} ran in made-up launches")
+        return EntryVerdict(
+            reason=f"only {len(ran)} of its {len(live)} {unit} ran in made-up launches"
+        )
     missed = f"{len(live - ran)} of its {len(live)} {unit} never ran, so they are not verified"
-    return Verdict(warning=missed if live - ran else None)
+    return EntryVerdict(warning=missed if live - ran else None)
 
 
 def _has_lines(trial: Trial) -> bool:

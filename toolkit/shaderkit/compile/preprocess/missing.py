@@ -27,7 +27,7 @@ class MissingName:
     """The undefined macros under which the source itself would define it."""
 
 
-class _Survey(Preprocessor):
+class _LenientPreprocessor(Preprocessor):
     """Goes on past `#error` and faulty directives, and notes what inactive text would declare."""
 
     def __init__(self, files: Mapping[str, str], wgsl: bool) -> None:
@@ -70,23 +70,23 @@ def missing_names(
     files: Mapping[str, str], roots: Sequence[str], defines: Mapping[str, str], *, wgsl: bool
 ) -> list[MissingName]:
     """The names in capitals that nothing declares, and any that only inactive text does."""
-    survey = _Survey(files, wgsl)
+    run = _LenientPreprocessor(files, wgsl)
     tokens: list[PpToken] = []
     with suppress(DirectiveError):
         for name, value in defines.items():
-            survey.macros.define(f"{name} {value}")
-        stretches = chain.from_iterable(map(survey.stretches, roots))
+            run.macros.define(f"{name} {value}")
+        stretches = chain.from_iterable(map(run.stretches, roots))
         for stretch in stretches:
-            tokens += (t for t in survey.macros.expand(stretch, stretches) if t.role is not BLANK)
+            tokens += (t for t in run.macros.expand(stretch, stretches) if t.role is not BLANK)
     words = [token.text for token in tokens]
-    declared, switches = set(_declared(words, wgsl)), survey.switches()
+    declared, switches = set(_declared(words, wgsl)), run.switches()
     places: dict[str, set[Location]] = {}
     for index, word in enumerate(words):
         is_free = word not in declared and words[index - 1] != "."
         if is_free and (_MACRO_LIKE.fullmatch(word) or switches.get(word)):
             # A macro that stands for a statement trips the parser only at the next token.
             places.setdefault(word, set()).update(t.place for t in tokens[index : index + 2])
-    return survey.demands + [
+    return run.demands + [
         MissingName(name, frozenset(at), tuple(switches.get(name, ())))
         for name, at in places.items()
     ]
