@@ -12,7 +12,7 @@ from shaderkit.launches.recording import Recording
 from shaderkit.model.job import GUARD, Bytes, Fault
 from shaderkit.sim.ir.dtypes import Dtype
 from shaderkit.sim.ir.lines import Line
-from shaderkit.verify.trials import Trial
+from shaderkit.verify.trials import SourceTrial
 
 ByteMask = NDArray[np.bool_]
 
@@ -41,7 +41,7 @@ class Disagreement:
     """In the source."""
 
 
-def compare(trial: Trial, got: Recording) -> Agreement | Inconclusive | Disagreement:
+def compare(trial: SourceTrial, got: Recording) -> Agreement | Inconclusive | Disagreement:
     source = trial.recording
     excuse = _excuse(source)
     if fault := _new_fault(source, got):
@@ -153,7 +153,7 @@ def _rounding(
     return allowed & ~_undefined(got, memory)
 
 
-def _depends_on_order(trial: Trial, memory: int) -> bool:
+def _depends_on_order(trial: SourceTrial, memory: int) -> bool:
     source = trial.recording
     return any(
         (_differing(source, other, memory) & ~_rounding(source, other, memory, [])).any()

@@ -36,7 +36,7 @@ _ORDERS: tuple[frozenset[Freedom], ...] = (
 
 
 @dataclass(frozen=True, eq=False)
-class Trial:
+class SourceTrial:
     """One launch of the source."""
 
     values: Values
@@ -61,7 +61,7 @@ class Trial:
         return [run for run in runs if run.outcome.finished]
 
 
-def trials_of(launcher: Launcher, behaviour: Behaviour) -> list[Trial]:
+def trials_of(launcher: Launcher, behaviour: Behaviour) -> list[SourceTrial]:
     """Those that the search needed for coverage, and some that tell values apart."""
     search = LaunchSearch(launcher, behaviour)
     search.explore()
@@ -82,7 +82,7 @@ def trials_of(launcher: Launcher, behaviour: Behaviour) -> list[Trial]:
         job = replace(launcher.job(values, device), assumes=frozenset())
         recording = recorder.run(replace(job, work_limit=_CHECKS * search.work_limit))
         if recording.outcome.finished:
-            trials.append(Trial(values, recording, recorder))
+            trials.append(SourceTrial(values, recording, recorder))
     return trials
 
 

@@ -20,7 +20,7 @@ from shaderkit.model.source import Constants, Number, Source
 from shaderkit.sim.passes.reachability import reachable_blocks
 from shaderkit.verify.comparison import Agreement, Disagreement, Inconclusive, compare
 from shaderkit.verify.translation import ReflectionError, Translation, as_read_back
-from shaderkit.verify.trials import Trial, trials_of
+from shaderkit.verify.trials import SourceTrial, trials_of
 
 _LEAST_COVERAGE = 0.7
 _LONGEST = 240
@@ -39,7 +39,7 @@ class EntryVerdict:
 @dataclass(frozen=True)
 class _SourceRuns:
     launcher: Launcher
-    trials: list[Trial]
+    trials: list[SourceTrial]
 
 
 class Verifier:
@@ -77,8 +77,8 @@ class Verifier:
             return EntryVerdict(
                 reason=f"its file cannot be read back: {shorten(str(error), _LONGEST)}"
             )
-        agreed: dict[Trial, Agreement] = {}
-        doubts: dict[Trial, str] = {}
+        agreed: dict[SourceTrial, Agreement] = {}
+        doubts: dict[SourceTrial, str] = {}
         try:
             translation = Translation(emitted, entry, code, to_set)
             for trial in reference.trials:
@@ -131,14 +131,14 @@ def _to_set(emitted: Artifact, constants: Constants, *, is_bare: bool) -> dict[s
 
 
 def _compared(
-    reference: _SourceRuns, trial: Trial, translation: Translation
+    reference: _SourceRuns, trial: SourceTrial, translation: Translation
 ) -> Agreement | Inconclusive | Disagreement:
     source = trial.recording
     limit = 1 + 30 * source.outcome.work
     return compare(trial, translation.run(source.job, reference.launcher, limit))
 
 
-def _shown(trial: Trial) -> str:
+def _shown(trial: SourceTrial) -> str:
     numbers = [(k, v) for k, v in trial.values.items() if not isinstance(v, str)]
     return written(dict(numbers[:_MOST_VALUES_SHOWN])) + ",..." * (
         len(numbers) > _MOST_VALUES_SHOWN
@@ -150,7 +150,7 @@ def _culprit(
     emitted: Artifact,
     entry: EntryPoint,
     reference: _SourceRuns,
-    trial: Trial,
+    trial: SourceTrial,
     code: Artifact,
 ) -> str | None:
     """The step after the last at which the module still does as the source does."""
@@ -180,7 +180,9 @@ def _mismatch(
 
 
 def _sufficiency(
-    reference: _SourceRuns, agreed: Mapping[Trial, Agreement], doubts: Mapping[Trial, str]
+    reference: _SourceRuns,
+    agreed: Mapping[SourceTrial, Agreement],
+    doubts: Mapping[SourceTrial, str],
 ) -> EntryVerdict:
     """Equal results say something only of the code that led to numbers."""
     if not reference.trials:
@@ -208,12 +210,12 @@ def _sufficiency(
     return EntryVerdict(warning=missed if live - ran else None)
 
 
-def _has_lines(trial: Trial) -> bool:
+def _has_lines(trial: SourceTrial) -> bool:
     executed = trial.recording.outcome.executed
     return bool(executed and executed.lines)
 
 
-def _coverage(trials: Sequence[Trial], *, live: bool = False) -> set[object]:
+def _coverage(trials: Sequence[SourceTrial], *, live: bool = False) -> set[object]:
     found: set[object] = set()
     for trial in trials:
         executed = trial.recording.outcome.executed
