@@ -34,12 +34,12 @@ from shaderkit.sim.observe.local import Chosen, local_observers, racing_read_obs
 from shaderkit.sim.observe.paths import Paths
 from shaderkit.sim.observe.races.consequences import RacingReads
 from shaderkit.sim.observe.races.detector import RaceDetector
-from shaderkit.sim.passes.input_dependence import SUBGROUPS, InputDependence, Place
+from shaderkit.sim.passes.input_dependence import SUBGROUPS, InputDependence, InputLocation
 
 USUAL = Behaviour(USUAL_SUBGROUP_SIZE, frozenset())
 _UNSIZED_BUFFERS = 4
 _ADDRESSES_IN_A_TABLE = 128
-_ADDRESSED: Place = "addressed"
+_ADDRESSED: InputLocation = "addressed"
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,7 +93,7 @@ class Launcher:
         return SUBGROUPS in self.dependence.uses
 
     @cached_property
-    def written_bindings(self) -> set[Place]:
+    def written_bindings(self) -> set[InputLocation]:
         resources = (self.artifact.resources[index] for index in self.entry.resources)
         return {_place(each.slots[0]) for each in resources if each.writable and each.slots}
 
@@ -117,7 +117,7 @@ class Launcher:
         results = {n: outcome.memories[n][GUARD : GUARD + end].copy() for n, end in ends}
         return Run(self, values, behaviour, replace(outcome, memories=()), paths, results)
 
-    def memories_at(self, place: Place) -> Sequence[int]:
+    def memories_at(self, place: InputLocation) -> Sequence[int]:
         for index, numbers in self.memories_of.items():
             if place in map(_place, self.artifact.resources[index].slots):
                 return numbers
@@ -163,7 +163,7 @@ class Launcher:
         )
 
     @cached_property
-    def _in_binding(self) -> Mapping[Place, list[Parameter]]:
+    def _in_binding(self) -> Mapping[InputLocation, list[Parameter]]:
         found = defaultdict(list)
         for each in self.parameters.values():
             found[each.input.binding].append(each)
@@ -200,7 +200,7 @@ class Launcher:
         return tuple(addresses.items())
 
 
-def _place(slot: Slot) -> Place:
+def _place(slot: Slot) -> InputLocation:
     return "push" if slot.kind == "push" else (slot.group, slot.binding)
 
 

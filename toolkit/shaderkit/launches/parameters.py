@@ -8,11 +8,11 @@ from math import isfinite
 import numpy as np
 
 from shaderkit.model.source import Number
-from shaderkit.sim.passes.input_dependence import Input, InputDependence, InputUse
+from shaderkit.sim.passes.input_dependence import InputDependence, InputUse, LaunchInput
 
-Value = Number | str
+ParameterValue = Number | str
 """Text names a pattern of `contents`."""
-Values = Mapping[str, Value]
+Values = Mapping[str, ParameterValue]
 """By `Parameter.name`. With a seed, they decide every byte of a launch."""
 
 _OFFSET = re.compile(r"(?i)off(?:set|s)?(?![a-z])|start|begin|base|first|pad|misalign|past")
@@ -25,7 +25,7 @@ _MOST_CONSTANTS = 12
 @dataclass(frozen=True, eq=False)
 class Parameter:
     name: str
-    input: Input
+    input: LaunchInput
     use: InputUse
 
     @property
@@ -47,7 +47,7 @@ class Parameter:
     def _is_small(self) -> bool:
         return self.use.constants <= {0, 1, 2}
 
-    def usual(self, size: int) -> Value:
+    def usual(self, size: int) -> ParameterValue:
         """In a launch whose sizes are all `size`."""
         if self.input.kind == "groups":
             # A global id that indexes workgroup memory is meant for one workgroup.
@@ -62,7 +62,7 @@ class Parameter:
     def fitted(self, size: int) -> int:
         return min(size, int(np.iinfo(self.input.dtype).max) // 2 + 1)
 
-    def choices(self) -> list[Value]:
+    def choices(self) -> list[ParameterValue]:
         """The likeliest to take another path first."""
         if self.input.kind == "groups":
             return [1, 2, 3]

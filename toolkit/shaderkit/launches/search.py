@@ -72,12 +72,16 @@ class LaunchSearch:
     def broadest(self, count: int) -> list[Run]:
         """A few that together do the most for their work, among those that ended if any did."""
         runs = [run for run in self.runs if run.outcome.finished] or self.runs[:1]
-        feats = {run: {*run.paths.arms, *run.paths.repeated, *run.paths.whole} for run in runs}
+        features = {run: {*run.paths.arms, *run.paths.repeated, *run.paths.whole} for run in runs}
         chosen: list[Run] = []
-        while feats and len(chosen) < count and sum(r.outcome.work for r in chosen) < LAUNCH_WORK:
-            chosen.append(max(feats, key=lambda run: len(feats[run]) / (run.outcome.work + _SHORT)))
-            done = feats[chosen[-1]]
-            feats = {run: own - done for run, own in feats.items() if own - done}
+        while (
+            features and len(chosen) < count and sum(r.outcome.work for r in chosen) < LAUNCH_WORK
+        ):
+            chosen.append(
+                max(features, key=lambda run: len(features[run]) / (run.outcome.work + _SHORT))
+            )
+            done = features[chosen[-1]]
+            features = {run: own - done for run, own in features.items() if own - done}
         return chosen
 
     def _past_barriers(self) -> Iterator[Values]:
@@ -151,10 +155,8 @@ class LaunchSearch:
 
     def _has_budget(self) -> bool:
         # Where much of the code has not run, a pass would say little.
-        patience = 3 if len(self._reached) < 0.8 * len(self._lines) else 1
-        has_room = (
-            self._spent < _SEARCH_WORK * patience and len(self.runs) < _MOST_LAUNCHES * patience
-        )
+        factor = 3 if len(self._reached) < 0.8 * len(self._lines) else 1
+        has_room = self._spent < _SEARCH_WORK * factor and len(self.runs) < _MOST_LAUNCHES * factor
         return has_room and not self.is_complete
 
     def _next_new(self, attempts: Iterator[Values]) -> Values | None:

@@ -9,7 +9,7 @@ from math import isfinite, prod
 import numpy as np
 
 from shaderkit.launches import Launcher, LaunchSearch, Run, Values
-from shaderkit.launches.parameters import Parameter, Value
+from shaderkit.launches.parameters import Parameter, ParameterValue
 from shaderkit.launches.recording import Recorder, Recording
 from shaderkit.model.behaviour import Behaviour, Freedom
 
@@ -115,7 +115,7 @@ def _variations(launcher: Launcher, base: Values) -> Iterator[Values]:
     parameters = list(launcher.parameters.values())
     sizes, offsets, floats = cycle(_SIZES), cycle(_OFFSETS), cycle(_FLOATS)
 
-    def apart(each: Parameter) -> Value:
+    def apart(each: Parameter) -> ParameterValue:
         if each.input.kind == "groups":
             return 2 if each.input.offset else 3
         if each.is_size:
@@ -124,7 +124,7 @@ def _variations(launcher: Launcher, base: Values) -> Iterator[Values]:
             return base[each.name]
         return next(floats if each.is_float else offsets)
 
-    def at_edges(each: Parameter) -> Value:
+    def at_edges(each: Parameter) -> ParameterValue:
         if each.input.kind == "elements" and not each.use.indexes:
             return "edges"
         is_signed = each.input.kind == "field" and each.input.dtype.kind in "if"
@@ -144,7 +144,7 @@ def _variations(launcher: Launcher, base: Values) -> Iterator[Values]:
         yield {**base, **ties}
 
 
-def _tested(each: Parameter) -> list[Value]:
+def _tested(each: Parameter) -> list[ParameterValue]:
     """The constants that it is compared with, at which `<` differs from `<=`."""
     finite = sorted(filter(isfinite, each.use.constants), key=abs)
     if each.is_float:

@@ -37,7 +37,7 @@ class _LocalBounds(BoundsChecker):
         return True
 
 
-class _Choosy(Observer):
+class _SelectiveObserver(Observer):
     def __init__(
         self, chosen: Chosen, job: Job, buffers: Sequence[Region], seen: Observations
     ) -> None:
@@ -45,7 +45,7 @@ class _Choosy(Observer):
         self._chosen = chosen
 
 
-class _ChosenOperations(_Choosy, UndefinedTracker):
+class _ChosenOperations(_SelectiveObserver, UndefinedTracker):
     def _undefined_result(
         self, step: Step, active: ActiveLanes, operands: Sequence[Value]
     ) -> Value:
@@ -54,7 +54,7 @@ class _ChosenOperations(_Choosy, UndefinedTracker):
         return super()._undefined_result(step, active, operands)
 
 
-class _ChosenLoops(_Choosy, LoopWatchdog):
+class _ChosenLoops(_SelectiveObserver, LoopWatchdog):
     def _inspect(self, loop: Loop, active: ActiveLanes, trips: int) -> None:
         if loop in self._chosen:
             super()._inspect(loop, active, trips)

@@ -28,7 +28,7 @@ from shaderkit.sim.ir.operations import ArrayLength, Builtin, MemoryOperation, S
 from shaderkit.sim.ir.types import Variable
 from shaderkit.sim.passes.control_dependence import ControlDependence
 
-Place = tuple[int, int] | Literal["push", "addressed"] | None
+InputLocation = tuple[int, int] | Literal["push", "addressed"] | None
 """A set and a binding, or where else a value lies."""
 
 _GRID = ("NumWorkgroups", "WorkgroupId", "GlobalInvocationId")
@@ -36,12 +36,12 @@ _DIVISIONS = ("UDiv", "SDiv", "UMod", "SMod", "SRem")
 
 
 @dataclass(frozen=True)
-class Input:
+class LaunchInput:
     """A scalar of a block, a scalar of every element of an array, the length of an array, the
     count of workgroups along an axis, or how subgroups are formed."""
 
     kind: Literal["field", "elements", "length", "groups", "subgroups"]
-    binding: Place = None
+    binding: InputLocation = None
     offset: int = 0
     """In bytes; or the axis."""
     stride: int = 0
@@ -49,7 +49,7 @@ class Input:
     name: str = field(default="", compare=False)
 
 
-SUBGROUPS = Input("subgroups")
+SUBGROUPS = LaunchInput("subgroups")
 
 
 @dataclass
@@ -70,8 +70,8 @@ class InputUse:
 class InputDependence:
     def __init__(self, shader: Shader) -> None:
         self.shader = shader
-        self._numbers: dict[Input, int] = {}
-        self.uses: dict[Input, InputUse] = {}
+        self._numbers: dict[LaunchInput, int] = {}
+        self.uses: dict[LaunchInput, InputUse] = {}
         self._masks: dict[int | Variable, int] = defaultdict(int)
         """For each register and variable, a bit for each input."""
         self._flows: dict[int | Variable, set[int | Variable]] = defaultdict(set)
@@ -85,13 +85,13 @@ class InputDependence:
         self.inputs = list(self._numbers)
         self._find_uses()
 
-    def of(self, operands: Iterable[Operand]) -> list[Input]:
+    def of(self, operands: Iterable[Operand]) -> list[LaunchInput]:
         mask = 0
         for operand in operands:
             mask |= self._masks.get(operand.key, 0)
         return [each for number, each in enumerate(self.inputs) if mask >> number & 1]
 
-    def of_indices(self, step: Step) -> list[Input]:
+    def of_indices(self, step: Step) -> list[LaunchInput]:
         assert isinstance(step.op, MemoryOperation)
         return self.of(step.operands[: len(step.op.access.axes)])
 
@@ -117,7 +117,7 @@ class InputDependence:
                 exits[loop] = leaving
         return exits
 
-    def _seed(self, result: Operand, source: Input) -> None:
+    def _seed(self, result: Operand, source: LaunchInput) -> None:
         self.uses.setdefault(source, InputUse())
         self._masks[result.key] |= 1 << self._numbers.setdefault(source, len(self._numbers))
 
@@ -139,11 +139,11 @@ class InputDependence:
             sources.append(variable)
         elif isinstance(op, ArrayLength):
             name = f"length({op.variable.spell(op.variable.type.path_to(op.start, 1 << 30))})"
-            source = Input("length", op.variable.binding, op.start, op.stride, name=name)
+            source = LaunchInput("length", op.variable.binding, op.start, op.stride, name=name)
             self._seed(step.results[0], source)
         elif isinstance(op, Builtin) and op.name in _GRID:
             name = f"groups.{'xyz'[op.axis]}"
-            self._seed(step.results[0], Input("groups", offset=op.axis, name=name))
+            self._seed(step.results[0], LaunchInput("groups", offset=op.axis, name=name))
         elif isinstance(op, SubgroupOperation) or (isinstance(op, Builtin) and "Subg" in op.name):
             self._seed(step.results[0], SUBGROUPS)
         elif isinstance(op, Tangled):
@@ -200,12 +200,14 @@ def _jumps(branch: If) -> Iterator[Jump]:
     return (node for node in branch.then + branch.otherwise if isinstance(node, Jump))
 
 
-def _loaded(step: Step, op: MemoryOperation) -> Iterator[Input]:
+def _loaded(step: Step, op: MemoryOperation) -> Iterator[LaunchInput]:
     access, variable = op.access, op.access.variable
     if variable.addressed:
-        yield from [Input("elements", "addressed", 0, 4, name="(addressed)")] * len(access.offsets)
+        yield from [LaunchInput("elements", "addressed", 0, 4, name="(addressed)")] * len(
+            access.offsets
+        )
         return
-    binding: Place = "push" if variable.space == "push" else variable.binding
+    binding: InputLocation = "push" if variable.space == "push" else variable.binding
     axes = list(zip(access.axes, step.operands, strict=False))[variable.arrayed :]
     is_matrix = isinstance(op, MatrixAccess)
     fixed = [(axis, x) for axis, x in axes if not (x.key or x.value is None or is_matrix)]
@@ -214,4 +216,6 @@ def _loaded(step: Step, op: MemoryOperation) -> Iterator[Input]:
     for offset in (moved + each for each in access.offsets):
         path = variable.type.path_to(offset, access.dtype.itemsize)
         name = variable.spell(path.replace("[0]", "[]", 1) if stride else path)
-        yield Input("elements" if stride else "field", binding, offset, stride, access.dtype, name)
+        yield LaunchInput(
+            "elements" if stride else "field", binding, offset, stride, access.dtype, name
+        )

@@ -7,10 +7,10 @@ from functools import partial
 from shaderkit.launches import Run
 from shaderkit.model.job import Fault
 from shaderkit.model.result import FindingKind
-from shaderkit.validate.bare.defence import Defence
+from shaderkit.validate.bare.attribution import Attribution
+from shaderkit.validate.bare.faults import AttributedFault, FaultKey, key_of_fault, shows
+from shaderkit.validate.bare.runs import EntryPointRuns
 from shaderkit.validate.bare.sites import FaultCode
-from shaderkit.validate.bare.trials import Trials
-from shaderkit.validate.bare.verdict import FaultKey, Verdict, key_of_fault, shows
 
 _KINDS: tuple[FindingKind, ...] = (
     "out-of-bounds",
@@ -24,41 +24,41 @@ _KINDS: tuple[FindingKind, ...] = (
 _MOST_WORK = 5.0
 
 
-def verdicts(trials: Trials) -> Iterator[Verdict]:
+def attributed_faults(tried: EntryPointRuns) -> Iterator[AttributedFault]:
     """One for each fault, but for those that only ever come with another that is the host's."""
-    found = {key_of_fault(f): f for run in trials.runs for f in run.outcome.faults}
+    found = {key_of_fault(f): f for run in tried.runs for f in run.outcome.faults}
     excused: set[FaultKey] = set()
     settled: set[tuple[FindingKind, str]] = set()
-    before = trials.spent
+    before = tried.spent
     faults = [fault for fault in found.values() if fault.kind in _KINDS]
     for key in map(key_of_fault, sorted(faults, key=_order)):
         causes = {other for other in excused if _could_cause(other, key)}
         witnesses = [
             run
-            for run in trials.runs
+            for run in tried.runs
             if shows(run, key) and causes.isdisjoint(map(key_of_fault, run.outcome.faults))
         ]
-        if not witnesses or trials.spent - before > _MOST_WORK:
+        if not witnesses or tried.spent - before > _MOST_WORK:
             excused.add(key)
             continue
-        witness = min(witnesses, key=partial(_oddity, trials.usual_size))
+        witness = min(witnesses, key=partial(_oddity, tried.usual_size))
         fault = next(each for each in witness.outcome.faults if key_of_fault(each) == key)
         code = FaultCode(fault, witness)
         if fault.kind in ("race", "divergent-barrier") or (key[0], code.variable) not in settled:
-            verdict = Defence(trials, fault, witness, code).verdict()
-            if verdict.is_shaders:
+            attributed = Attribution(tried, fault, witness, code).attributed()
+            if attributed.is_shaders:
                 settled.add((fault.kind, code.variable))
-            elif not verdict.is_harmless:
+            elif not attributed.is_harmless:
                 excused.add(key)
-            yield verdict
+            yield attributed
 
 
-def seen_in(run: Run, verdicts: list[Verdict]) -> Iterator[Verdict]:
+def seen_in(run: Run, all_attributed: list[AttributedFault]) -> Iterator[AttributedFault]:
     """Those whose faults this launch has, as it has them."""
     own = {key_of_fault(fault): fault for fault in run.outcome.faults}
-    for verdict in verdicts:
-        if fault := own.get(key_of_fault(verdict.fault)):
-            yield replace(verdict, fault=fault, witness=run)
+    for attributed in all_attributed:
+        if fault := own.get(key_of_fault(attributed.fault)):
+            yield replace(attributed, fault=fault, witness=run)
 
 
 def _could_cause(one: FaultKey, other: FaultKey) -> bool:

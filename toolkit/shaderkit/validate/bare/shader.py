@@ -28,9 +28,9 @@ from shaderkit.profiles.profile import Profile
 from shaderkit.sim import Simulator
 from shaderkit.validate.bare import blame, findings
 from shaderkit.validate.bare.devices import DeviceClass, device_classes
+from shaderkit.validate.bare.runs import EntryPointRuns
 from shaderkit.validate.bare.size_dependence import size_dependence
 from shaderkit.validate.bare.tokens import LaunchToken
-from shaderkit.validate.bare.trials import Trials
 from shaderkit.validate.check.coverage import CoverageCollector
 from shaderkit.validate.check.failures import from_error
 
@@ -108,18 +108,18 @@ def _check_entry(shader: BareShader, bare: Artifact, entry: EntryPoint) -> Resul
     runs: list[Run] = []
     try:
         found.update((each.message, each) for each in _breaches(shader, bare, entry))
-        for trials, devices in _all_trials(shader, bare, entry):
-            replayed = _replayed(shader.replay, trials) if shader.replay else None
-            trials.explore(devices.sizes, devices.habits)
-            verdicts = list(blame.verdicts(trials))
+        for tried, devices in _runs_by_device(shader, bare, entry):
+            replayed = _replayed(shader.replay, tried) if shader.replay else None
+            tried.explore(devices.sizes, devices.habits)
+            all_attributed = list(blame.attributed_faults(tried))
             if replayed:
-                verdicts = list(blame.seen_in(replayed, verdicts))
-            if not any(each.is_shaders for each in verdicts):
-                verdicts += size_dependence(trials, [replayed] if replayed else trials.runs)
-            for each in findings.findings(verdicts, trials, shader.command):
+                all_attributed = list(blame.seen_in(replayed, all_attributed))
+            if not any(each.is_shaders for each in all_attributed):
+                all_attributed += size_dependence(tried, [replayed] if replayed else tried.runs)
+            for each in findings.findings(all_attributed, tried, shader.command):
                 found.setdefault((each.kind, each.file, each.line, each.line or each.message), each)
-            notes += findings.notes(verdicts, trials)
-            runs += [replayed] if replayed else trials.runs
+            notes += findings.notes(all_attributed, tried)
+            runs += [replayed] if replayed else tried.runs
     except ShaderkitError as error:
         if not found:
             return _stopped(shader, entry.name, error)
@@ -140,9 +140,9 @@ def _check_entry(shader: BareShader, bare: Artifact, entry: EntryPoint) -> Resul
     return coverage.added_to(result)
 
 
-def _all_trials(
+def _runs_by_device(
     shader: BareShader, bare: Artifact, entry: EntryPoint
-) -> Iterator[tuple[Trials, DeviceClass]]:
+) -> Iterator[tuple[EntryPointRuns, DeviceClass]]:
     """A form of the source that does not compile is a breach of its profile."""
     for devices in device_classes(shader.source, shader.constants, shader.profiles):
         try:
@@ -150,12 +150,12 @@ def _all_trials(
         except CompileError:
             continue
         for same in (each for each in own.entry_points if each.name == entry.name):
-            yield Trials(devices.source, own, same, shader.constants, shader.seed), devices
+            yield EntryPointRuns(devices.source, own, same, shader.constants, shader.seed), devices
 
 
-def _replayed(token: LaunchToken, trials: Trials) -> Run:
+def _replayed(token: LaunchToken, tried: EntryPointRuns) -> Run:
     behaviour = Behaviour(token.subgroup_size, frozenset())
-    return trials.replay(token.size, token.values, behaviour)
+    return tried.replay(token.size, token.values, behaviour)
 
 
 def _breaches(shader: BareShader, bare: Artifact, entry: EntryPoint) -> Iterator[Finding]:

@@ -9,7 +9,7 @@ from shaderkit.model.job import Fault
 from shaderkit.sim.ir.nodes import If, Loop, Step, steps_in
 from shaderkit.sim.ir.operations import Barrier, Load, MemoryOperation, ReadRegister, Store
 from shaderkit.sim.observe.faults import FaultSite
-from shaderkit.sim.passes.input_dependence import Input
+from shaderkit.sim.passes.input_dependence import LaunchInput
 
 
 def site_of(step: Step) -> FaultSite:
@@ -39,7 +39,7 @@ class FaultCode:
         return min((site_of(step).name for step in self._steps), default="")
 
     @cached_property
-    def indices(self) -> set[Input]:
+    def indices(self) -> set[LaunchInput]:
         return {each for step in self._accesses for each in self._dependence.of_indices(step)}
 
     @property
@@ -61,11 +61,11 @@ class FaultCode:
         inputs = self._dependence.of(branch.condition for branch in guards)
         return any(each.kind == "elements" and each.dtype.kind != "f" for each in inputs)
 
-    def _is_data(self, source: Input) -> bool:
+    def _is_data(self, source: LaunchInput) -> bool:
         return source.kind == "elements" or source.binding in self._run.launcher.written_bindings
 
     @cached_property
-    def is_tally(self) -> bool:
+    def is_histogram(self) -> bool:
         """Whether a line adds to places that data picks, and more than one visit is a given: it
         only counts, or the places collide although the data do not."""
         own = (

@@ -9,21 +9,21 @@ from shaderkit.sim.exec.memory import scalars
 from shaderkit.sim.ir.nodes import Step
 from shaderkit.sim.ir.operations import Atomic, Builtin, MemoryOperation, SubgroupOperation
 from shaderkit.sim.observe.faults import FaultSite, fault_at
-from shaderkit.validate.bare.defence import is_meant_for
-from shaderkit.validate.bare.trials import Trials
-from shaderkit.validate.bare.verdict import Verdict
+from shaderkit.validate.bare.attribution import is_meant_for
+from shaderkit.validate.bare.faults import AttributedFault
+from shaderkit.validate.bare.runs import EntryPointRuns
 
 _GROSS = 0.05
 """Of the largest result. Another order of a sum does far less, even in float16."""
 
 
-def size_dependence(trials: Trials, runs: Sequence[Run]) -> Iterator[Verdict]:
-    """At most one verdict, from those of `runs` that are at another size than the usual."""
-    if not trials.sizes or trials.is_fitted_to_device:
+def size_dependence(tried: EntryPointRuns, runs: Sequence[Run]) -> Iterator[AttributedFault]:
+    """At most one fault, from those of `runs` that are at another size than the usual."""
+    if not tried.sizes or tried.is_fitted_to_device:
         return
-    usual_size = min(trials.sizes, key=lambda size: abs(size - trials.usual_size))
+    usual_size = min(tried.sizes, key=lambda size: abs(size - tried.usual_size))
     pairs = (
-        (trials.at_size(run, usual_size), run)
+        (tried.at_size(run, usual_size), run)
         for run in sorted(
             runs, key=lambda run: abs((run.behaviour.subgroup_size or 0) - usual_size)
         )
@@ -33,7 +33,7 @@ def size_dependence(trials: Trials, runs: Sequence[Run]) -> Iterator[Verdict]:
         return
     usual, run = pair
     difference = _difference(usual, run)
-    differing = {size for size in trials.sizes if _difference(usual, trials.at_size(run, size))}
+    differing = {size for size in tried.sizes if _difference(usual, tried.at_size(run, size))}
     steps = [step for step in run.launcher.dependence.steps if step in run.paths.steps]
     operations = [step for step in steps if isinstance(step.op, SubgroupOperation)]
     if not operations or any(map(run.launcher.races_in_buffers, (usual, run))):
@@ -43,8 +43,8 @@ def size_dependence(trials: Trials, runs: Sequence[Run]) -> Iterator[Verdict]:
     fault = fault_at("mismatch", message, FaultSite("", operations[0].line))
     # Without a gathering step, a result for each subgroup may be just what is wanted.
     gathers = any(_gathers(step, run) for step in steps)
-    is_shaders = is_blind and gathers and not is_meant_for(trials, {*trials.sizes} - differing)
-    yield Verdict(fault, run, "(subgroups)", (), is_shaders, sizes=tuple(sorted(differing)))
+    is_shaders = is_blind and gathers and not is_meant_for(tried, {*tried.sizes} - differing)
+    yield AttributedFault(fault, run, "(subgroups)", (), is_shaders, sizes=tuple(sorted(differing)))
 
 
 def _is_sound(run: Run) -> bool:

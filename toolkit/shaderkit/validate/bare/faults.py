@@ -18,14 +18,14 @@ def shows(run: Run, key: FaultKey) -> bool:
 
 
 @dataclass(frozen=True)
-class Verdict:
+class AttributedFault:
     fault: Fault
     witness: Run
     variable: str
     indexing: tuple[str, ...]
     """The parameters that its indices depend on."""
     is_shaders: bool
-    cure: Run | None = None
+    clean_run: Run | None = None
     """A launch that runs the same code without it."""
     is_harmless: bool = False
     """For a race: no launch let the order change a result."""

@@ -13,15 +13,15 @@ from math import prod
 from shaderkit.errors import LocatedError, SpecError
 from shaderkit.launches import Run, Values
 from shaderkit.launches.constants import key_of
-from shaderkit.launches.parameters import Parameter, Value
+from shaderkit.launches.parameters import Parameter, ParameterValue
 from shaderkit.model.behaviour import SUBGROUP_SIZES
 from shaderkit.model.job import Fault
 from shaderkit.model.source import Constants
 from shaderkit.sim.ir.operations import Barrier
 from shaderkit.validate.bare.devices import macro_numbers
+from shaderkit.validate.bare.faults import AttributedFault, key_of_fault, shows
+from shaderkit.validate.bare.runs import EntryPointRuns
 from shaderkit.validate.bare.sites import FaultCode, reaches
-from shaderkit.validate.bare.trials import Trials
-from shaderkit.validate.bare.verdict import Verdict, key_of_fault, shows
 
 _SIZES = (8, 32, 64, 4, 16, 128, 256, 512, 1024, 2, 1)
 _UNEVEN = ("ascending", "swapped", "normal", "bits")
@@ -32,36 +32,38 @@ _HARMLESS_RUNS = 3
 _MOST_BUILDS = 24
 
 
-def is_meant_for(trials: Trials, clean: set[int]) -> bool:
+def is_meant_for(tried: EntryPointRuns, clean: set[int]) -> bool:
     """Whether the host may well keep to the subgroup sizes at which a fault does not show: it has
     asked its device, or it sets a macro or a constant that is just where those sizes end."""
-    if trials.is_fitted_to_device:
-        return trials.usual_size in clean
+    if tried.is_fitted_to_device:
+        return tried.usual_size in clean
     ends = {min(clean), max(clean)} - {SUBGROUP_SIZES[0], SUBGROUP_SIZES[-1]} if clean else set()
-    used = (trials.bare.constants[index] for index in trials.entry.constants)
-    settings = [trials.given.get(key_of(each), each.default) for each in used]
-    return not ends.isdisjoint([*settings, *macro_numbers(trials.source).values()])
+    used = (tried.bare.constants[index] for index in tried.entry.constants)
+    settings = [tried.given.get(key_of(each), each.default) for each in used]
+    return not ends.isdisjoint([*settings, *macro_numbers(tried.source).values()])
 
 
-class Defence:
-    def __init__(self, trials: Trials, fault: Fault, witness: Run, code: FaultCode) -> None:
-        self._trials, self._fault, self._witness, self._code = trials, fault, witness, code
+class Attribution:
+    def __init__(self, tried: EntryPointRuns, fault: Fault, witness: Run, code: FaultCode) -> None:
+        self._tried, self._fault, self._witness, self._code = tried, fault, witness, code
         self._key = key_of_fault(fault)
         self._is_unordered_read = fault.kind == "race" and not fault.both_write
 
-    def verdict(self) -> Verdict:
+    def attributed(self) -> AttributedFault:
         fault, code = self._fault, self._code
         is_hosts = self._is_hosts_anyway()
-        cure = None if is_hosts else self._by_constants() or self._by_values()
+        clean_run = None if is_hosts else self._by_constants() or self._by_values()
         names = tuple(each.name for each in code.parameters(only_indices=True))
-        verdict = Verdict(fault, self._witness, code.variable, names, not (is_hosts or cure), cure)
-        if verdict.is_shaders and self._is_unordered_read and not self._matters():
-            return replace(verdict, is_shaders=False, is_harmless=True)
-        return verdict
+        attributed = AttributedFault(
+            fault, self._witness, code.variable, names, not (is_hosts or clean_run), clean_run
+        )
+        if attributed.is_shaders and self._is_unordered_read and not self._matters():
+            return replace(attributed, is_shaders=False, is_harmless=True)
+        return attributed
 
     def _matters(self) -> bool:
         """A launch that was cut short, or that lost writes, cannot show that it does not."""
-        showing = [run for run in self._trials.runs if shows(run, self._key)]
+        showing = [run for run in self._tried.runs if shows(run, self._key)]
         whole = [run for run in showing if run.outcome.finished and not run.paths.overran]
         whole.sort(key=lambda run: -len(run.paths.arms) - len(run.paths.repeated))
         chosen = dict.fromkeys(whole[:1] + whole[:: len(whole) // _HARMLESS_RUNS + 1])
@@ -71,22 +73,22 @@ class Defence:
         fault, witness, code = self._fault, self._witness, self._code
         if witness.behaviour.freedoms:  # a host can require full subgroups
             return True
-        if is_meant_for(self._trials, self._clean_sizes()):
+        if is_meant_for(self._tried, self._clean_sizes()):
             return True
-        if fault.kind == "timeout" and self._trials.open_integers:
+        if fault.kind == "timeout" and self._tried.open_integers:
             return True  # a step of zero, from defaults that do not go together
-        if fault.kind == "uninitialized" or (fault.both_write and not code.is_tally):
+        if fault.kind == "uninitialized" or (fault.both_write and not code.is_histogram):
             return code.is_indexed_by_data or code.is_guarded_by_data
         return fault.kind == "out-of-bounds" and code.is_indexed_by_data
 
     def _clean_sizes(self) -> set[int]:
-        runs = (self._trials.at_size(self._witness, size) for size in self._trials.sizes)
+        runs = (self._tried.at_size(self._witness, size) for size in self._tried.sizes)
         return {run.behaviour.subgroup_size or 0 for run in runs if not shows(run, self._key)}
 
     def _by_constants(self) -> Run | None:
         for constants in islice(self._other_constants(), _MOST_BUILDS):
             with suppress(LocatedError, SpecError):
-                run = self._trials.attempt(self._witness.values, self._witness.behaviour, constants)
+                run = self._tried.attempt(self._witness.values, self._witness.behaviour, constants)
                 if self._is_clean(run):
                     return run
         return None
@@ -96,7 +98,7 @@ class Defence:
         launcher, size = self._witness.launcher, self._witness.behaviour.subgroup_size or 0
         keys = [
             key_of(each)
-            for each in self._trials.open_integers
+            for each in self._tried.open_integers
             if key_of(each) in launcher.constants
             or (each.default in (0, 1) and not self._is_unordered_read)
         ]
@@ -107,22 +109,24 @@ class Defence:
                 yield dict.fromkeys(keys, value)
 
     def _by_values(self) -> Run | None:
-        trials, witness = self._trials, self._witness
+        tried, witness = self._tried, self._witness
         if self._fault.kind != "race":
-            alike = (run for run in trials.runs if run.launcher is witness.launcher)
+            alike = (run for run in tried.runs if run.launcher is witness.launcher)
             alike = (run for run in alike if run.behaviour == witness.behaviour)
-            if cures := list(filter(self._cures, alike)):
-                return min(cures, key=lambda run: len(run.values.items() - witness.values.items()))
+            if clean_runs := list(filter(self._rules_it_out, alike)):
+                return min(
+                    clean_runs, key=lambda run: len(run.values.items() - witness.values.items())
+                )
         if self._is_unordered_read and not self._code.parameters(only_indices=True):
             steps = witness.launcher.dependence_under(witness.behaviour).steps
             idle = (step for step in steps if step not in witness.paths.steps)
             if not any(isinstance(step.op, Barrier) for step in idle):
                 return None
-        limit = trials.spent + _WORK
+        limit = tried.spent + _WORK
         for values in self._other_values():
-            if self._cures(run := trials.attempt(values, witness.behaviour, {})):
+            if self._rules_it_out(run := tried.attempt(values, witness.behaviour, {})):
                 return run
-            if trials.spent > limit:
+            if tried.spent > limit:
                 break
         return None
 
@@ -146,7 +150,7 @@ class Defence:
         use = parameter.use
         return use.decides and not (use.in_local_test or self._is_index(parameter))
 
-    def _choices(self, parameter: Parameter) -> list[Value]:
+    def _choices(self, parameter: Parameter) -> list[ParameterValue]:
         choices = parameter.choices()
         if parameter.is_size:
             width = prod(self._witness.launcher.entry.workgroup_size)
@@ -183,7 +187,7 @@ class Defence:
         is_new = not shows(self._witness, key_of_fault(other))
         return is_new and other.kind != self._fault.kind and bool({*other.sites} & {*self._key[1]})
 
-    def _cures(self, run: Run) -> bool:
+    def _rules_it_out(self, run: Run) -> bool:
         if not self._is_clean(run):
             return False
         code, witness = self._code, self._witness
@@ -198,7 +202,7 @@ class Defence:
         if self._fault.kind != "race":
             # A guard says that its author expects values on both sides of it.
             return code.guards <= run.paths.split
-        if code.is_tally:
+        if code.is_histogram:
             return False
         if not code.barrier_loops <= run.paths.repeated:
             return False

@@ -20,7 +20,7 @@ _RUNS_AT_OTHER_SIZES = 3
 _REPLAY_WORK = 8 * LAUNCH_WORK
 
 
-class Trials:
+class EntryPointRuns:
     """`bare` is the source's artifact with the `given` constants alone."""
 
     def __init__(
