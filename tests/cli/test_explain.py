@@ -120,3 +120,12 @@ def test_an_unwritten_element_is_told_by_the_invocation_that_was_turned_away(pro
     last = told["story"][-1]
     assert (last["line"], last["invocation"]) == (9, "invocation 1 of workgroup 0")
     assert last["values"][-1] == "the condition is false"
+
+
+def test_a_load_that_nothing_uses_ends_the_story(project):
+    project.kernel(body="let a = x[i];\nlet b = x[n - 1u - i];\ny[i] = a + a + 1.0;")
+    (finding,) = validate(project.root, "sim", cases=1).findings
+    run = project.run("explain", "--replay", finding.replay.split()[-1])
+    *_, store, unused = run.results[0]["explanation"]["story"]
+    assert (store["line"], unused["line"]) == (11, 10)
+    assert "10 | let b = x[n - 1u - i];\n       :   nothing uses what it computes\n" in run.out

@@ -1,5 +1,10 @@
 import shutil
 
+from shaderkit.compile import build
+from shaderkit.model.source import Source
+from shaderkit.mutate.operators import sites
+from shaderkit.spirv import binary
+from shaderkit.spirv.editor import Editor
 from support import FAULTS
 
 
@@ -25,3 +30,10 @@ def test_dropped_barriers_and_stores_are_killed_and_a_failing_kernel_is_refused(
     assert clean["killed"] >= 30
     assert not any(each["operator"].startswith("dropped") for each in clean["survived"])
     assert (run.code, faulty["status"], faulty["killed"]) == (1, "fail", 0)
+
+
+def test_no_fault_is_planted_in_dead_code(project):
+    project.kernel(body="let unused = x[i] * 3.0 + 1.0;\ny[i] = 2.0 * x[i];")
+    source = Source(project.root / "shaders/double/double.wgsl")
+    editor = Editor(binary.read(build(source, "sim").files[".spv"]))
+    assert {site.line for site in sites(editor, ["main"])} == {8, 10}

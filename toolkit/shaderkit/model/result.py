@@ -176,7 +176,7 @@ class StoryLine:
     file: str
     line: int
     invocation: str
-    """The one whose values these are."""
+    """The one whose values these are; none for a line whose results nothing uses."""
     values: tuple[str, ...]
     """From the last time."""
     times: int = 1

@@ -8,6 +8,7 @@ from functools import partial
 from shaderkit.spirv import graph
 from shaderkit.spirv.editor import Editor
 from shaderkit.spirv.grammar import tables
+from shaderkit.spirv.liveness import dead_instructions
 from shaderkit.spirv.module import Block, Function, Id, Instruction
 
 _SIGNS = {
@@ -99,11 +100,12 @@ def sites(editor: Editor, entries: Collection[str]) -> dict[Site, Mutator]:
     reached = {function.id for start in starts for function in graph.reachable(module, start)}
     found: dict[Site, Mutator] = {}
     seen: Counter[object] = Counter()
+    dead = dead_instructions(editor)  # glslang computes a matrix's index twice, and uses one
     for function in module.functions:
         for block in function.blocks if function.id in reached else ():
             for inst in block.instructions:
                 for operator, change, plant in _faults(editor, function, block, inst):
-                    if inst.location:
+                    if inst.location and inst not in dead:
                         place = (inst.location.file, inst.location.line, operator, change)
                         seen[place] += 1
                         found[Site(*place, seen[place])] = Mutator(block.label, plant)

@@ -40,7 +40,7 @@ def lines(explanation: Explanation) -> Iterator[tuple[str, bool]]:
         teller = None
         for line in run:
             yield f"    {line.line:{width}} | {line.text}", True
-            said = [values(line), f"({who(line)})" if who(line) != teller else ""]
+            said = [values(line), f"({who(line)})" if who(line) not in ("", teller) else ""]
             teller = who(line)
             if any(said):
                 yield f"    {'':{width}} :   {'  '.join(filter(None, said))}", False
@@ -55,7 +55,7 @@ def lines(explanation: Explanation) -> Iterator[tuple[str, bool]]:
 def sources(explanation: Explanation) -> list[AnnotatedSource]:
     notes: dict[str, dict[int, list[str]]] = defaultdict(lambda: defaultdict(list))
     for line in explanation.story:
-        notes[line.file][line.line].append(f"{values(line)} ({who(line)})")
+        notes[line.file][line.line].append(f"{values(line)} ({who(line)})".removesuffix(" ()"))
     return [
         annotate(file, {n: Annotation("warn", notes=tuple(said)) for n, said in by_line.items()})
         for file, by_line in notes.items()

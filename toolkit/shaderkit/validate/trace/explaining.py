@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -12,9 +13,13 @@ from shaderkit.errors import UsageError
 from shaderkit.excerpts import line_text
 from shaderkit.files import shown
 from shaderkit.model.buffer import Buffer, whole
+from shaderkit.model.job import Launch
 from shaderkit.model.result import Explanation, StoryLine
 from shaderkit.model.trace import Trace, Watch
 from shaderkit.run import guards
+from shaderkit.spirv import binary, graph
+from shaderkit.spirv.editor import Editor
+from shaderkit.spirv.liveness import unused_accesses
 from shaderkit.validate.check.elements import element, first
 from shaderkit.validate.check.readback import Readback
 from shaderkit.validate.oracle.compare import number
@@ -22,7 +27,7 @@ from shaderkit.validate.oracle.differences import earlier_values
 from shaderkit.validate.oracle.expected import Oracle
 from shaderkit.validate.trace.element import trace_element
 
-_MOST_LINES = 120
+_MOST_LINES, _MOST_UNUSED = 120, 5
 _WIDEST = 200
 _ELEMENT = re.compile(r"(.+?)\s*(?:\[\s*(-?\d+(?:\s*,\s*-?\d+)*)\s*\])?")
 _WATCH = re.compile(r"(.+):(\d+):(.+)")
@@ -43,10 +48,26 @@ def explanation_of(
         element(run.prepared.name(buffer), index or ()),
         _got(run, buffer, index, trace),
         None if expected is None or index is None else number(expected[index]),
-        tuple(map(_with_text, story)),
+        tuple(map(_with_text, (*story, *islice(_unused(run, story), _MOST_UNUSED)))),
         tuple(replace(each, file=each.file and shown(each.file)) for each in trace.printed),
         tuple(_cuts(trace, len(story))),
     )
+
+
+def _unused(run: Readback, story: Sequence[StoryLine]) -> Iterator[StoryLine]:
+    """Accesses that ran for nothing, as where a store was forgotten or the wrong name was used."""
+    told = {(each.file, each.line) for each in story}
+    untold = (run.outcome.executed.reached if run.outcome.executed else set()) - told
+    launched = {step.entry for step in run.prepared.job.steps if isinstance(step, Launch)}
+    for artifact in run.prepared.artifacts:
+        editor = Editor(binary.read(artifact.files[".spv"]))
+        unused = unused_accesses(editor)
+        for entry in (each for each in editor.module.entry_points if each.args[2] in launched):
+            functions = graph.reachable(editor.module, entry.args[1])
+            places = {inst.location for each in functions for inst in each.instructions()}
+            for file, line in sorted({(at.file, at.line) for at in unused & places} & untold):
+                untold -= {(file, line)}
+                yield StoryLine(entry.args[2], file, line, "", ("nothing uses what it computes",))
 
 
 def _got(run: Readback, buffer: Buffer, index: tuple[int, ...] | None, trace: Trace) -> str:
