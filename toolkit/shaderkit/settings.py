@@ -53,7 +53,7 @@ class Settings:
         return tuple(map(load, self.profiles))
 
 
-_RULES: dict[str, tables.Rule] = {
+_RULES: dict[str, tables.KeyRule] = {
     "version": tables.version(FORMAT_VERSION),
     "paths": list_of(TEXT),
     "backends": list_of(one_of(names.BACKENDS)),
@@ -65,7 +65,7 @@ _RULES: dict[str, tables.Rule] = {
     "failures": TEXT,
     "known_failures": list_of(tables.TABLE, least=0),
 }
-_KNOWN_FAILURE_RULES: dict[str, tables.Rule] = {
+_KNOWN_FAILURE_RULES: dict[str, tables.KeyRule] = {
     "kernel": TEXT,
     "reason": TEXT,
     "backend": one_of(names.BACKENDS),

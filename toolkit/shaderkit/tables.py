@@ -9,23 +9,23 @@ from typing import Any
 from shaderkit.errors import UsageError
 from shaderkit.files import read_text, shown
 
-Rule = tuple[str, Callable[[Any], bool]]
+KeyRule = tuple[str, Callable[[Any], bool]]
 """What a value must be, in words, and the test of that."""
 
-TEXT: Rule = ("text", lambda value: isinstance(value, str) and bool(value.strip()))
-TABLE: Rule = ("a table", lambda value: isinstance(value, dict))
-POSITIVE: Rule = ("a whole number above 0", lambda value: type(value) is int and value > 0)
+TEXT: KeyRule = ("text", lambda value: isinstance(value, str) and bool(value.strip()))
+TABLE: KeyRule = ("a table", lambda value: isinstance(value, dict))
+POSITIVE: KeyRule = ("a whole number above 0", lambda value: type(value) is int and value > 0)
 
 
-def version(current: int) -> Rule:
+def version(current: int) -> KeyRule:
     return f"{current} (for a higher one, upgrade shaderkit)", lambda value: value == current
 
 
-def one_of(allowed: tuple[object, ...]) -> Rule:
+def one_of(allowed: tuple[object, ...]) -> KeyRule:
     return f"one of {', '.join(map(str, allowed))}", lambda value: value in allowed
 
 
-def list_of(rule: Rule, least: int = 1) -> Rule:
+def list_of(rule: KeyRule, least: int = 1) -> KeyRule:
     wanted, test = rule
     return (
         f"a list, each item {wanted}",
@@ -52,7 +52,7 @@ def hint(word: str, known: Collection[str], what: str) -> str:
     return f"did you mean `{close[0]}`?" if close else f"the {what} are {', '.join(known)}"
 
 
-def check(table: Mapping[str, Any], rules: Mapping[str, Rule], where: str) -> None:
+def check(table: Mapping[str, Any], rules: Mapping[str, KeyRule], where: str) -> None:
     for key, value in table.items():
         if key not in rules:
             raise UsageError(f"{where}: unknown key `{key}`; {hint(key, rules, 'keys')}")

@@ -45,7 +45,7 @@ _KEPT_STAGING_BYTES = 16 << 20
 
 
 @dataclass(frozen=True)
-class _Pipeline:
+class _WebGpuPipeline:
     handle: Any
     layouts: list[Any]
     baton: Slot | None
@@ -82,7 +82,9 @@ class WebGpuDriver(Driver):
         self._staging: Any = None
         self._baton = self.create_buffer(4)
 
-    def create_pipeline(self, artifact: Artifact, entry: EntryPoint, launch: Launch) -> _Pipeline:
+    def create_pipeline(
+        self, artifact: Artifact, entry: EntryPoint, launch: Launch
+    ) -> _WebGpuPipeline:
         slots = [binding.slot for binding in launch.bindings]
         if baton := self._baton_slot(slots):
             slots.append(baton)
@@ -105,9 +107,9 @@ class WebGpuDriver(Driver):
             handle = self._device.create_compute_pipeline(layout=layout, compute=stage)
         except (self._api.GPUError, self._api.GPUPipelineError) as error:
             raise CompileError(f"{self._name}: {str(error).strip()}") from None
-        return _Pipeline(handle, layouts, baton)
+        return _WebGpuPipeline(handle, layouts, baton)
 
-    def destroy_pipeline(self, pipeline: _Pipeline) -> None:
+    def destroy_pipeline(self, pipeline: _WebGpuPipeline) -> None:
         pipeline.layouts.clear()
 
     def create_buffer(self, size: int) -> Any:

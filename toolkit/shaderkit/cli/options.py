@@ -11,7 +11,7 @@ import click
 from shaderkit.model.names import BACKENDS, DEFAULT_TIMEOUT, PROFILES
 from shaderkit.toolchain.machine import blas_threads
 
-Command = TypeVar("Command", bound=Callable[..., Any])
+Decorated = TypeVar("Decorated", bound=Callable[..., Any])
 FILE = click.Path(dir_okay=False, path_type=Path)
 
 
@@ -81,7 +81,7 @@ include = click.option(
 )
 
 
-def reports(*formats: str) -> Callable[[Command], Command]:
+def reports(*formats: str) -> Callable[[Decorated], Decorated]:
     names = {
         "json": "a JSON",
         "junit": "a JUnit XML",
@@ -90,7 +90,7 @@ def reports(*formats: str) -> Callable[[Command], Command]:
         "lcov": "an LCOV coverage",
     }
 
-    def decorate(command: Command) -> Command:
+    def decorate(command: Decorated) -> Decorated:
         for each in reversed(formats):
             text = f"Write {names[each]} report; - is standard output."
             command = click.option(f"--{each}", type=FILE, help=text)(command)
@@ -105,7 +105,7 @@ def assignments(
     bare: str | None = None,
     names: str = r"\w+",
     **details: Any,
-) -> Callable[[Command], Command]:
+) -> Callable[[Decorated], Decorated]:
     """A repeatable NAME=VALUE option, as a dict. `bare` is the value of a lone NAME."""
 
     def parse(context: click.Context, option: click.Parameter, given: tuple[str, ...]) -> Any:

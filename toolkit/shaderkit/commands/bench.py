@@ -15,7 +15,7 @@ from shaderkit.bench.benchmark import MEMORY_LIMIT, SEED, Benchmark
 from shaderkit.bench.ceilings import Ceilings, measure_ceilings
 from shaderkit.commands import selection
 from shaderkit.commands.jobs.kernels import KernelHandle
-from shaderkit.commands.jobs.messages import Status
+from shaderkit.commands.jobs.messages import ShowStatus
 from shaderkit.commands.jobs.scheduler import Scheduler, Task, default_jobs
 from shaderkit.commands.progress import Listener, ReportBuilder
 from shaderkit.errors import Discard, ShaderkitError, SpecError, UsageError
@@ -73,7 +73,7 @@ def _sweep(
     earlier: Revision | None,
     item: tuple[KernelHandle, str, list[str]],
     pool: Pool,
-    status: Status,
+    status: ShowStatus,
 ) -> list[Result]:
     handle, label, backends = item
     kernel = handle.kernel()

@@ -10,7 +10,7 @@ from shaderkit import compile as compiler
 from shaderkit.backends.pool import Pool
 from shaderkit.commands import selection
 from shaderkit.commands.jobs.kernels import KernelHandle
-from shaderkit.commands.jobs.messages import Status
+from shaderkit.commands.jobs.messages import ShowStatus
 from shaderkit.commands.jobs.scheduler import Scheduler, Task
 from shaderkit.commands.progress import Listener, ReportBuilder
 from shaderkit.gate import known
@@ -31,7 +31,11 @@ class MutateArguments:
 
 
 def _mutated(
-    arguments: MutateArguments, settings: Settings, handle: KernelHandle, pool: Pool, status: Status
+    arguments: MutateArguments,
+    settings: Settings,
+    handle: KernelHandle,
+    pool: Pool,
+    status: ShowStatus,
 ) -> list[Result]:
     def reason_for(result: Result, finding: Finding) -> str | None:
         return known.reason_for(finding, result, replace(settings, profiles=()))

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Literal
 
 from shaderkit.backends.pool import Pool
-from shaderkit.commands.jobs.messages import Status
+from shaderkit.commands.jobs.messages import ShowStatus
 from shaderkit.commands.jobs.scheduler import Scheduler, Task
 from shaderkit.commands.progress import Listener
 from shaderkit.commands.sources import SourceFlags, has_entry_point, shaders_among
@@ -90,7 +90,7 @@ def _lost(shader: Path, reason: str) -> Drafted:
 
 
 def _write(
-    flags: SourceFlags, spec: Path, name: str, is_named: bool, shader: Path, _: Pool, __: Status
+    flags: SourceFlags, spec: Path, name: str, is_named: bool, shader: Path, _: Pool, __: ShowStatus
 ) -> Drafted:
     source = flags.applied(Source(shader))
     try:

@@ -7,17 +7,17 @@ from pathlib import Path
 
 from shaderkit.backends.pool import Pool
 from shaderkit.commands.jobs.kernels import KernelHandle
-from shaderkit.commands.jobs.messages import Status
+from shaderkit.commands.jobs.messages import ShowStatus
 from shaderkit.commands.jobs.scheduler import Scheduler, Task
 from shaderkit.errors import SpecError
 from shaderkit.model.result import Result
 from shaderkit.spec.kernel import Shape, Variant
-from shaderkit.validate.cases.saved import DeferredFailures, Entry
+from shaderkit.validate.cases.saved import DeferredFailures, SavedEntry
 from shaderkit.validate.search.siblings import Searched, search
 from shaderkit.validate.search.variant import SearchOptions
 
 Work = Sequence[tuple[Variant, SearchOptions]]
-_Found = tuple[Searched, list[Entry]]
+_SearchedVariant = tuple[Searched, list[SavedEntry]]
 
 
 @dataclass(frozen=True)
@@ -28,15 +28,15 @@ class _VariantSearch:
     options: SearchOptions
     error: Result
 
-    def broken(self, reason: str) -> _Found:
+    def broken(self, reason: str) -> _SearchedVariant:
         results = [replace(self.error, backend=name, reason=reason) for name in self.backends]
         return Searched(results), []
 
 
-_SearchTask = Task[_VariantSearch, _Found]
+_SearchTask = Task[_VariantSearch, _SearchedVariant]
 
 
-def _run(item: _VariantSearch, pool: Pool, status: Status) -> _Found:
+def _run(item: _VariantSearch, pool: Pool, status: ShowStatus) -> _SearchedVariant:
     try:
         variant = Variant(item.handle.kernel(), item.values)
     except SpecError as error:

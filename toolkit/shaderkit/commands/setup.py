@@ -14,17 +14,17 @@ from shaderkit.files import locked
 from shaderkit.model.job import Device
 from shaderkit.toolchain import installers, programs
 from shaderkit.toolchain.folders import conda_prefix, tools_folder
-from shaderkit.toolchain.installers import InstallStep, Part
+from shaderkit.toolchain.installers import InstallStep, SetupPart
 
 # Older ones work, and are replaced only where conda-forge offers better: glslang 12 lacks integer
 # dot products and cooperative matrices; Mesa 22 cuts long loops short, and Dawn refuses it.
-_GOOD_PROGRAMS: dict[str, tuple[Part, tuple[int, ...]]] = {
+_GOOD_PROGRAMS: dict[str, tuple[SetupPart, tuple[int, ...]]] = {
     "glslang": ("glslang", (15, 3)),
     "spirv-val": ("SPIRV-Tools", (2025, 1)),
     "spirv-opt": ("SPIRV-Tools", (2025, 1)),
 }
 _GOOD_MESA = 26
-_DRIVERS: dict[str, Part] = {"vulkan": "Vulkan", "opengl": "OpenGL"}
+_DRIVERS: dict[str, SetupPart] = {"vulkan": "Vulkan", "opengl": "OpenGL"}
 
 
 def steps_needed(validation_layers: bool = False) -> list[InstallStep]:
@@ -59,7 +59,7 @@ def _perform(step: InstallStep) -> None:
         raise ToolError(f"`{shlex.join(step.command)}` failed; mend that and run setup again")
 
 
-def _lacking_programs() -> list[Part]:
+def _lacking_programs() -> list[SetupPart]:
     can_do_better = bool(installers.conda())
     return [
         part
@@ -69,7 +69,7 @@ def _lacking_programs() -> list[Part]:
     ]
 
 
-def _lacking_drivers() -> list[Part]:
+def _lacking_drivers() -> list[SetupPart]:
     if sys.platform != "linux":
         return []
     with Pool() as pool:

@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from shaderkit.backends.pool import Pool
-from shaderkit.commands.jobs.messages import Status
+from shaderkit.commands.jobs.messages import ShowStatus
 from shaderkit.commands.jobs.scheduler import Scheduler, Task
 from shaderkit.commands.progress import Listener
 from shaderkit.compile import Delivery
@@ -29,7 +29,7 @@ def verified(
         yield from scheduler.map(tasks)
 
 
-def _row(timeout: float, row: Sequence[Delivery], pool: Pool, status: Status) -> list[Result]:
+def _row(timeout: float, row: Sequence[Delivery], pool: Pool, status: ShowStatus) -> list[Result]:
     status("verifying")
     verifier = Verifier()
     with CompilerTimeout(timeout).applied():

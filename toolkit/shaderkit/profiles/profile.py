@@ -31,7 +31,7 @@ class Profile:
     limits: Limits
 
 
-_RULES: dict[str, tables.Rule] = {
+_RULES: dict[str, tables.KeyRule] = {
     "version": tables.version(FORMAT_VERSION),
     "extends": tables.one_of(PROFILES),
     "api": tables.one_of(get_args(Api)),
@@ -40,7 +40,7 @@ _RULES: dict[str, tables.Rule] = {
     "habits": tables.list_of(tables.one_of(tuple(sorted(HABITS))), least=0),
     "limits": tables.TABLE,
 }
-_LIMIT_RULES: dict[str, tables.Rule] = {
+_LIMIT_RULES: dict[str, tables.KeyRule] = {
     **{field.name: tables.POSITIVE for field in fields(Limits)},
     "push_bytes": ("a whole number, 0 or more", lambda value: type(value) is int and value >= 0),
     "workgroup_size": (

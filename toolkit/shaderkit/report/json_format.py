@@ -11,7 +11,7 @@ from shaderkit.model import result as model
 from shaderkit.version import __version__
 
 SCHEMA = 1
-Record = TypeVar("Record")
+Loaded = TypeVar("Loaded")
 
 
 def render(report: model.Report) -> str:
@@ -81,7 +81,7 @@ def load(path: Path) -> model.Report:
         raise UsageError(f"{shown(path)} is no shaderkit JSON report: {cause}") from None
 
 
-def _build(kind: type[Record], record: dict[str, Any], **parts: Any) -> Record:
+def _build(kind: type[Loaded], record: dict[str, Any], **parts: Any) -> Loaded:
     """Unknown keys are ignored, and missing ones take their defaults."""
     names = {field.name for field in fields(kind)} & record.keys()  # type: ignore[arg-type]
     return kind(**{name: _frozen(record[name]) for name in names} | parts)

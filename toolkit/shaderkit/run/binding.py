@@ -55,7 +55,7 @@ class JobBuilder:
         self.snapshots.append(snapshot)
 
     def launch(
-        self, step: Pass, artifact: Artifact, entry: EntryPoint, mentions: matching.Mentions
+        self, step: Pass, artifact: Artifact, entry: EntryPoint, mentions: matching.NameTest
     ) -> list[int]:
         """Gives the memories that it may write."""
         values = matching.match(step.bind, artifact, entry, mentions)

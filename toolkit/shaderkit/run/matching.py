@@ -9,12 +9,12 @@ from shaderkit.model.plan import Buffer, Pass
 from shaderkit.model.source import BindKey, Number
 from shaderkit.run import layouts, packing
 
-Mentions = Callable[[str], bool]
+NameTest = Callable[[str], bool]
 """Whether the source has a name in it at all: a define may have switched its declaration off."""
 
 
 def match(
-    bind: Mapping[BindKey, Any], artifact: Artifact, entry: EntryPoint, mentions: Mentions
+    bind: Mapping[BindKey, Any], artifact: Artifact, entry: EntryPoint, mentions: NameTest
 ) -> dict[int, tuple[str, Any]]:
     """For each resource that is bound, by index: the name to call it, and its value."""
     # Entry points may give one binding or name to different resources: this one's come first.
@@ -78,7 +78,7 @@ def check_width(resource: Resource, buffer: Buffer, name: str) -> None:
         raise SpecError(f"{name} has too few values for {layouts.declaration(resource)}")
 
 
-def pipeline_constants(step: Pass, artifact: Artifact, mentions: Mentions) -> dict[str, Number]:
+def pipeline_constants(step: Pass, artifact: Artifact, mentions: NameTest) -> dict[str, Number]:
     chosen: dict[str, Number] = {}
     for key, value in step.constants.items():
         constant = next((c for c in artifact.constants if key in (c.name, c.id)), None)

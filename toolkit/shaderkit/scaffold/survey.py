@@ -89,9 +89,8 @@ class _Surveyor:
     def survey(self) -> Survey:
         values, recording = self._chosen()
         domain_limited = self._domain_limited()
-        if any(
-            each.is_float for each in domain_limited
-        ):  # a few normal numbers may all be positive
+        # A few normal numbers may all be positive by chance.
+        if any(each.is_float for each in domain_limited):
             positive = {k: "positive" if v == "normal" else v for k, v in values.items()}
             if _is_clean(other := self._run(positive)):
                 values, recording = positive, other

@@ -32,7 +32,7 @@ from shaderkit.sim.profiler import count_lines
 from shaderkit.spirv import binary
 from shaderkit.version import __version__
 
-_Step = Snapshot | tuple[Launch, CompiledShader]
+_JobStep = Snapshot | tuple[Launch, CompiledShader]
 
 _SHADERS_KEPT = 48
 _ARTIFACTS_KEPT = 256
@@ -111,7 +111,7 @@ class Simulator:
             return count_lines(job, [(x, self._compiled(x, job, profiled=True)) for x in launches])
 
     def _perform(
-        self, job: Job, steps: list[_Step], seen: Observations, *, one_by_one: bool
+        self, job: Job, steps: list[_JobStep], seen: Observations, *, one_by_one: bool
     ) -> Outcome:
         data = tuple(memory.data.copy() for memory in job.memories)
         buffers = [Region(d[GUARD:], m.role) for d, m in zip(data, job.memories, strict=True)]

@@ -27,18 +27,18 @@ class Stage(Enum):
 
 
 @dataclass
-class Watch:
+class TaskState:
     is_shared: bool
     enter: Callable[[Stage], None]
     """Returns once a pause is over."""
     suspected: bool = False
 
 
-_WATCH: ContextVar[Watch | None] = ContextVar("contention", default=None)
+_WATCH: ContextVar[TaskState | None] = ContextVar("contention", default=None)
 
 
 @contextmanager
-def watched(watch: Watch) -> Iterator[None]:
+def watched(watch: TaskState) -> Iterator[None]:
     token = _WATCH.set(watch)
     try:
         yield

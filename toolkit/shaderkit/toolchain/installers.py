@@ -13,10 +13,10 @@ from shaderkit.errors import ToolError
 from shaderkit.toolchain.folders import conda_prefix, naga_prefix, tools_folder
 from shaderkit.toolchain.programs import NAGA_VERSION, version_parts
 
-Part = Literal["glslang", "SPIRV-Tools", "Vulkan", "OpenGL", "validation layers", "Rust"]
+SetupPart = Literal["glslang", "SPIRV-Tools", "Vulkan", "OpenGL", "validation layers", "Rust"]
 OLDEST_RUST = (1, 87)
 
-_CONDA: dict[Part, str] = {
+_CONDA: dict[SetupPart, str] = {
     "glslang": "glslang",
     "SPIRV-Tools": "spirv-tools",
     "Vulkan": "mesa-lavapipe libvulkan-loader",
@@ -24,7 +24,7 @@ _CONDA: dict[Part, str] = {
     "validation layers": "vulkan-validation-layers libvulkan-loader",
     "Rust": "rust>=1.87 c-compiler",
 }
-_SYSTEM: dict[str, tuple[str, dict[Part, str]]] = {
+_SYSTEM: dict[str, tuple[str, dict[SetupPart, str]]] = {
     "apt-get": (
         "install -y --no-install-recommends",
         {
@@ -74,7 +74,7 @@ def conda() -> str | None:
     return next(found, None) or os.environ.get("MAMBA_EXE") or os.environ.get("CONDA_EXE")
 
 
-def package_steps(parts: Sequence[Part]) -> list[InstallStep]:
+def package_steps(parts: Sequence[SetupPart]) -> list[InstallStep]:
     if not parts:
         return []
     return [_from_conda(parts, conda_prefix())] if conda() else _from_system(parts)
@@ -104,7 +104,7 @@ def _recent_cargo() -> str | None:
     return None
 
 
-def _from_conda(parts: Sequence[Part], prefix: Path) -> InstallStep:
+def _from_conda(parts: Sequence[SetupPart], prefix: Path) -> InstallStep:
     verb = "install" if (prefix / "conda-meta").is_dir() else "create"
     packages = dict.fromkeys(name for part in parts for name in _CONDA[part].split())
     options = ["-y", "-q", "-p", str(prefix), "--override-channels", "-c", "conda-forge"]
@@ -113,7 +113,7 @@ def _from_conda(parts: Sequence[Part], prefix: Path) -> InstallStep:
     )
 
 
-def _from_system(parts: Sequence[Part]) -> list[InstallStep]:
+def _from_system(parts: Sequence[SetupPart]) -> list[InstallStep]:
     manager = next((name for name in _SYSTEM if shutil.which(name)), None)
     if manager is None or not set(parts) <= _SYSTEM[manager][1].keys():
         raise ToolError(

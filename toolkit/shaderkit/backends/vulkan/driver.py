@@ -42,7 +42,7 @@ _BIND_POINT = vk.VK_PIPELINE_BIND_POINT_COMPUTE
 
 
 @dataclass(frozen=True)
-class _Buffer:
+class _VulkanBuffer:
     handle: Any
     memory: Any
 
@@ -104,14 +104,14 @@ class VulkanDriver:
     def destroy_pipeline(self, pipeline: pipelines.Pipeline) -> None:
         pipeline.destroy(self._handle)
 
-    def create_buffer(self, size: int) -> _Buffer:
+    def create_buffer(self, size: int) -> _VulkanBuffer:
         return self._allocate(size, [vk.VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT, 0])
 
-    def destroy_buffer(self, buffer: _Buffer) -> None:
+    def destroy_buffer(self, buffer: _VulkanBuffer) -> None:
         vk.vkDestroyBuffer(self._handle, buffer.handle, None)
         vk.vkFreeMemory(self._handle, buffer.memory, None)
 
-    def address(self, buffer: _Buffer) -> int:
+    def address(self, buffer: _VulkanBuffer) -> int:
         info = Structs().new("BufferDeviceAddressInfo", buffer=buffer.handle)
         return int(vk.lib.vkGetBufferDeviceAddress(self._handle, info))
 
@@ -201,7 +201,9 @@ class VulkanDriver:
         else:
             vk.lib.vkCmdDispatch(self._commands, *launch.groups)
 
-    def _copy(self, source: _Buffer, start: int, to: _Buffer, offset: int, size: int) -> None:
+    def _copy(
+        self, source: _VulkanBuffer, start: int, to: _VulkanBuffer, offset: int, size: int
+    ) -> None:
         region = ffi.new("VkBufferCopy *", (start, offset, size))
         vk.lib.vkCmdCopyBuffer(self._commands, source.handle, to.handle, 1, region)
 
@@ -218,12 +220,12 @@ class VulkanDriver:
             stage = vk.VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT
             vk.vkCmdWriteTimestamp(self._commands, stage, self._queries, query)
 
-    def _create_staging(self, size: int) -> tuple[_Buffer, Bytes]:
+    def _create_staging(self, size: int) -> tuple[_VulkanBuffer, Bytes]:
         buffer = self._allocate(size, [_HOST | vk.VK_MEMORY_PROPERTY_HOST_CACHED_BIT, _HOST])
         mapped = vk.vkMapMemory(self._handle, buffer.memory, 0, size, 0)
         return buffer, np.frombuffer(mapped, np.uint8)
 
-    def _allocate(self, size: int, preferences: list[int]) -> _Buffer:
+    def _allocate(self, size: int, preferences: list[int]) -> _VulkanBuffer:
         structs = Structs()
         usage, extra = _USAGE, ffi.NULL
         if "device-addresses" in self.device.features:
@@ -243,4 +245,4 @@ class VulkanDriver:
         )
         memory = vk.vkAllocateMemory(self._handle, info[0], None)
         vk.vkBindBufferMemory(self._handle, buffer, memory, 0)
-        return _Buffer(buffer, memory)
+        return _VulkanBuffer(buffer, memory)

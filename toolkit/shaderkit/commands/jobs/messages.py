@@ -7,13 +7,13 @@ from typing import Any
 from shaderkit.backends.pool import Pool
 from shaderkit.toolchain.contention import Stage
 
-Status = Callable[[str], None]
+ShowStatus = Callable[[str], None]
 """Takes what a task is doing just now."""
 
 
 @dataclass(frozen=True)
 class Assignment:
-    function: Callable[[Any, Pool, Status], Any]
+    function: Callable[[Any, Pool, ShowStatus], Any]
     item: Any
     is_shared: bool
     """Whether other tasks may run meanwhile."""

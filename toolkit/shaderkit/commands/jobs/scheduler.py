@@ -8,14 +8,14 @@ from typing import Any, Generic, Self, TypeVar, cast
 
 from shaderkit.backends.pool import Pool
 from shaderkit.commands.jobs import turns
-from shaderkit.commands.jobs.messages import Assignment, Completion, Message, Status
+from shaderkit.commands.jobs.messages import Assignment, Completion, Message, ShowStatus
 from shaderkit.commands.jobs.process import JobProcess
 from shaderkit.commands.progress import Listener, status_of
 from shaderkit.toolchain.contention import Stage
 from shaderkit.toolchain.machine import usable_cores, usable_memory
 
-Item = TypeVar("Item")
-Value = TypeVar("Value")
+Given = TypeVar("Given")
+Returned = TypeVar("Returned")
 
 _PROCESS_BYTES = 300 << 20
 """The usual peak of a job's process, and of each of its backends' workers."""
@@ -28,12 +28,12 @@ _POLL_SECONDS = 0.2
 
 
 @dataclass(eq=False)
-class Task(Generic[Item, Value]):
-    function: Callable[[Item, Pool, Status], Value]
+class Task(Generic[Given, Returned]):
+    function: Callable[[Given, Pool, ShowStatus], Returned]
     """It, its item and its value may be pickled: a module's function, or a `partial` of one."""
-    item: Item
+    item: Given
     title: str
-    if_lost: Callable[[str], Value]
+    if_lost: Callable[[str], Returned]
     """Makes the value from the reason, should the task take its process down."""
     cost: float = 0.0
     """A guess at its time, in any one unit."""
@@ -78,7 +78,7 @@ class Scheduler:
     def __exit__(self, *error: object) -> None:
         JobProcess.stop([*self._idle, *self._running.values()])
 
-    def map(self, tasks: Iterable[Task[Any, Value]]) -> Iterator[Value]:
+    def map(self, tasks: Iterable[Task[Any, Returned]]) -> Iterator[Returned]:
         """The values, in order. Ctrl-C gives those that had finished, and is then raised."""
         tasks = list(tasks)
         self.submit(tasks)
@@ -94,7 +94,7 @@ class Scheduler:
         """They go ahead of those that were submitted before."""
         self._waiting[:0] = tasks
 
-    def value(self, task: Task[Any, Value]) -> Value:
+    def value(self, task: Task[Any, Returned]) -> Returned:
         """Waits for a submitted task. What it printed or raised comes out now."""
         while not task.completion:
             if self._has_processes or min(self._jobs, len(self._waiting)) > 1:
@@ -109,9 +109,9 @@ class Scheduler:
             raise completion.error
         if completion.death:
             return task.if_lost(f"the process that ran it {completion.death}")
-        return cast(Value, completion.value)
+        return cast(Returned, completion.value)
 
-    def _status_of(self, task: Task[Any, Any]) -> Status:
+    def _status_of(self, task: Task[Any, Any]) -> ShowStatus:
         return status_of(task.title, self._listener) if self._listener else lambda _: None
 
     def _run_here(self, task: Task[Any, Any]) -> None:

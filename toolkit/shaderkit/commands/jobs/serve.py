@@ -12,7 +12,7 @@ import traceback
 from dataclasses import replace
 
 from shaderkit.backends.pool import Pool
-from shaderkit.commands.jobs.messages import Assignment, Completion, Message, Status
+from shaderkit.commands.jobs.messages import Assignment, Completion, Message, ShowStatus
 from shaderkit.errors import ShaderkitError
 from shaderkit.toolchain import contention
 
@@ -47,12 +47,12 @@ def main(collection_threshold: int) -> None:
         pool.start(pool.devices())  # they boot while the first task's modules are imported
         while True:
             assignment: Assignment = pickle.load(assignments)
-            watch = contention.Watch(assignment.is_shared, enter)
+            watch = contention.TaskState(assignment.is_shared, enter)
             send(_completed(assignment, pool, status, watch))
 
 
 def _completed(
-    assignment: Assignment, pool: Pool, status: Status, watch: contention.Watch
+    assignment: Assignment, pool: Pool, status: ShowStatus, watch: contention.TaskState
 ) -> Completion:
     completion = Completion()
     with contextlib.redirect_stdout(io.StringIO()) as printed, contention.watched(watch):

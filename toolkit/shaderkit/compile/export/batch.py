@@ -49,8 +49,8 @@ class Delivery:
     artifact: Artifact | None
 
 
-_Outcome = Artifact | ShaderkitError
-_Built = tuple[Unit, _Outcome]
+_BuildOutcome = Artifact | ShaderkitError
+_BuiltUnit = tuple[Unit, _BuildOutcome]
 
 
 def compile_units(
@@ -72,7 +72,7 @@ def compile_units(
     targets = list(dict.fromkeys(targets))
     translators, pool = Translators(), ThreadPoolExecutor(processors())
 
-    def attempts(unit: Unit) -> list[_Outcome]:
+    def attempts(unit: Unit) -> list[_BuildOutcome]:
         # One after another, so that later targets find the earlier ones' work in the cache.
         with CompilerTimeout(timeout).applied():
             is_bare = unit.entries is None
@@ -114,7 +114,7 @@ def request_for(unit: Unit, target: Target, *, as_defaults: bool) -> BuildReques
 
 def _attempt(
     unit: Unit, target: Target, translators: Translators, *, as_defaults: bool
-) -> _Outcome:
+) -> _BuildOutcome:
     try:
         request = request_for(unit, target, as_defaults=as_defaults)
         return fulfil(unit.source, request, translators.translate)
@@ -122,13 +122,13 @@ def _attempt(
         return error
 
 
-def _as_tested(sharing: list[_Built], translators: Translators) -> _Outcome:
+def _as_tested(sharing: list[_BuiltUnit], translators: Translators) -> _BuildOutcome:
     """The one code of these units, with their constants as its defaults and in its reflection."""
     unit, outcome = sharing[0]
     if not isinstance(outcome, Artifact) or unit.entries is None:
         return outcome
     uses = [
-        specializations.Use(tuple(each.entries or ()), each.constants, built)
+        specializations.ConstantsUse(tuple(each.entries or ()), each.constants, built)
         for each, built in sharing
         if isinstance(built, Artifact)
     ]
@@ -142,9 +142,11 @@ def _as_tested(sharing: list[_Built], translators: Translators) -> _Outcome:
     return replace(outcome, specializations=specializations.listed(uses))
 
 
-def _named(group: list[Unit], outcomes: Sequence[_Outcome]) -> Iterator[tuple[str, list[_Built]]]:
+def _named(
+    group: list[Unit], outcomes: Sequence[_BuildOutcome]
+) -> Iterator[tuple[str, list[_BuiltUnit]]]:
     """A name for each distinct code, and the units that have it."""
-    distinct: dict[tuple[Path, str], list[_Built]] = {}
+    distinct: dict[tuple[Path, str], list[_BuiltUnit]] = {}
     for unit, outcome in zip(group, outcomes, strict=True):
         identity = outcome.key if isinstance(outcome, Artifact) else str(outcome)
         distinct.setdefault((unit.source.path, identity), []).append((unit, outcome))
@@ -157,13 +159,13 @@ def _named(group: list[Unit], outcomes: Sequence[_Outcome]) -> Iterator[tuple[st
         yield from zip(filenames.distinct_stems(stem, settings), own, strict=True)
 
 
-def _settings(unit: Unit, outcome: _Outcome) -> dict[str, object]:
+def _settings(unit: Unit, outcome: _BuildOutcome) -> dict[str, object]:
     fixed = filenames.fixed_settings(outcome) if isinstance(outcome, Artifact) else {}
     return {**unit.source.defines, **fixed}
 
 
 def _deliver(
-    folder: OutputFolder, stem: str, unit: Unit, target: Target, outcome: _Outcome, check: bool
+    folder: OutputFolder, stem: str, unit: Unit, target: Target, outcome: _BuildOutcome, check: bool
 ) -> Result:
     result = Result(unit.name, "pass", unit.variant, target=target, source=shown(unit.source.path))
     if isinstance(outcome, CompileError):

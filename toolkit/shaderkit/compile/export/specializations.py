@@ -8,7 +8,7 @@ from shaderkit.model.source import Constants, Number
 
 
 @dataclass(frozen=True)
-class Use:
+class ConstantsUse:
     """Entry points that a spec runs with one set of constants, and what was built for that."""
 
     entries: tuple[str, ...]
@@ -26,7 +26,7 @@ class Use:
         return next(map(kind, given), None)
 
 
-def defaults(uses: Sequence[Use]) -> dict[str | int, Number]:
+def defaults(uses: Sequence[ConstantsUse]) -> dict[str | int, Number]:
     """For uses that share one code, the constants with which it runs as tested with nothing set.
 
     Where passes differ, the source's own default stays if one of them runs with it.
@@ -42,7 +42,7 @@ def defaults(uses: Sequence[Use]) -> dict[str | int, Number]:
     return chosen
 
 
-def is_as_declared(use: Use, constants: Constants) -> bool:
+def is_as_declared(use: ConstantsUse, constants: Constants) -> bool:
     """Whether the code and reflection of this use are also those for these constants."""
     return all(
         each.value(constant) in (None, constant.default)
@@ -52,12 +52,12 @@ def is_as_declared(use: Use, constants: Constants) -> bool:
     )
 
 
-def listed(uses: Sequence[Use]) -> tuple[Specialization, ...]:
+def listed(uses: Sequence[ConstantsUse]) -> tuple[Specialization, ...]:
     found = (_specialization(use, entry) for use in uses for entry in use.entry_points)
     return tuple(dict.fromkeys(found))
 
 
-def _specialization(use: Use, entry: EntryPoint) -> Specialization:
+def _specialization(use: ConstantsUse, entry: EntryPoint) -> Specialization:
     used = (use.artifact.constants[index] for index in entry.constants)
     values = tuple((c.key, value) for c in used if c.key and (value := use.value(c)) is not None)
     return Specialization(entry.name, values, entry.workgroup_size, entry.workgroup_bytes)

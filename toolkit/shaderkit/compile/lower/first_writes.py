@@ -7,7 +7,7 @@ knowing only its position and the constants, and collects the elements that it i
 from itertools import product
 from typing import Any
 
-from shaderkit.compile.lower.uniformity import Analysis, Level, flattened
+from shaderkit.compile.lower.uniformity import Level, UniformityAnalysis, flattened
 from shaderkit.compile.tools import cache
 from shaderkit.compile.tools.run import CompilerCrashError
 from shaderkit.errors import UnsupportedError
@@ -21,7 +21,7 @@ _STEPS = 60_000
 _STORES = ("Store", "AtomicStore")
 _COMPUTED = (*FOLDABLE, "Bitcast", "CompositeExtract", "Load", "Phi")
 
-_Elements = set[tuple[int, ...]]
+_ElementSet = set[tuple[int, ...]]
 
 
 class _NoProofError(Exception):
@@ -46,7 +46,7 @@ def written_before_read(editor: Editor, entry: Id, variables: set[Id]) -> set[Id
 
 def _proven(editor: Editor, entry: Id, variables: set[Id]) -> set[Id]:
     flat = Editor(flattened(editor.module), editor.specialization)
-    analysis = Analysis(flat, graph.reachable(flat.module, entry)[0])
+    analysis = UniformityAnalysis(flat, graph.reachable(flat.module, entry)[0])
     size = reflect.workgroup_size(flat, entry)
     proven = set()
     for variable in variables:
@@ -78,7 +78,7 @@ def _reversed(edges: dict[Id, list[Id]]) -> dict[Id, list[Id]]:
 
 
 def _last_barrier_before_reads(
-    editor: Editor, analysis: Analysis, variable: Id
+    editor: Editor, analysis: UniformityAnalysis, variable: Id
 ) -> tuple[Id, Instruction] | None:
     def reads(inst: Instruction) -> bool:
         roots = (graph.trace(editor, used).root for used in inst.used_ids())
@@ -96,7 +96,7 @@ def _last_barrier_before_reads(
     return None
 
 
-def _covers(editor: Editor, type: Id, path: tuple[int, ...], written: _Elements) -> bool:
+def _covers(editor: Editor, type: Id, path: tuple[int, ...], written: _ElementSet) -> bool:
     if path in written:
         return True
     if editor[type].op not in ("TypeArray", "TypeStruct", "TypeMatrix", "TypeVector"):
@@ -107,7 +107,12 @@ def _covers(editor: Editor, type: Id, path: tuple[int, ...], written: _Elements)
 
 class _Walk:
     def __init__(
-        self, editor: Editor, analysis: Analysis, variable: Id, goal: Id, barrier: Instruction
+        self,
+        editor: Editor,
+        analysis: UniformityAnalysis,
+        variable: Id,
+        goal: Id,
+        barrier: Instruction,
     ) -> None:
         self._editor = editor
         self._analysis = analysis
@@ -146,16 +151,16 @@ class _Walk:
                 pending += inst.used_ids() if inst.op in _COMPUTED else ()
         return found
 
-    def by_all(self, size: tuple[int, int, int]) -> _Elements:
-        written: _Elements = set()
+    def by_all(self, size: tuple[int, int, int]) -> _ElementSet:
+        written: _ElementSet = set()
         for index, (z, y, x) in enumerate(product(*map(range, reversed(size)))):
             self._position = {"LocalInvocationIndex": index, "LocalInvocationId": (x, y, z)}
             self._values = dict(self._constants)
             written |= self._follow(next(iter(self._blocks)), None, None)
         return written
 
-    def _follow(self, label: Id | None, came_from: Id | None, end: Id | None) -> _Elements:
-        written: _Elements = set()
+    def _follow(self, label: Id | None, came_from: Id | None, end: Id | None) -> _ElementSet:
+        written: _ElementSet = set()
         while label is not None and label != end and label in self._leads_there:
             self._steps_left -= 1 + len(self._code[label]) // 4
             if self._steps_left < 0:
@@ -168,7 +173,7 @@ class _Walk:
             label, came_from = self._next(label, written)
         return written
 
-    def _next(self, label: Id, written: _Elements) -> tuple[Id | None, Id | None]:
+    def _next(self, label: Id, written: _ElementSet) -> tuple[Id | None, Id | None]:
         last = self._blocks[label].instructions[-1]
         following = self._analysis.following[label]
         if len(following) == 1:

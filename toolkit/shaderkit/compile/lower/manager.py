@@ -14,25 +14,25 @@ from shaderkit.spirv.code import Rule, rewrite
 from shaderkit.spirv.editor import Editor
 from shaderkit.spirv.module import Module
 
-Condition = Callable[[LoweringContext], object]
+PassCondition = Callable[[LoweringContext], object]
 
 
 @dataclass(frozen=True)
 class LoweringPass:
     name: str
     run: Callable[[LoweringContext], object]
-    condition: Condition | None = None
+    condition: PassCondition | None = None
     is_rewrite: bool = True
     """False if it only checks, renames, or drops what nothing uses, and so is never a suspect."""
 
 
 def of_editor(
-    name: str, edit: Callable[[Editor], None], condition: Condition | None = None
+    name: str, edit: Callable[[Editor], None], condition: PassCondition | None = None
 ) -> LoweringPass:
     return LoweringPass(name, lambda context: edit(context.editor), condition)
 
 
-def of_rules(name: str, *rules: Rule, condition: Condition | None = None) -> LoweringPass:
+def of_rules(name: str, *rules: Rule, condition: PassCondition | None = None) -> LoweringPass:
     def edit(editor: Editor) -> None:
         for rule in rules:
             rewrite(editor, rule)

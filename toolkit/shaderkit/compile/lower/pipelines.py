@@ -30,13 +30,13 @@ from shaderkit.compile.lower import (
     words,
     zeroing,
 )
-from shaderkit.compile.lower.manager import Condition, LoweringPass, of_editor, of_rules
+from shaderkit.compile.lower.manager import LoweringPass, PassCondition, of_editor, of_rules
 from shaderkit.model.artifact import Feature, Target
 
 _housekeeping = partial(LoweringPass, is_rewrite=False)
 
 
-def _only(condition: Condition, *passes: LoweringPass) -> list[LoweringPass]:
+def _only(condition: PassCondition, *passes: LoweringPass) -> list[LoweringPass]:
     return [replace(step, condition=condition) for step in passes]
 
 
@@ -55,7 +55,7 @@ def _lacks_bfloat16(context: LoweringContext) -> bool:
     return target != "sim" and (target != "spirv" or context.request.device is not None)
 
 
-def _lacks(*wanted: Feature) -> Condition:
+def _lacks(*wanted: Feature) -> PassCondition:
     return lambda context: context.lacking.intersection(wanted)
 
 

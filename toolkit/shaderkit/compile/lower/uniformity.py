@@ -33,7 +33,7 @@ class Level(IntEnum):
     VARYING = 2
 
 
-class Analysis:
+class UniformityAnalysis:
     """Of one function with no calls."""
 
     def __init__(self, editor: Editor, function: Function) -> None:
@@ -159,9 +159,9 @@ def _idle_phis(function: Function) -> dict[Id, Id]:
     return idle
 
 
-def _analyses(editor: Editor) -> list[Analysis]:
+def _analyses(editor: Editor) -> list[UniformityAnalysis]:
     entries = {entry.args[1] for entry in editor.module.entry_points}
-    return [Analysis(editor, f) for f in editor.module.functions if f.id in entries]
+    return [UniformityAnalysis(editor, f) for f in editor.module.functions if f.id in entries]
 
 
 def settle(context: LoweringContext) -> None:

@@ -23,7 +23,7 @@ _ALL = ("wgsl", "glsl", "slang", "hlsl", "spirv")
 _NOT_WGSL, _GLSL, _IEEE = _ALL[1:], ("glsl", "spirv"), ("wgsl", "slang", "hlsl")
 
 
-class _Rule(NamedTuple):
+class _UndefinedRule(NamedTuple):
     languages: tuple[str, ...]
     test: Test
     action: str
@@ -94,11 +94,11 @@ def _past_the_exponents(b: Builder, result: Operand, x: Operand, exponent: Opera
     )
 
 
-def _domain(languages: tuple[str, ...], test: Test, function: str, advice: str) -> _Rule:
-    return _Rule(languages, test, f"takes `{function}` of {{}}", advice)
+def _domain(languages: tuple[str, ...], test: Test, function: str, advice: str) -> _UndefinedRule:
+    return _UndefinedRule(languages, test, f"takes `{function}` of {{}}", advice)
 
 
-def _positive_only(function: str) -> list[_Rule]:
+def _positive_only(function: str) -> list[_UndefinedRule]:
     """GLSL leaves out zero too, which IEEE 754 takes to an infinity."""
     advice = "add a small constant, or take the `max` with one"
     return [
@@ -107,31 +107,35 @@ def _positive_only(function: str) -> list[_Rule]:
     ]
 
 
-def _conversion(signedness: Signedness) -> list[_Rule]:
+def _conversion(signedness: Signedness) -> list[_UndefinedRule]:
     action = f"converts {{}} to {'a signed' if signedness is signed else 'an unsigned'} integer"
     return [
-        _Rule(_ALL, _is_nan, action, "test for that case first"),
-        _Rule(_NOT_WGSL, _out_of_range(signedness), action, "clamp it to the type's range first"),
+        _UndefinedRule(_ALL, _is_nan, action, "test for that case first"),
+        _UndefinedRule(
+            _NOT_WGSL, _out_of_range(signedness), action, "clamp it to the type's range first"
+        ),
     ]
 
 
-def _clamp(name: str, signedness: Signedness | None = None) -> list[_Rule]:
+def _clamp(name: str, signedness: Signedness | None = None) -> list[_UndefinedRule]:
     action, advice = "clamps {} between {} and the smaller {}", "write `min(max(x, low), high)`"
-    return [_Rule(_NOT_WGSL, _ordered(name, 1), action, advice, signedness)]
+    return [_UndefinedRule(_NOT_WGSL, _ordered(name, 1), action, advice, signedness)]
 
 
-_BY_ZERO = _Rule(_NOT_WGSL, _is(1, "IEqual", 0), "divides {} by zero", "test the divisor first")
-_OVERFLOW = _Rule(
+_BY_ZERO = _UndefinedRule(
+    _NOT_WGSL, _is(1, "IEqual", 0), "divides {} by zero", "test the divisor first"
+)
+_OVERFLOW = _UndefinedRule(
     _NOT_WGSL, _both(_is_least, _is(1, "IEqual", -1)), "divides {} by {}", "test for -1", signed
 )
-_NEGATIVE_REMAINDER = _Rule(
+_NEGATIVE_REMAINDER = _UndefinedRule(
     _GLSL,
     _either(_is(0, "SLessThan", 0), _is(1, "SLessThan", 0)),
     "takes {} % {}, with a negative operand",
     "some GPUs take it as unsigned, so add a multiple of the divisor, or write `a - a / b * b`",
     signed,
 )
-_SHIFT = _Rule(
+_SHIFT = _UndefinedRule(
     _NOT_WGSL,
     _too_wide,
     "shifts {} by {} bits",
@@ -144,12 +148,14 @@ _POWER = (
 )
 _SMOOTH_STEP = "takes `smoothstep` from {} to {}", "put the lower edge first, and subtract from 1"
 
-_RULES: dict[str, list[_Rule]] = {
+_RULES: dict[str, list[_UndefinedRule]] = {
     **{name: [_BY_ZERO] for name in ("UDiv", "UMod")},
     **{name: [_BY_ZERO, _NEGATIVE_REMAINDER, _OVERFLOW] for name in ("SRem", "SMod")},
     **{f"Shift{name}": [_SHIFT] for name in ("LeftLogical", "RightLogical", "RightArithmetic")},
     **{
-        f"BitField{name}": [_Rule(_NOT_WGSL, _past_the_word, _FIELD[0] % (n + 1, n), _FIELD[1])]
+        f"BitField{name}": [
+            _UndefinedRule(_NOT_WGSL, _past_the_word, _FIELD[0] % (n + 1, n), _FIELD[1])
+        ]
         for name, n in (("UExtract", 1), ("SExtract", 1), ("Insert", 2))
     },
     **{
@@ -174,7 +180,7 @@ _RULES: dict[str, list[_Rule]] = {
         _domain(_IEEE, _magnitude("FOrdGreaterThan", 1), "atanh", _CLAMP_TO_ONE),
     ],
     "Atan2": [
-        _Rule(
+        _UndefinedRule(
             _ALL,
             _both(_is(0, "FOrdEqual", 0), _is(1, "FOrdEqual", 0)),
             "takes the angle of ({}, {})",
@@ -182,8 +188,8 @@ _RULES: dict[str, list[_Rule]] = {
         )
     ],
     "Pow": [
-        _Rule(_ALL, _is(0, "FOrdLessThan", 0), "takes `pow({}, {})`", _POWER),
-        _Rule(
+        _UndefinedRule(_ALL, _is(0, "FOrdLessThan", 0), "takes `pow({}, {})`", _POWER),
+        _UndefinedRule(
             _NOT_WGSL,
             _both(_is(0, "FOrdEqual", 0), _is(1, "FOrdLessThanEqual", 0)),
             "takes `pow({}, {})`",
@@ -191,11 +197,13 @@ _RULES: dict[str, list[_Rule]] = {
         ),
     ],
     "SmoothStep": [
-        _Rule(_NOT_WGSL, _ordered("FOrdGreaterThanEqual", 0), *_SMOOTH_STEP),
-        _Rule(("wgsl",), _ordered("FOrdEqual", 0), _SMOOTH_STEP[0], "keep the edges apart"),
+        _UndefinedRule(_NOT_WGSL, _ordered("FOrdGreaterThanEqual", 0), *_SMOOTH_STEP),
+        _UndefinedRule(
+            ("wgsl",), _ordered("FOrdEqual", 0), _SMOOTH_STEP[0], "keep the edges apart"
+        ),
     ],
     "Ldexp": [
-        _Rule(_ALL, _past_the_exponents, "takes `ldexp({}, {})`", "scale it in two steps"),
+        _UndefinedRule(_ALL, _past_the_exponents, "takes `ldexp({}, {})`", "scale it in two steps"),
     ],
     "Frexp": [_domain(_ALL, _not_finite, "frexp", "test for that case first")],
 }

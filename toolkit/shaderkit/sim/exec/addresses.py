@@ -31,7 +31,7 @@ def address_of(view: View, reachable: Sequence[View]) -> int:
     return (reachable.index(view) + 1 << _WINDOW_BITS) - _ALIGNMENT + view.offset % _ALIGNMENT
 
 
-class Target(NamedTuple):
+class AddressTarget(NamedTuple):
     """Where each invocation's access leads."""
 
     view: Value
@@ -40,13 +40,13 @@ class Target(NamedTuple):
     """With the indices added, but not the offsets."""
 
 
-def target_of(access: MemoryPath, indices: Sequence[Value], views: int) -> Target:
+def target_of(access: MemoryPath, indices: Sequence[Value], views: int) -> AddressTarget:
     base, *rest = map(known, indices)
     window = (base + np.uint64(1 << _WINDOW_BITS - 1)) >> np.uint64(_WINDOW_BITS)
     address = base.view(np.int64)
     for axis, index in zip(access.axes[1:], rest, strict=True):
         address = address + index.view(signed(index.dtype)).astype(np.int64) * axis.stride
-    return Target(np.minimum(window - np.uint64(1), views).astype(np.intp), address)
+    return AddressTarget(np.minimum(window - np.uint64(1), views).astype(np.intp), address)
 
 
 class AddressedAccess(BoundAccess):

@@ -26,7 +26,7 @@ from shaderkit.sim.ir.nodes import (
 from shaderkit.sim.ir.operations import Declare, Load, MemoryPath, ReadRegister, Store
 from shaderkit.sim.ir.types import Variable
 
-_Slot = tuple[Variable, int | None]
+_ScalarSlot = tuple[Variable, int | None]
 """A scalar of a variable by its offset, or with `None` the whole of one that stays in memory."""
 
 
@@ -50,7 +50,7 @@ def _is_whole(access: MemoryPath) -> bool:
 class _Promotion:
     def __init__(self, shader: Shader) -> None:
         self.shader, body = shader, shader.body
-        self.registers: dict[_Slot, Operand] = {}
+        self.registers: dict[_ScalarSlot, Operand] = {}
         self.indexed: set[Variable] = set()
         stores: dict[Variable, list[Step]] = defaultdict(list)
         for step in steps_in(body):
@@ -59,9 +59,9 @@ class _Promotion:
                     self.indexed.add(access.variable)
                 if isinstance(step.op, Store):
                     stores[access.variable].append(step)
-        self.early_reads: dict[Step, set[_Slot]] = {}
+        self.early_reads: dict[Step, set[_ScalarSlot]] = {}
         """The loads that some path reaches before any store."""
-        self._at_end: dict[LabeledBlock | None, set[_Slot]] = defaultdict(set)
+        self._at_end: dict[LabeledBlock | None, set[_ScalarSlot]] = defaultdict(set)
         self._follow(body, set())
         self.read_early = set().union(*self.early_reads.values())
         self.tables = {
@@ -70,12 +70,12 @@ class _Promotion:
             if (variable, None) not in self.read_early and (contents := _constant(stores[variable]))
         }
 
-    def _places(self, variable: Variable, offsets: Iterable[int]) -> list[_Slot]:
+    def _places(self, variable: Variable, offsets: Iterable[int]) -> list[_ScalarSlot]:
         if variable in self.indexed:
             return [(variable, None)]
         return [(variable, offset) for offset in offsets]
 
-    def _follow(self, body: list[Node], unset: set[_Slot]) -> set[_Slot]:
+    def _follow(self, body: list[Node], unset: set[_ScalarSlot]) -> set[_ScalarSlot]:
         """Takes the places that may be unset before `body` to those that may be after it."""
         for node in body:
             if isinstance(node, BasicBlock):
@@ -91,7 +91,7 @@ class _Promotion:
                 unset = set() if isinstance(node, Loop) else unset | self._at_end.pop(node, set())
         return unset
 
-    def _follow_step(self, step: Step, unset: set[_Slot]) -> None:
+    def _follow_step(self, step: Step, unset: set[_ScalarSlot]) -> None:
         if isinstance(step.op, Declare):
             variable = step.op.variable
             unset.update(self._places(variable, (offset for offset, _ in variable.type.leaves)))
@@ -103,7 +103,7 @@ class _Promotion:
             elif access.variable not in self.indexed or _is_whole(access):
                 unset.difference_update(places)
 
-    def _register(self, place: _Slot, dtype: Dtype) -> Operand:
+    def _register(self, place: _ScalarSlot, dtype: Dtype) -> Operand:
         if place not in self.registers:
             self.registers[place] = self.shader.register(dtype)
         return self.registers[place]

@@ -36,7 +36,7 @@ class ExitSlice:
     """One trip, if it takes only arithmetic and reads."""
 
 
-class _Slice:
+class _StaticSlice:
     """A copy of a loop's body with only what leads to its exits, which become returns."""
 
     def __init__(self, loop: Loop, memories: Memories) -> None:
@@ -103,7 +103,7 @@ def _leaves_no_trace(step: Step) -> bool:
 
 
 def exit_slice(loop: Loop, memories: Memories) -> ExitSlice:
-    cut = _Slice(loop, memories)
+    cut = _StaticSlice(loop, memories)
     inputs = sorted(loop.live & cut.needed)
     registers = sorted(assigned_in(cut.body).intersection(inputs))
     variables = [variable for variable in memories if variable in cut.needed]

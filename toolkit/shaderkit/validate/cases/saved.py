@@ -19,7 +19,7 @@ FORMAT_VERSION = 2
 """Version 1 has no `freedoms`."""
 _FIELDS = {"kernel": str, "variant": dict, "shape": dict, "seed": int}
 
-Entry = dict[str, Any]
+SavedEntry = dict[str, Any]
 
 
 class SavedFailures:
@@ -61,7 +61,7 @@ class SavedFailures:
         ]
         return self.store(entries)
 
-    def store(self, entries: list[Entry]) -> str | None:
+    def store(self, entries: list[SavedEntry]) -> str | None:
         try:
             if entries:
                 self._write(entries)
@@ -69,7 +69,7 @@ class SavedFailures:
             return f"failures were not saved to {self.path}: {error.strerror}"
         return None
 
-    def _write(self, entries: list[Entry]) -> None:
+    def _write(self, entries: list[SavedEntry]) -> None:
         with locked(self.path.parent):
             earlier = self._read()
             lines = {json.dumps(entry, ensure_ascii=False) for entry in (*earlier, *entries)}
@@ -78,7 +78,7 @@ class SavedFailures:
                 text = f'{{"version": {FORMAT_VERSION}, "failures": [\n  {rows}\n]}}\n'
                 write_atomically(self.path, text.encode())
 
-    def _read(self) -> list[Entry]:
+    def _read(self) -> list[SavedEntry]:
         try:
             if not (text := read_text(self.path).strip()):
                 return []
@@ -86,7 +86,7 @@ class SavedFailures:
             stored = json.loads(re.sub(r",(?=\s*\]\s*\}$)", "", text))
             if stored["version"] not in (1, FORMAT_VERSION):
                 raise ValueError(f"its version, {stored['version']}, needs a newer shaderkit")
-            entries: list[Entry] = stored["failures"]
+            entries: list[SavedEntry] = stored["failures"]
             for entry in entries:
                 if not all(isinstance(entry[key], kind) for key, kind in _FIELDS.items()):
                     raise ValueError(f"the entry {json.dumps(entry)} is malformed")
@@ -106,9 +106,9 @@ class DeferredFailures(SavedFailures):
 
     def __init__(self, original: SavedFailures) -> None:
         self.path, self._entries = original.path, original._entries
-        self.added: list[Entry] = []
+        self.added: list[SavedEntry] = []
 
-    def _write(self, entries: list[Entry]) -> None:
+    def _write(self, entries: list[SavedEntry]) -> None:
         self.added += entries
 
 
@@ -118,7 +118,7 @@ def _fingerprint(kernel: Kernel) -> str:
     return f"{zlib.crc32(' '.join(opaque).encode()):08x}"
 
 
-def _is_allowed(entry: Entry, shapes: Shapes) -> bool:
+def _is_allowed(entry: SavedEntry, shapes: Shapes) -> bool:
     kernel, shape = shapes.kernel, entry["shape"]
     if shape in kernel.examples:
         return True

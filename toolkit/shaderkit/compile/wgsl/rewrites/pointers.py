@@ -56,7 +56,7 @@ class _PointerPlace:
     """The others, which the expression has."""
 
 
-_Shapes = tuple[_PlaceShape | None, ...]
+_PointerShapes = tuple[_PlaceShape | None, ...]
 """For each parameter; `None` for one that stays as it is."""
 
 
@@ -76,14 +76,14 @@ class _Versions:
     def __init__(self, rewriter: Rewriter) -> None:
         self.rewriter = rewriter
         self.types = rewriter.shader.types
-        self._names: dict[tuple[Declaration, _Shapes], str] = {}
-        self._wanted: list[tuple[Declaration, _Shapes]] = []
+        self._names: dict[tuple[Declaration, _PointerShapes], str] = {}
+        self._wanted: list[tuple[Declaration, _PointerShapes]] = []
 
     def space(self, parameter: Declaration) -> str:
         type = self.types[parameter]
         return type.space if type else ""
 
-    def name(self, function: Declaration, shapes: _Shapes) -> str:
+    def name(self, function: Declaration, shapes: _PointerShapes) -> str:
         if (function, shapes) not in self._names:
             if len(self._wanted) == _MOST_VERSIONS:
                 raise _UnknownPlaceError  # as with recursion, which WGSL forbids
@@ -109,7 +109,7 @@ class _Versions:
                 copies.append((function, edited(text, version, function.start, function.end)))
         return edits + [keeping_lines(text, f.start, f.end) for f in unusable], copies
 
-    def _version(self, function: Declaration, shapes: _Shapes) -> list[Edit]:
+    def _version(self, function: Declaration, shapes: _PointerShapes) -> list[Edit]:
         rewriter, places, pointers = self.rewriter, {}, ""
         edits = [Edit(function.name_start, function.name_end, self.name(function, shapes))]
         for parameter, shape in zip(function.members, shapes, strict=True):

@@ -14,7 +14,7 @@ from shaderkit.sim.ir.types import Type, Variable
 from shaderkit.spirv.layout import round_up
 
 
-class _Layout(NamedTuple):
+class _AlignedLayout(NamedTuple):
     size: int
     alignment: int
     packed: Indices
@@ -35,13 +35,13 @@ def aligned_offsets(variable: Variable) -> Indices | None:
     return offsets
 
 
-def _layout(type_: Type) -> _Layout:
+def _layout(type_: Type) -> _AlignedLayout:
     if type_.kind == "scalar":
-        return _Layout(type_.size, type_.size, np.arange(type_.size), np.arange(type_.size))
+        return _AlignedLayout(type_.size, type_.size, np.arange(type_.size), np.arange(type_.size))
     if type_.element:
         part, count = _layout(type_.element), type_.count or 0
         stride, index = round_up(part.size, part.alignment), np.arange(count)[:, None]
-        return _Layout(
+        return _AlignedLayout(
             stride * count,
             stride * (count + count % 2) if type_.kind == "vector" else part.alignment,
             (index * type_.stride + part.packed).ravel(),
@@ -55,4 +55,4 @@ def _layout(type_: Type) -> _Layout:
         aligned.append(start + part.aligned)
         end, alignment = start + part.size, max(alignment, part.alignment)
     size = round_up(end, alignment)
-    return _Layout(size, alignment, np.concatenate(packed), np.concatenate(aligned))
+    return _AlignedLayout(size, alignment, np.concatenate(packed), np.concatenate(aligned))

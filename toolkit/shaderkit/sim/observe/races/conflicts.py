@@ -26,7 +26,7 @@ _CLASHING_PHASES: tuple[tuple[set[CounterPhase], set[CounterPhase]], ...] = (
 
 
 @dataclass(frozen=True)
-class Rows(Columns):
+class LogRows(Columns):
     """One access to one cell in each row."""
 
     cell: Indices
@@ -43,7 +43,7 @@ def may_conflict(ops: Sequence[MemoryOperation]) -> bool:
     return any(phases & one and phases & other for one, other in _CLASHING_PHASES)
 
 
-def kinds_of(rows: Rows, accesses: Sequence[BoundAccess]) -> tuple[Flags, Flags]:
+def kinds_of(rows: LogRows, accesses: Sequence[BoundAccess]) -> tuple[Flags, Flags]:
     """Which rows write, and which count as atomic."""
     ops = [access.op for access in accesses]
     writes, atomic = np.array([(e.writes, e.atomic or e.feeds_exchange) for e in ops]).T
@@ -52,7 +52,7 @@ def kinds_of(rows: Rows, accesses: Sequence[BoundAccess]) -> tuple[Flags, Flags]
 
 def report_races(
     model: MemoryModel,
-    rows: Rows,
+    rows: LogRows,
     accesses: Sequence[BoundAccess],
     space: Space,
     grain: int,
@@ -84,7 +84,7 @@ def report_races(
 
 
 def _labellings(
-    rows: Rows, accesses: Sequence[BoundAccess], writes: Flags, atomic: Flags
+    rows: LogRows, accesses: Sequence[BoundAccess], writes: Flags, atomic: Flags
 ) -> Iterator[_Labelling]:
     yield writes & ~atomic, rows.value
     yield ~(writes & atomic), writes
@@ -96,7 +96,7 @@ def _labellings(
             yield among[rows.access], label[rows.access]
 
 
-def _conflicts(rows: Rows, labellings: Iterator[_Labelling]) -> tuple[Indices, Indices]:
+def _conflicts(rows: LogRows, labellings: Iterator[_Labelling]) -> tuple[Indices, Indices]:
     """Pairs of rows that need an order. If these have one, all have. Rows are sorted by cell."""
     firsts, seconds = [], []
     for among, label in labellings:
@@ -109,7 +109,7 @@ def _conflicts(rows: Rows, labellings: Iterator[_Labelling]) -> tuple[Indices, I
 
 def _by_two_invocations(
     model: MemoryModel,
-    rows: Rows,
+    rows: LogRows,
     accesses: Sequence[BoundAccess],
     writes: Flags,
     first: Indices,

@@ -19,7 +19,7 @@ from shaderkit.sim.exec.values import Indices, Value, known, spread
 from shaderkit.sim.ir.dtypes import unsigned
 from shaderkit.sim.ir.types import Space
 from shaderkit.sim.observe import cost
-from shaderkit.sim.observe.races.conflicts import Rows, kinds_of, may_conflict, report_races
+from shaderkit.sim.observe.races.conflicts import LogRows, kinds_of, may_conflict, report_races
 from shaderkit.sim.observe.races.memory_model import MemoryModel
 
 _ROWS_HELD = 1 << 21
@@ -64,9 +64,9 @@ class AccessLog:
         self._capacity = _ROWS_HELD + 2 * len(region.data) // grain
         """A summary of fewer rows than this might be no smaller."""
         self._room = self._capacity
-        self._summary: Rows | None = None
+        self._summary: LogRows | None = None
         """Stands for the entries that were dropped to make room."""
-        self._aside: Rows | None = None
+        self._aside: LogRows | None = None
         """The accesses of the workgroups that have no part in the present barriers."""
         self._waiter: ActiveLanes | None = None
         self._footprints: dict[BoundAccess, _Footprint] = {}
@@ -148,7 +148,7 @@ class AccessLog:
             bits = spread(known(value), len(entry.invocations)).view(unsigned(value.dtype))
             yield from np.ascontiguousarray(bits).view(f"u{self.grain}").reshape(-1, scale).T
 
-    def _rows(self) -> Rows | None:
+    def _rows(self) -> LogRows | None:
         if not self._entries:
             return self._summary
         cells, invocations, sizes = [], [], []
@@ -160,7 +160,7 @@ class AccessLog:
             sizes.append(len(parts) * len(entry.invocations))
             values += self._values(entry) if entry.values else [np.zeros(sizes[-1], np.uint8)]
         accesses = [self._footprints[entry.bound].number for entry in self._entries]
-        rows = Rows(
+        rows = LogRows(
             np.concatenate(cells),
             np.concatenate(invocations),
             np.array([entry.time for entry in self._entries], np.int32).repeat(sizes),

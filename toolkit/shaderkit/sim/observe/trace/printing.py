@@ -22,7 +22,7 @@ _Scoped = tuple[int, str]
 """A variable: the call that it is local to, and its name."""
 
 
-class _Visit(NamedTuple):
+class _LineVisit(NamedTuple):
     """One run of a line, with the calls that it makes."""
 
     line: Line
@@ -70,7 +70,7 @@ class Printer:
         """Only `lanes` print."""
         history: dict[_Scoped, list[Record]] = defaultdict(list)
         scopes: dict[int, set[str]] = defaultdict(set)
-        visits: dict[SourcePlace, _Visit] = {}
+        visits: dict[SourcePlace, _LineVisit] = {}
         watched = {watch.place for watch in self._watches}
         for line, run in groupby(batch.records, lambda each: each.node.line):
             place = place_of(line)
@@ -80,7 +80,7 @@ class Printer:
                 if line and place in watched:
                     if place in visits and record.node in visits[place].records:
                         self._show(batch, visits.pop(place), history, lanes)  # a one-line loop
-                    visits.setdefault(place, _Visit(line, {})).records[record.node] = record
+                    visits.setdefault(place, _LineVisit(line, {})).records[record.node] = record
                 if (name := _name_of(record)) and _is_local(record):
                     call = next(_calls(line), id(None))
                     history[call, name].append(record)
@@ -97,7 +97,11 @@ class Printer:
             self._show(batch, visit, history, lanes)
 
     def _show(
-        self, batch: BatchTrace, visit: _Visit, history: dict[_Scoped, list[Record]], lanes: LaneSet
+        self,
+        batch: BatchTrace,
+        visit: _LineVisit,
+        history: dict[_Scoped, list[Record]],
+        lanes: LaneSet,
     ) -> None:
         lanes &= reduce(operator.or_, (each.lanes for each in visit.records.values()))
         for name in (watch.name for watch in self._watches if watch.place == place_of(visit.line)):
