@@ -1,11 +1,40 @@
 """Pickled messages over a socket. An array goes straight from and to its own memory."""
 
 import contextlib
+import io
 import pickle
 import socket
+import time
 from typing import Any
 
-_SOCKET_BYTES = 4 << 20
+from shaderkit.system import POLL_SECONDS
+
+_OPTIONS = (
+    (socket.SOL_SOCKET, socket.SO_SNDBUF, 4 << 20),
+    (socket.IPPROTO_TCP, socket.TCP_NODELAY, 1),  # on Windows, a pair of sockets is TCP
+)
+
+
+class _Incoming(io.RawIOBase):
+    def __init__(self, connected: socket.socket) -> None:
+        self._socket = connected
+        self.seconds: float | None = None
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        if self.seconds is None:
+            self._socket.settimeout(None)
+            return self._socket.recv_into(buffer)
+        left = self.seconds
+        deadline = time.monotonic() + left
+        while left > 0:
+            self._socket.settimeout(min(left, POLL_SECONDS))
+            with contextlib.suppress(TimeoutError):
+                return self._socket.recv_into(buffer)
+            left = deadline - time.monotonic()
+        raise TimeoutError
 
 
 class Channel:
@@ -13,9 +42,11 @@ class Channel:
 
     def __init__(self, connected: socket.socket) -> None:
         self._socket = connected
-        with contextlib.suppress(OSError):
-            connected.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, _SOCKET_BYTES)
-        self._reader = connected.makefile("rb")
+        for option in _OPTIONS:
+            with contextlib.suppress(OSError):
+                connected.setsockopt(*option)
+        self._incoming = _Incoming(connected)
+        self._reader = io.BufferedReader(self._incoming)
 
     def send(self, message: object, seconds: float | None = None) -> None:
         self._socket.settimeout(seconds)
@@ -27,11 +58,11 @@ class Channel:
 
     def wait(self, seconds: float) -> None:
         """For the start of a message."""
-        self._socket.settimeout(seconds)
+        self._incoming.seconds = seconds
         self._reader.peek(1)
 
     def receive(self, seconds: float | None = None) -> Any:
-        self._socket.settimeout(seconds)
+        self._incoming.seconds = seconds
         return pickle.load(self._reader)
 
     def close(self) -> None:

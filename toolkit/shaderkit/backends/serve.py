@@ -4,11 +4,11 @@ import contextlib
 import ctypes
 import gc
 import importlib
-import resource
 import socket
 import sys
 from typing import Any
 
+from shaderkit import system
 from shaderkit.backends.channel import Channel
 from shaderkit.backends.environments import Environment
 from shaderkit.backends.registry import REGISTRY
@@ -17,7 +17,7 @@ from shaderkit.errors import CrashError, ShaderkitError, ToolError
 
 def main() -> None:
     name, descriptor = sys.argv[1:]
-    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    system.dump_no_core()
     channel = Channel(socket.socket(fileno=int(descriptor)))
     try:
         engine = _open(name, channel.receive())

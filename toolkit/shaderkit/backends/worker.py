@@ -2,6 +2,7 @@
 
 import contextlib
 import importlib.util
+import mmap
 import os
 import pickle
 import socket
@@ -13,6 +14,7 @@ from collections import OrderedDict
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, Literal
 
+from shaderkit import system
 from shaderkit.backends.channel import Channel
 from shaderkit.backends.environments import Environment, environments
 from shaderkit.backends.registry import Backend
@@ -42,14 +44,9 @@ class _Process:
             **environment.variables,
         }
         with theirs:
-            self.child = Child(
-                [*_SERVE, name, str(theirs.fileno())],
-                stdin=subprocess.DEVNULL,
-                stdout=self.log,
-                stderr=self.log,
-                env=variables,
-                pass_fds=[theirs.fileno()],
-            )
+            number, options = system.inherited(theirs)
+            command = [*_SERVE, name, str(number)]
+            self.child = Child(command, stdout=self.log, stderr=self.log, env=variables, **options)
         self._channel = Channel(ours)
         self.ready = False
         self.send(environment, _START_SECONDS)
@@ -70,10 +67,11 @@ class _Process:
             raise CrashError(self._cause_of_death()) from None
 
     def output(self) -> str:
-        size = os.fstat(self.log.fileno()).st_size
-        return os.pread(self.log.fileno(), 1 << 16, max(0, size - (1 << 16))).decode(
-            errors="replace"
-        )
+        if not os.fstat(self.log.fileno()).st_size:
+            return ""
+        # A read would move the position at which the worker writes.
+        with mmap.mmap(self.log.fileno(), 0, access=mmap.ACCESS_READ) as log:
+            return log[-(1 << 16) :].decode(errors="replace")
 
     def _cause_of_death(self) -> str:
         try:

@@ -10,8 +10,8 @@ from pathlib import Path
 
 from shaderkit.backends.pool import Pool
 from shaderkit.errors import ToolError
-from shaderkit.files import locked
 from shaderkit.model.job import Device
+from shaderkit.system import locked
 from shaderkit.toolchain import installers, programs
 from shaderkit.toolchain.folders import conda_prefix, tools_folder
 from shaderkit.toolchain.installers import InstallStep, SetupPart

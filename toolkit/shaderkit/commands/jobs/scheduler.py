@@ -11,6 +11,7 @@ from shaderkit.commands.jobs import turns
 from shaderkit.commands.jobs.messages import Assignment, Completion, Message, ShowStatus
 from shaderkit.commands.jobs.process import JobProcess
 from shaderkit.commands.progress import Listener, status_of
+from shaderkit.system import POLL_SECONDS
 from shaderkit.toolchain.contention import Stage
 from shaderkit.toolchain.machine import usable_cores, usable_memory
 
@@ -23,8 +24,6 @@ _MOST_JOBS_ON_A_GPU = 16
 """Each job opens the GPU once for each backend, which takes of its memory."""
 _MOST_OPENING = 12
 """A driver opens devices one at a time, so if all jobs asked at once, none could begin for long."""
-_POLL_SECONDS = 0.2
-"""On Windows, Ctrl-C does not end a wait."""
 
 
 @dataclass(eq=False)
@@ -160,7 +159,7 @@ class Scheduler:
 
     def _receive(self) -> None:
         try:
-            task, message = self._messages.get(timeout=_POLL_SECONDS)
+            task, message = self._messages.get(timeout=POLL_SECONDS)
         except queue.Empty:
             return
         if isinstance(message, str):

@@ -7,11 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from shaderkit.errors import UsageError
-from shaderkit.files import locked, read_text, shown, write_atomically
+from shaderkit.files import read_text, shown, write_atomically
 from shaderkit.model.behaviour import Behaviour, Freedom
 from shaderkit.model.result import Finding
 from shaderkit.spec.dimension import range_of
 from shaderkit.spec.kernel import Kernel, Variant
+from shaderkit.system import locked
 from shaderkit.validate.cases.case_id import CaseId
 from shaderkit.validate.cases.shapes import Shapes
 

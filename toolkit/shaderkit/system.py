@@ -1,0 +1,143 @@
+"""What differs between Linux, macOS and Windows. No other module asks which one this is."""
+
+import contextlib
+import os
+import signal
+import subprocess
+import sys
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from socket import socket
+
+try:
+    import fcntl
+    import resource
+
+    _HAS_POSIX = True
+except ImportError:
+    _HAS_POSIX = False
+
+POLL_SECONDS = 0.2
+"""The longest single wait: on Windows, Ctrl-C does not end one."""
+
+_NT_ERRORS = range(0xC0000000, 0xF0000000)
+_NT_NAMES = {
+    0xC0000005: "STATUS_ACCESS_VIOLATION",
+    0xC00000FD: "STATUS_STACK_OVERFLOW",
+    0xC0000135: "STATUS_DLL_NOT_FOUND",
+    0xC0000409: "STATUS_STACK_BUFFER_OVERRUN",
+}
+
+
+if sys.platform == "win32":
+
+    class ProcessTree(subprocess.Popen[bytes]):
+        """Runs in a job object, which ends its processes when this process lets go of it."""
+
+        def __init__(self, command: Sequence[str], **options: Any) -> None:
+            import psutil
+            import win32con
+            import win32job
+
+            self._job = win32job.CreateJobObject(None, "")
+            kind = win32job.JobObjectExtendedLimitInformation
+            limits = win32job.QueryInformationJobObject(self._job, kind)
+            limits["BasicLimitInformation"]["LimitFlags"] = (
+                win32job.JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE
+                | win32job.JOB_OBJECT_LIMIT_DIE_ON_UNHANDLED_EXCEPTION  # with no dialog
+            )
+            win32job.SetInformationJobObject(self._job, kind, limits)
+            # Suspended, or a virtual environment's launcher could start Python outside the job.
+            flags = subprocess.CREATE_NEW_PROCESS_GROUP | win32con.CREATE_SUSPENDED
+            super().__init__(command, creationflags=flags, **options)
+            win32job.AssignProcessToJobObject(self._job, self._handle)  # type: ignore[attr-defined]
+            psutil.Process(self.pid).resume()
+
+        def kill(self) -> None:
+            import win32job
+
+            win32job.TerminateJobObject(self._job, 1)
+
+else:
+
+    class ProcessTree(subprocess.Popen[bytes]):
+        """Runs in a process group, which ends when a pipe that only this process holds closes."""
+
+        def __init__(self, command: Sequence[str], **options: Any) -> None:
+            theirs, ours = os.pipe()
+            self._lifeline = os.fdopen(ours, "wb", buffering=0)
+            self._guard: subprocess.Popen[bytes] | None = None
+            try:
+                if sys.platform == "linux" and _HAS_POSIX:
+                    # The pipe's end raises SIGIO, which stops even a child that spins in a driver.
+                    super().__init__(command, pass_fds=[theirs], start_new_session=True, **options)
+                    fcntl.fcntl(theirs, fcntl.F_SETOWN, -self.pid)
+                    fcntl.fcntl(theirs, fcntl.F_SETFL, os.O_ASYNC)
+                else:
+                    # macOS ignores SIGIO, so a shell in the group waits for the pipe's end.
+                    shell = ["/bin/sh", "-c", "read _; kill -s KILL 0"]
+                    self._guard = subprocess.Popen(shell, stdin=theirs, process_group=0)
+                    super().__init__(command, process_group=self._guard.pid, **options)
+            except BaseException:
+                self._let_go()
+                raise
+            finally:
+                os.close(theirs)
+
+        def kill(self) -> None:
+            if self.returncode is None and not self._guard:
+                with contextlib.suppress(ProcessLookupError, PermissionError):
+                    os.killpg(self.pid, signal.SIGKILL)
+            self._let_go()
+
+        def _let_go(self) -> None:
+            self._lifeline.close()
+            if self._guard:
+                self._guard.wait()
+
+
+def inherited(connection: "socket") -> tuple[int, dict[str, Any]]:
+    """The number under which a child will find this socket, and `Popen`'s options for that."""
+    if sys.platform == "win32":
+        connection.set_inheritable(True)
+        handles = subprocess.STARTUPINFO(lpAttributeList={"handle_list": [connection.fileno()]})
+        return connection.fileno(), {"stdin": subprocess.DEVNULL, "startupinfo": handles}
+    return 0, {"stdin": connection}
+
+
+def cause_of_death(status: int) -> str | None:
+    """The signal or Windows exception behind an exit status, if one is."""
+    if status in _NT_ERRORS:
+        return _NT_NAMES.get(status, f"exception 0x{status:X}")
+    if status >= 0:
+        return None
+    return next((each.name for each in signal.Signals if each == -status), f"signal {-status}")
+
+
+def dump_no_core() -> None:
+    if sys.platform != "win32" and _HAS_POSIX:
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+
+
+@contextlib.contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Waits for other runs that hold this folder. Leaves no file in it."""
+    folder.mkdir(parents=True, exist_ok=True)
+    if sys.platform != "win32" and _HAS_POSIX:
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX)
+            yield
+        finally:
+            os.close(descriptor)
+    else:
+        import tempfile
+
+        from filelock import FileLock
+
+        facts = folder.stat()  # the same however the path is spelled
+        with FileLock(Path(tempfile.gettempdir(), f"shaderkit-{facts.st_dev}-{facts.st_ino}.lock")):
+            yield
