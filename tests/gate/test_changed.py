@@ -1,7 +1,8 @@
 import pytest
 
-from shaderkit.gate.changed import touched
+from shaderkit.gate.changed import reasons_to_check, touched
 from shaderkit.gate.git import changed_files
+from shaderkit.model.source import Source
 from shaderkit.settings import load_settings
 from shaderkit.spec.discovery import collect
 from support import Project
@@ -112,3 +113,74 @@ def test_an_unknown_ref_and_a_shallow_clone_are_clear_errors(repository, tmp_pat
     run = Project(tmp_path / "shallow").run("validate", "--changed", "HEAD~1")
     assert run.code == 2
     assert "fetch-depth: 0" in run.out
+
+
+def add_submodule(parent, origin, name):
+    """With every setting that hides its changes."""
+    parent.git("-c", "protocol.file.allow=always", "submodule", "add", origin.root, name)
+    parent.git("config", "-f", ".gitmodules", f"submodule.{name}.ignore", "all")
+    parent.commit()
+    added = Project(parent.root / name)
+    for each in (parent, added):
+        each.git("config", "diff.ignoreSubmodules", "all")
+        each.git("config", "status.showUntrackedFiles", "no")
+    parent.git("config", f"submodule.{name}.ignore", "all")
+    return added
+
+
+@pytest.mark.parametrize("depth", [0, 1])
+@pytest.mark.parametrize("change", ["bump", "edit", "add"])
+def test_no_setting_hides_a_change_in_a_submodule(project, tmp_path, monkeypatch, change, depth):
+    origin = Project(tmp_path / "origin")
+    origin.write("two.wgsl", "const TWO = 2.0;")
+    origin.commit()
+    project.git("init")
+    modules = [add_submodule(project, origin, "vendor")]
+    modules.append(add_submodule(modules[0], origin, "nested"))
+    project.git("add", "vendor")
+    project.git("commit", "--allow-empty", "-m", "nest")
+    assert changed_files(project.root, "HEAD") == set()
+    modules[depth].write("new.wgsl" if change == "add" else "two.wgsl", "const TWO = 2.5;")
+    if change == "bump":
+        modules[depth].commit()
+    if (change, depth) == ("bump", 0):
+        project.git("add", "vendor")
+        project.git("commit", "--allow-empty", "-m", "bump")
+    monkeypatch.setenv("GIT_INDEX_FILE", str(project.root / ".git/index"))  # as in a hook
+    base = "HEAD~" if (change, depth) == ("bump", 0) else "HEAD"
+    assert changed_files(project.root, base) == {project.root / "vendor"}
+
+
+@pytest.mark.parametrize("flag", ["--assume-unchanged", "--skip-worktree"])
+def test_no_flag_in_the_index_hides_an_edit(repository, flag):
+    repository.git("update-index", flag, "shaders/common/two.wgsl", "maths/numbers.py")
+    assert selection(repository) == []
+    repository.write("shaders/common/two.wgsl", "const TWO = 2.5;\n")
+    assert selection(repository) == ["first", "second"]
+
+
+def test_a_rename_counts_twice_from_any_folder_and_a_sparse_checkout_is_no_change(repository):
+    repository.git("config", "diff.relative", "true")
+    repository.git("config", "diff.renames", "copies")
+    repository.git("sparse-checkout", "set", "maths", "shaders/first")
+    repository.git("mv", "maths/numbers.py", "maths/two.py")
+    changed = changed_files(repository.root / "shaders", "HEAD")
+    assert sorted(path.name for path in changed) == ["numbers.py", "two.py"]
+
+
+def test_before_the_first_commit_everything_has_changed(project):
+    project.kernel()
+    project.git("init")
+    assert selection(project) == ["double"]
+
+
+def test_a_profile_in_a_submodule_and_a_preamble_touch_everything(project):
+    spec = project.kernel()
+    project.write("vendor/phone.toml", "")
+    settings = load_settings().with_profiles(["vendor/phone.toml"])
+    kernels = collect([spec], project.root).kernels
+    assert list(touched(kernels, {project.root / "vendor"}, settings)) == kernels
+    preamble = project.write("preamble.txt", "")
+    for changed in (project.root / "vendor", preamble):
+        reason = reasons_to_check({changed}, settings, preamble)
+        assert reason(Source(spec.with_name("double.wgsl"))) == f"{changed.name} changed"

@@ -56,7 +56,7 @@ def check(arguments: CheckArguments, settings: Settings, listener: Listener) -> 
         path for each in sources for path in compiler.dependencies(each) if path != each.path
     }
     if arguments.changed is not None:
-        sources = _touched(sources, arguments.changed, settings, builder)
+        sources = _touched(sources, arguments.changed, arguments.preamble, settings, builder)
     constants = {int(k) if k.isdecimal() else k: v for k, v in arguments.constants.items()}
     profiles = settings.load_profiles()
     shaders = [
@@ -113,12 +113,16 @@ def _files(arguments: CheckArguments, settings: Settings) -> list[Path]:
 
 
 def _touched(
-    sources: list[Source], ref: str, settings: Settings, builder: ReportBuilder
+    sources: list[Source],
+    ref: str,
+    preamble: Path | None,
+    settings: Settings,
+    builder: ReportBuilder,
 ) -> list[Source]:
     from shaderkit.gate import changed  # it loads what specs need, which is slow
 
     files = git.changed_files(settings.root, ref)
-    reason_for = changed.reasons_to_check(files, settings)
+    reason_for = changed.reasons_to_check(files, settings, preamble)
     reasons = [(each, reason_for(each)) for each in sources]
     for source, reason in reasons:
         if reason:

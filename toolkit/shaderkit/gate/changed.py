@@ -45,7 +45,7 @@ def touched(kernels: Sequence[Kernel], changed: set[Path], settings: Settings) -
         for path in changed - claimed - {settings.failures.resolve()}
         if path.suffix.lower() not in _PROSE and out not in path.parents
     )
-    profiles = [name for name in settings.profiles if Path(name).resolve() in changed]
+    profiles = [name for name in settings.profiles if _change_to(Path(name), changed)]
     modules = sorted(path for path in changed if path.suffix == ".py")
     doubts = _Doubts(changed, strays, reader.text)
     settings_changed = settings.file and settings.file.resolve() in changed
@@ -71,19 +71,27 @@ def touched(kernels: Sequence[Kernel], changed: set[Path], settings: Settings) -
     return reasons
 
 
-def reasons_to_check(changed: set[Path], settings: Settings) -> Callable[[Source], str | None]:
+def reasons_to_check(
+    changed: set[Path], settings: Settings, preamble: Path | None
+) -> Callable[[Source], str | None]:
     """Gives why a bare shader is touched, if it is. A deleted file may have been its include."""
-    shared = [Path(each).resolve() for each in (settings.file, *settings.profiles) if each]
+    shared = [Path(each) for each in (settings.file, preamble, *settings.profiles) if each]
     gone = Mentions(((path.stem, path) for path in sorted(changed) if not path.exists()), _text)
 
     def reason(source: Source) -> str | None:
         own = [path.resolve() for path in (source.path, *sorted(compiler.dependencies(source)))]
         mentioned = (path for each in own for path in sorted(gone.within(each)))
-        held = (folder for path in own for folder in path.parents)
-        first = next((p for p in chain(own, shared, held, mentioned) if p in changed), None)
+        changes = (_change_to(path, changed) for path in chain(own, shared, mentioned))
+        first = next(filter(None, changes), None)
         return f"{shown(first)} changed" if first else None
 
     return reason
+
+
+def _change_to(file: Path, changed: set[Path]) -> Path | None:
+    """The file, or the submodule that holds it, if that changed."""
+    real = file.resolve()
+    return next((path for path in (real, *real.parents) if path in changed), None)
 
 
 def _name(file: Path) -> tuple[str, Path]:
