@@ -1,8 +1,8 @@
 - id: shaderkit
   name: shaderkit
-  description: Simulate the kernels that this commit touches. Run `shaderkit setup` once first.
+  description: Simulate the kernels that the files touch. Run `shaderkit setup` once first.
   language: python
-  entry: shaderkit validate --changed HEAD
+  entry: python -P -m shaderkit.cli.hook
   args: [--backend, sim]
-  pass_filenames: false
-  always_run: true
+  always_run: true # a commit that only deletes an include has no file to pass
+  require_serial: true # one run uses all cores

@@ -42,6 +42,12 @@ class ValidateArguments:
     against: str | None = None
     fail_fast: bool = False
     jobs: int | None = None
+    hook_files: set[Path] | None = None
+    """What the pre-commit hook counts as changed."""
+
+    @property
+    def only_touched(self) -> bool:
+        return self.changed is not None or self.hook_files is not None
 
 
 def validate(
@@ -82,7 +88,7 @@ def validate(
     if not (arguments.paths or arguments.keywords or found.broken):
         names = [name for k in found.kernels for v in k.variants() for name in (k.name, v.title)]
         builder.notes += known.stale_entries(settings.known_failures, names)
-    may_be_empty = bool(builder.results or arguments.changed or arguments.shard)
+    may_be_empty = bool(builder.results or arguments.only_touched or arguments.shard)
     for kernel in dict.fromkeys(variant.kernel for variant, _ in work):
         if not any(map(kernel.is_meant_for, backends)):
             meant = f"it is meant for {', '.join(kernel.backends or ())}"
@@ -128,15 +134,18 @@ def _until_failure(
 def _touched(
     kernels: list[Kernel], arguments: ValidateArguments, settings: Settings, builder: ReportBuilder
 ) -> list[Kernel]:
+    if not arguments.only_touched:
+        return kernels
+    files, since = set(arguments.hook_files or ()), ""
     if arguments.changed is not None:
-        files = git.changed_files(settings.root, arguments.changed)
-        reasons = changed.touched(kernels, files, settings)
-        for kernel, reason in reasons.items():
-            builder.note(f"selected {kernel.name}: {reason}")
-        if not reasons:
-            builder.note(f"no kernel is touched by the changes since {arguments.changed}")
-        return list(reasons)
-    return kernels
+        files |= git.changed_files(settings.root, arguments.changed)
+        since = f" since {arguments.changed}"
+    reasons = changed.touched(kernels, files, settings)
+    for kernel, reason in reasons.items():
+        builder.note(f"selected {kernel.name}: {reason}")
+    if not reasons:
+        builder.note(f"no kernel is touched by the changes{since}")
+    return list(reasons)
 
 
 def _share(
