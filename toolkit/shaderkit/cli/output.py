@@ -147,5 +147,5 @@ def _tell_github(report: Report, stream: TextIO) -> None:
     for annotation in github.annotations(report) if _on_github() else ():
         click.echo(annotation, stream)
     if path := os.environ.get("GITHUB_STEP_SUMMARY"):
-        with Path(path).open("a", encoding="utf-8") as summary:
-            summary.write(github.summary(report))
+        with Path(path).open("ab") as summary:
+            summary.write(github.summary(report, summary.tell()).encode())

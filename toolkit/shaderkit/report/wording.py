@@ -76,6 +76,11 @@ def _explain_command(replay: str) -> str:
     return shlex.join(["shaderkit", "explain", path, *chain.from_iterable(kept)])
 
 
+def account(finding: Finding) -> str:
+    """A finding's message and facts, for a format that shows its line by itself."""
+    return "\n".join([finding.message, *(f"{name}: {text}" for name, text in facts(finding))])
+
+
 def details(finding: Finding) -> str:
     """All of a finding, as plain lines."""
     lines = [f"{finding.kind}: {place(finding)}: {finding.message}", *excerpt(finding)]
