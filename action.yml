@@ -28,9 +28,12 @@ inputs:
 
 outputs:
   reports:
-    description: The folder with report.json, report.xml, report.sarif and report.html.
-    value: ${{ runner.temp }}/shaderkit-reports
+    description: >-
+      The folder with report.json, report.xml, report.sarif and report.html. Each use of the action
+      in a job has its own.
+    value: ${{ steps.install.outputs.reports }}
 
+# The scripts use no arrays, since macOS has bash 3.2.
 runs:
   using: composite
   steps:
@@ -38,7 +41,7 @@ runs:
       uses: actions/setup-python@v5
       with:
         python-version: ${{ inputs.python-version }}
-        update-environment: false
+        update-environment: false # the job's later steps keep their own Python
     - id: install
       shell: bash
       working-directory: ${{ inputs.working-directory }}
@@ -46,27 +49,61 @@ runs:
         PYTHON: ${{ steps.python.outputs.python-path }}
         REQUIREMENTS: ${{ inputs.requirements }}
       run: |
-        venv="$RUNNER_TEMP/shaderkit-venv"
+        use=1 suffix=""
+        while [ -e "$RUNNER_TEMP/shaderkit-venv$suffix" ]; do use=$((use + 1)); suffix="-$use"; done
+        venv="$RUNNER_TEMP/shaderkit-venv$suffix"
+        echo "reports=$RUNNER_TEMP/shaderkit-reports$suffix" >>"$GITHUB_OUTPUT"
+        # In a container or on a self-hosted runner, this Python does not find its own library.
+        if [ "$RUNNER_OS" = Linux ]; then
+          export LD_LIBRARY_PATH="${PYTHON%/bin/*}/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"
+          echo "libraries=$LD_LIBRARY_PATH" >>"$GITHUB_OUTPUT"
+        fi
         "$PYTHON" -m venv "$venv"
-        "$venv/bin/pip" install --quiet "${GITHUB_ACTION_PATH}[dawn]" ${REQUIREMENTS:+-r "$REQUIREMENTS"}
-        echo "tools=$(cat "$GITHUB_ACTION_PATH"/toolkit/shaderkit/toolchain/*.py | cksum | cut -d' ' -f1)" >>"$GITHUB_OUTPUT"
-    - uses: actions/cache@v4
+        if [ "$RUNNER_OS" = Windows ]; then bin="$venv/Scripts"; else bin="$venv/bin"; fi
+        set -- "${GITHUB_ACTION_PATH}[dawn]"
+        if [ -n "$REQUIREMENTS" ]; then set -- "$@" -r "$REQUIREMENTS"; fi
+        "$bin/python" -P -m pip install --quiet "$@"
+        tools=$("$bin/python" -P -c 'from shaderkit.toolchain import folders; print(folders.tools_folder(), end="")')
+        version=$(cd "$GITHUB_ACTION_PATH" && cat toolkit/shaderkit/toolchain/*.py | cksum | cut -d' ' -f1)
+        printf '%s\n' "bin=$bin" "tools=$tools" "version=$version" >>"$GITHUB_OUTPUT"
+    - id: cache
+      uses: actions/cache/restore@v4
       with:
-        path: ~/.cache/shaderkit/tools
-        key: shaderkit-tools-${{ runner.os }}-${{ runner.arch }}-${{ steps.install.outputs.tools }}
-    - shell: bash
+        path: ${{ steps.install.outputs.tools }}
+        key: shaderkit-tools-${{ runner.os }}-${{ runner.arch }}-${{ steps.install.outputs.version }}
+    - id: setup
+      shell: bash
+      env:
+        BIN: ${{ steps.install.outputs.bin }}
+        LIBRARIES: ${{ steps.install.outputs.libraries }}
+      run: |
+        if [ -n "$LIBRARIES" ]; then export LD_LIBRARY_PATH="$LIBRARIES"; fi
+        "$BIN/shaderkit" setup
+    # Saved at once: actions/cache would save nothing after a finding.
+    - if: steps.cache.outputs.cache-hit != 'true'
+      uses: actions/cache/save@v4
+      with:
+        path: ${{ steps.install.outputs.tools }}
+        key: ${{ steps.cache.outputs.cache-primary-key }}
+    - id: validate
+      shell: bash
       working-directory: ${{ inputs.working-directory }}
       env:
+        BIN: ${{ steps.install.outputs.bin }}
+        LIBRARIES: ${{ steps.install.outputs.libraries }}
+        REPORT: ${{ steps.install.outputs.reports }}/report
         PATHS: ${{ inputs.paths }}
         CHANGED: ${{ inputs.changed }}
         SHARD: ${{ inputs.shard }}
         ARGS: ${{ inputs.args }}
       run: |
-        shaderkit="$RUNNER_TEMP/shaderkit-venv/bin/shaderkit"
-        report="$RUNNER_TEMP/shaderkit-reports/report"
-        read -r -a args <<<"${ARGS//$'\n'/ }"
-        mapfile -t paths < <(grep . <<<"$PATHS")
-        "$shaderkit" setup
-        "$shaderkit" validate ${CHANGED:+--changed "$CHANGED"} ${SHARD:+--shard "$SHARD"} "${args[@]}" \
-          --json "$report.json" --junit "$report.xml" --sarif "$report.sarif" --html "$report.html" \
-          -- "${paths[@]}"
+        if [ -n "$LIBRARIES" ]; then export LD_LIBRARY_PATH="$LIBRARIES"; fi
+        set -f
+        set -- validate ${CHANGED:+"--changed=$CHANGED"} ${SHARD:+"--shard=$SHARD"} $ARGS \
+          --json "$REPORT.json" --junit "$REPORT.xml" --sarif "$REPORT.sarif" --html "$REPORT.html" --
+        while read -r path; do
+          if [ -n "$path" ]; then set -- "$@" "$path"; fi
+        done <<END
+        $PATHS
+        END
+        "$BIN/shaderkit" "$@"

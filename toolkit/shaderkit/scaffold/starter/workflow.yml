@@ -28,6 +28,7 @@ jobs:
       - name: Install
         run: |
           pip install "${SHADERKIT_SOURCE:?say where pip gets shaderkit, at the top of this file}"
+          pip install "shaderkit[dawn]" # adds Chrome's WebGPU to the copy above
           shaderkit setup
       - name: Validate
         env:
