@@ -34,7 +34,7 @@ RULES: dict[FindingKind, RuleText] = {
         "After the last pass, some elements of an output still hold what they started with.",
         "Round the number of workgroups up, and check the bounds of loops and early returns at "
         "the smallest failing shape. A kernel that adds to its output must clear it first, or the "
-        "spec must give it starting values.",
+        "spec must make it a `case.state`.",
     ),
     "out-of-bounds": RuleText(
         "An access lies outside a buffer or array",
@@ -49,7 +49,7 @@ RULES: dict[FindingKind, RuleText] = {
         "An input came back changed",
         "The kernel wrote to a buffer that the spec gives it only to read.",
         "Check which buffer the store goes to, and the order of the bindings. If the kernel works "
-        "in place on purpose, compare that buffer in the spec.",
+        "in place on purpose, make that buffer a `case.state` in the spec.",
     ),
     "race": RuleText(
         "Two invocations touch one place with no ordering, and one writes",
