@@ -33,6 +33,8 @@ def main(words: Sequence[str]) -> NoReturn:
     with output.guarded():
         files = _changes(top, words[count:])
         projects = _projects(top, given["paths"])
+    if (top / ".git").exists():
+        os.environ.pop("GIT_DIR", None)  # with it, git takes any subfolder for the top
     status = verdict.OK
     for folder, paths in projects.items():
         if folder != top:
