@@ -84,6 +84,8 @@ def tokenize(text: str) -> TokenList:
             elif word == END:
                 position = None
                 break
+            elif word == '"':
+                raise WgslSyntaxError("this string has no end", start)
             elif not word.isascii() and word[0] != '"':
                 _check_identifier(word, start)
     return tokens
