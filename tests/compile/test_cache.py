@@ -11,6 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from shaderkit.compile import build
+from shaderkit.compile.tools import cache as entries
 from shaderkit.errors import ToolError
 from shaderkit.spirv import binary, graph
 from shaderkit.toolchain import programs
@@ -203,3 +204,24 @@ def test_wgsl_is_unchecked_until_dawn_loads(write, tmp_path, needs_dawn):
         json.loads((tmp_path / "out/k.json").read_text())["targets"]["wgsl"]["validated"] is False
     )
     assert "Dawn: mixing" in elsewhere(path, "wgsl")[0]
+
+
+def test_the_least_recently_used_entries_go_and_other_files_stay(tmp_path, monkeypatch):
+    monkeypatch.setenv("SHADERKIT_CACHE_MB", "1")
+    keys = [entries.digest(number, {}) for number in range(60)]
+    (tmp_path / "cache" / "ab").mkdir(parents=True)
+    (other := tmp_path / "cache" / "ab" / "notes.txt").write_text("mine")
+    for key in keys:
+        entries.store(key, [], None, {"code": bytes(50_000)})
+        assert entries.load(keys[0])
+    assert not entries.load(keys[1])
+    assert entries.load(keys[-1])
+    assert 800_000 < sum(each.stat().st_size for each in tmp_path.glob("cache/*/*")) <= 1_000_000
+    assert other.read_text() == "mine"
+
+
+def test_a_cache_limit_that_is_no_number_is_named(project):
+    project.kernel()
+    run = project.run("validate", "-b", "sim", env={"SHADERKIT_CACHE_MB": "2G"})
+    assert run.code == 2
+    assert "SHADERKIT_CACHE_MB is '2G'" in run.out

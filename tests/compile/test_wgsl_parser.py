@@ -63,6 +63,7 @@ def test_a_name_means_its_innermost_declaration():
         ("\nlet a = 1;", 2, "expected a declaration, found `let`"),
         ("fn f() {\n  uint a = 1;\n}", 2, "expected an assignment or a call, found `a`"),
         ("\nconst a\xa0= 1;", 2, "the character U+00A0 NO-BREAK SPACE is not allowed here"),
+        ("\n" + '\\"' * 100_000, 2, "this string has no end"),
         ("\nconst a = " + "(" * 100_000, 2, "brackets are nested more than 200 deep"),
         ("\nalias A = " + "array<" * 999 + "u32" + ">" * 999 + ";", 2, "nested more than 200 deep"),
     ],

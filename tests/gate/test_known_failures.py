@@ -1,4 +1,11 @@
+import subprocess
+import sys
+
 import pytest
+
+from shaderkit.errors import UsageError
+from shaderkit.report import json_format
+from shaderkit.validate.cases.saved import SavedFailures
 
 DROPPED_READ = "let before = select(0.0, x[i - 1u], n == 0u);"
 ENTRY = """\
@@ -46,3 +53,33 @@ def test_mutate_counts_only_what_is_not_waived(project, term, options, settings)
     assert result["killed"]
     assert any("x[i - 1u]" in each["text"] for each in result["survived"])
     assert not any("*" in each["change"] and each["line"] == 10 for each in result["survived"])
+
+
+@pytest.mark.parametrize("passes_on", ["sim", "wgpu"])
+def test_an_entry_is_not_said_to_pass_while_it_names_a_failure(project, passes_on):
+    if passes_on == "sim":
+        project.kernel(body="y[i] = f32(K) * x[i];", options="variants={'K': [2, 3]}")
+    else:
+        project.kernel(body=DROPPED_READ + " y[i] = 2.0 * x[i] + before;")
+    project.write("shaderkit.toml", "cases = 1\n[[known_failures]]\nkernel='double'\nreason='why'")
+    backends = list(dict.fromkeys(["sim", passes_on]))
+    run = project.run("validate", "--strict", *(f"--backend={name}" for name in backends))
+    assert sorted(each["status"] for each in run.results) == ["fail", "pass"]
+    assert run.code == 0
+    assert "now passes" not in run.out + str(run.report)
+
+    named = [f"--shaderkit-backend={name}" for name in backends]
+    done = subprocess.run([sys.executable, "-m", "pytest", *named], capture_output=True, text=True)
+    assert "1 passed, 1 xfailed" in done.stdout
+    assert "now passes" not in done.stdout
+
+
+@pytest.mark.parametrize(
+    ("version", "cause"),
+    [('"1"', "must be a number"), ("0", "must be a number"), ("9", "needs a newer shaderkit")],
+)
+def test_only_a_higher_version_asks_for_a_newer_shaderkit(project, version, cause):
+    path = project.write("stored.json", f'{{"version": {version}, "schema": {version}}}')
+    for read in (SavedFailures, json_format.load):
+        with pytest.raises(UsageError, match=f"{version}, {cause}"):
+            read(path)

@@ -33,6 +33,7 @@ from shaderkit.spec import arguments
 from shaderkit.spec.case import Case, recorded
 from shaderkit.spec.discovery import collect
 from shaderkit.spec.registration import PathText
+from shaderkit.spec.supervision import SpecTimeout
 from shaderkit.validate.check.limits import over_limit
 from shaderkit.validate.search.variant import SearchOptions, run_seed
 
@@ -139,7 +140,7 @@ def validate_kernel(
         profiles=settings.load_profiles(),
     )
     with _ONE_AT_A_TIME:
-        collection = collect([Path(spec)], settings.root)
+        collection = collect([Path(spec)], settings.root, SpecTimeout(settings.timeout))
         for reason in collection.broken.values():
             raise SpecError(reason)
         kernels = [kernel for kernel in collection.kernels if name in (None, kernel.name)]

@@ -1,6 +1,7 @@
-"""TOML files whose keys are checked against rules."""
+"""TOML files whose keys are checked against rules, and the versions of stored formats."""
 
 import difflib
+import json
 import tomllib
 from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
@@ -18,7 +19,16 @@ POSITIVE: KeyRule = ("a whole number above 0", lambda value: type(value) is int 
 
 
 def version(current: int) -> KeyRule:
-    return f"{current} (for a higher one, upgrade shaderkit)", lambda value: value == current
+    wanted = f"the number {current} (for a higher one, upgrade shaderkit)"
+    return wanted, lambda value: value == current
+
+
+def check_version(key: str, value: object, newest: int) -> None:
+    """Of a JSON file. Raises `ValueError`."""
+    if type(value) not in (int, float) or value not in range(1, newest + 1):
+        is_newer = type(value) is int and value > newest
+        cause = "needs a newer shaderkit" if is_newer else f"must be a number such as {newest}"
+        raise ValueError(f"its {key}, {json.dumps(value)}, {cause}")
 
 
 def one_of(allowed: tuple[object, ...]) -> KeyRule:

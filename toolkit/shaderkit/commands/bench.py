@@ -28,6 +28,8 @@ from shaderkit.report import json_format
 from shaderkit.settings import Settings
 from shaderkit.spec.kernel import Kernel
 
+_SPEC_TIMEOUTS = 10
+"""A reference may take minutes at a bench shape."""
 _COPIES, _COPIES_A_BACKEND = 16, 4
 """How many times its buffers a sweep may hold: a reference widens them, and has temporaries."""
 _LEAST_SWEEP_BYTES = 2 << 30
@@ -97,7 +99,9 @@ def bench(arguments: BenchArguments, settings: Settings, pool: Pool, listener: L
     baseline = arguments.baseline and Baseline(
         json_format.load(arguments.baseline), shown(arguments.baseline)
     )
-    found = selection.find_kernels(arguments.paths, arguments.keywords, settings)
+    timeout = arguments.timeout or settings.timeout
+    spec_timeout = _SPEC_TIMEOUTS * timeout
+    found = selection.find_kernels(arguments.paths, arguments.keywords, settings, spec_timeout)
     wanted = (arguments.label or "").lower()
     work = [(k, label) for k in found.kernels for label in k.bench if wanted in label.lower()]
     if not work and not found.broken:
@@ -113,19 +117,18 @@ def bench(arguments: BenchArguments, settings: Settings, pool: Pool, listener: L
         baseline.check_device(name, pool[name].device)
 
     builder = ReportBuilder("bench", listener, notes=list(missing.values()))
-    paths = selection.paths_or_default(arguments.paths, settings)
 
     def steps(earlier: Revision | None, stack: ExitStack) -> Iterator[list[Result]]:
         yield from selection.broken_specs(found)
         used = [name for name in backends if any(k.is_meant_for(name) for k, _ in work)]
         ceilings = {name: _ceilings(pool[name], listener) for name in used}
         pool.close()  # after their large buffers, as after a sweep's
-        sweep = partial(_sweep, ceilings, arguments.timeout or settings.timeout, earlier)
+        sweep = partial(_sweep, ceilings, timeout, earlier)
         tasks, largest = [], 0
         for kernel, label in work:
             meant = list(filter(kernel.is_meant_for, backends))
             size = _bytes(kernel, label) if meant and len(work) > 1 else 0
-            item = KernelHandle(kernel, paths), label, meant
+            item = KernelHandle(kernel, found.loaded), label, meant
             lost = partial(_lost, kernel.name, label, meant)
             tasks.append(Task(sweep, item, f"{kernel.name} {label}", lost))
             largest = max(largest, size * (_COPIES + _COPIES_A_BACKEND * len(meant)))

@@ -52,7 +52,7 @@ def explain(
         )
     token, builder = replay.decode(arguments.replay), ReportBuilder("explain", listener)
     pool.start([SIMULATOR])
-    found = selection.find_kernels(arguments.paths, (), settings)
+    found = selection.find_kernels(arguments.paths, (), settings, arguments.timeout)
     variants = (variant for kernel in found.kernels for variant in kernel.variants())
     work = [(variant, case) for variant in variants if (case := token.case_for(variant))][:1]
     if not (work or found.broken):

@@ -53,10 +53,9 @@ def mutate(arguments: MutateArguments, settings: Settings, listener: Listener) -
     found = selection.find_kernels(arguments.paths, arguments.keywords, settings)
     listener.begin(len(found.kernels) + len(found.broken), arguments.seed, {})
 
-    paths = selection.paths_or_default(arguments.paths, settings)
     run = partial(_mutated, arguments, settings)
     tasks = [
-        Task(run, KernelHandle(kernel, paths), kernel.name, partial(_broken, kernel.name))
+        Task(run, KernelHandle(kernel, found.loaded), kernel.name, partial(_broken, kernel.name))
         for kernel in found.kernels
     ]
     with Pool() as pool, Scheduler(arguments.jobs, pool, listener) as scheduler:

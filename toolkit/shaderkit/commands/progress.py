@@ -1,11 +1,12 @@
 """How a command tells what it is doing, and ends tidily when it is interrupted."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Protocol
 
-from shaderkit.gate import verdict
+from shaderkit.gate import known, verdict
 from shaderkit.model.result import Report, Result
+from shaderkit.settings import Settings
 
 _INTERRUPTED = "interrupted: these are only the results that had finished"
 
@@ -44,6 +45,15 @@ class ReportBuilder:
                 self.listener.step(results)
         except KeyboardInterrupt:
             self.interrupted = True
+
+    def warn_of_known_failures(self, settings: Settings) -> None:
+        """Of those that now pass, which only the whole run can tell."""
+        warnings = {} if self.interrupted else known.now_passing(self.results, settings)
+        for index, warning in warnings.items():
+            result = self.results[index]
+            self.results[index] = replace(result, warnings=(*result.warnings, warning))
+            if (note := f"{result.title}: {warning}") not in self.notes:
+                self.notes.append(note)
 
     def report(self, tools: Mapping[str, str], seed: int | None = None) -> Report:
         code = verdict.exit_code(self.results, self.problems)

@@ -26,12 +26,13 @@ def paths_or_default(paths: Sequence[Path], settings: Settings) -> Sequence[Path
 
 
 def find_kernels(
-    paths: Sequence[Path], keywords: Sequence[str], settings: Settings
+    paths: Sequence[Path], keywords: Sequence[str], settings: Settings, timeout: float | None = None
 ) -> "Collection":
     from shaderkit.spec.discovery import collect  # slow to load: let the workers start first
+    from shaderkit.spec.supervision import SpecTimeout
 
     paths = paths_or_default(paths, settings)
-    found = collect(paths, settings.root)
+    found = collect(paths, settings.root, SpecTimeout(timeout or settings.timeout, may_exit=True))
     names = [kernel.name for kernel in found.kernels]
     if not names and not found.broken:
         places = ", ".join(map(shown, paths))

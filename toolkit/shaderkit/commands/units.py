@@ -16,6 +16,7 @@ from shaderkit.settings import Settings
 from shaderkit.spec.dimension import range_of
 from shaderkit.spec.discovery import collect
 from shaderkit.spec.kernel import Shape, Variant
+from shaderkit.spec.supervision import SpecTimeout
 from shaderkit.validate.cases.draws import ShapeBatch
 from shaderkit.validate.cases.generator import MOST_CONSTANT_SETS
 
@@ -26,7 +27,7 @@ def units_of_specs(
     specs: Sequence[Path], settings: Settings
 ) -> tuple[list[Unit], list[list[Result]]]:
     """The units, and an error for each spec that is broken."""
-    found = collect(specs, settings.root)
+    found = collect(specs, settings.root, SpecTimeout(settings.timeout, may_exit=True))
     units, broken = [], list(broken_specs(found))
     for kernel in found.kernels:
         try:

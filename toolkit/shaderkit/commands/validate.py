@@ -54,14 +54,13 @@ def validate(
     arguments: ValidateArguments, settings: Settings, pool: Pool, listener: Listener
 ) -> Report:
     builder = ReportBuilder("validate", listener)
-    found = selection.find_kernels(arguments.paths, arguments.keywords, settings)
+    found = selection.find_kernels(arguments.paths, arguments.keywords, settings, arguments.timeout)
     selected = _touched(found.kernels, arguments, settings, builder)
     kernels = _share(selected, arguments.shard, builder)
 
     def steps(scheduler: Scheduler) -> Iterator[list[Result]]:
         yield from selection.broken_specs(found)
-        paths = selection.paths_or_default(arguments.paths, settings)
-        for results in validate_all(work, backends, scheduler, paths, arguments.fail_fast):
+        for results in validate_all(work, backends, scheduler, found.loaded, arguments.fail_fast):
             judged = (known.with_known_failures(r, settings) for r in results)
             yield [_uncompared(r, absent.get(r.kernel)) for r in judged]
 
@@ -79,6 +78,8 @@ def validate(
         with Scheduler(arguments.jobs, pool, listener) as scheduler:
             each = steps(scheduler)
             builder.gather(_until_failure(each, count, builder) if arguments.fail_fast else each)
+    if not (arguments.fail_fast and verdict.exit_code(builder.results, ())):
+        builder.warn_of_known_failures(settings)
     # A new kernel must not fail a run that compares others.
     old = [result for result in builder.results if result.kernel not in absent]
     builder.problems += verdict.never_ran(old or builder.results)

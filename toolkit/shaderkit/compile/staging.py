@@ -189,7 +189,7 @@ def _preprocessed(source: Source, text: str, defines: dict[str, Scalar]) -> str:
     try:
         result = source.preprocess(text, defines)
     except Exception as error:
-        cause = f"{type(error).__name__}: {error}"
+        cause = error if isinstance(error, SpecError) else f"{type(error).__name__}: {error}"
         raise SpecError(f"`preprocess` failed on {shown(source.path)}: {cause}") from error
     if not isinstance(result, str):
         raise SpecError(f"`preprocess` must return text, not {type(result).__name__}")

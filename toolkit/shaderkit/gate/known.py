@@ -6,21 +6,38 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from shaderkit.excerpts import source_line
-from shaderkit.model.names import SOURCE_SUFFIXES
+from shaderkit.model.names import BACKENDS, SOURCE_SUFFIXES
 from shaderkit.model.result import Finding, Result
 from shaderkit.settings import KnownFailure, Settings
 
 STARTED_TO_PASS = "a known failure now passes; remove it from the settings"
+_NAME_A_BACKEND = ", or name the `backend` that still fails"
 
 
 def with_known_failures(result: Result, settings: Settings) -> Result:
-    if result.status == "pass" and (entries := _entries_for(result, settings)):
-        warning = f"{STARTED_TO_PASS}: {entries[0].reason}"
-        return replace(result, warnings=(*result.warnings, warning))
     reasons = [reason_for(finding, result, settings) for finding in result.findings]
     if result.status == "fail" and reasons and all(reasons):
         return replace(result, known_failure="; ".join(dict.fromkeys(map(str, reasons))))
     return result
+
+
+def now_passing(results: Sequence[Result], settings: Settings) -> dict[int, str]:
+    """By index, a warning for each passing result with an entry that names no failing one."""
+    entries = [_entries_for(result, settings) for result in results]
+    needed = {
+        entry
+        for result, own in zip(results, entries, strict=True)
+        for entry in own
+        if result.status in ("fail", "error")
+    }
+    is_partial = not {result.backend for result in results}.issuperset(BACKENDS)
+    warnings: dict[int, str] = {}
+    for index, result in enumerate(results):
+        for entry in entries[index] if result.status == "pass" else ():
+            if entry not in needed:
+                hint = _NAME_A_BACKEND * (is_partial and not (entry.backend or result.unchecked))
+                warnings.setdefault(index, f"{STARTED_TO_PASS}{hint}: {entry.reason}")
+    return warnings
 
 
 def reason_for(finding: Finding, result: Result, settings: Settings) -> str | None:

@@ -1,7 +1,7 @@
 """A test for each kernel, variant and backend."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +17,8 @@ from shaderkit.report import wording
 from shaderkit.settings import Settings, load_settings
 from shaderkit.spec import arguments
 from shaderkit.spec.discovery import collect
-from shaderkit.spec.kernel import Variant
+from shaderkit.spec.kernel import Kernel, Variant
+from shaderkit.spec.supervision import SpecTimeout
 from shaderkit.validate.cases.saved import SavedFailures
 from shaderkit.validate.search.variant import SearchOptions, run_seed, validate_variant
 
@@ -30,6 +31,21 @@ class PluginState:
     pool: Pool
     options: SearchOptions
     requested: tuple[str, ...]
+    _whole: dict[Kernel, list[Result]] = field(default_factory=dict)
+
+    def backends(self) -> list[str]:
+        present, _ = self.pool.partition(self.requested or BACKENDS)
+        return [each.backend.name for each in present]
+
+    def whole(self, kernel: Kernel) -> list[Result]:
+        """Of every variant and backend, whose own tests may run in another process."""
+        if kernel not in self._whole:
+            self._whole[kernel] = [
+                result
+                for variant in kernel.variants()
+                for result in validate_variant(variant, self.backends(), self.pool, self.options)
+            ]
+        return self._whole[kernel]
 
 
 _STATE = pytest.StashKey[PluginState]()
@@ -57,7 +73,7 @@ class SpecFile(pytest.File):
     def collect(self) -> Iterator[pytest.Item]:
         try:
             state = _state(self.config)
-            found = collect([self.path], state.settings.root)
+            found = collect([self.path], state.settings.root, SpecTimeout(state.settings.timeout))
         except ShaderkitError as error:
             raise self.CollectError(str(error)) from None
         for reason in found.broken.values():
@@ -93,7 +109,7 @@ class KernelTest(pytest.Item):
         self._conclude(known.with_known_failures(result, state.settings), state)
 
     def _conclude(self, result: Result, state: PluginState) -> None:
-        for warning in result.warnings:
+        for warning in (*result.warnings, *self._now_passing(result, state)):
             self.warn(pytest.PytestWarning(warning))
         if result.known_failure:
             pytest.xfail(result.known_failure)
@@ -106,9 +122,14 @@ class KernelTest(pytest.Item):
             run = f"on {result.device}, with --shaderkit-seed {state.options.seed}"
             pytest.fail("\n\n".join([*parts, run]), pytrace=False)
 
+    def _now_passing(self, result: Result, state: PluginState) -> list[str]:
+        if not known.now_passing([result], state.settings):
+            return []
+        warnings = known.now_passing([result, *state.whole(self._variant.kernel)], state.settings)
+        return [warnings[0]] if 0 in warnings else []
+
     def _runs_elsewhere(self, state: PluginState) -> bool:
-        present, _ = state.pool.partition(state.requested or BACKENDS)
-        others = [each.backend.name for each in present if each.backend.name != self._backend]
+        others = [name for name in state.backends() if name != self._backend]
         results = validate_variant(self._variant, others, state.pool, SearchOptions(0, cases=1))
         return any(result.status != "skip" for result in results)
 

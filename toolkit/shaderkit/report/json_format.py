@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 from shaderkit.errors import UsageError
 from shaderkit.files import read_text, shown
 from shaderkit.model import result as model
+from shaderkit.tables import check_version
 from shaderkit.version import __version__
 
 SCHEMA = 1
@@ -59,8 +60,7 @@ def _flat(result: model.Result, command: str) -> dict[str, Any]:
 def load(path: Path) -> model.Report:
     try:
         document = json.loads(read_text(path))
-        if document["schema"] != SCHEMA:
-            raise ValueError(f"its schema, {document['schema']}, needs a newer shaderkit")
+        check_version("schema", document["schema"], SCHEMA)
         results = tuple(map(_result, document["results"]))
         shard = document.get("shard")
         return model.Report(

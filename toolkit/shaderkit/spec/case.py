@@ -21,6 +21,7 @@ from shaderkit.spec import arguments, origin, values
 
 MEMORY_LIMIT = 1 << 30
 """Bytes of arrays and buffers in one validated case."""
+_LARGE_BYTES = 64 << 20
 _DRY_RUN_VALUES = 4099
 """A plan that will not run repeats this many values in overlapping rows, and copies no array."""
 
@@ -43,6 +44,7 @@ class Case:
         self._reads_variant = False
         self._seed = seed
         self._memory_limit = memory_limit
+        self._when_large: list[Callable[[], None]] = []
         self._drawn_bytes = 0
         self._buffer_bytes = 0
         self._draws = 0
@@ -100,7 +102,10 @@ class Case:
                 self._value_classes.append(SPECIAL)
             return drawn
         overlapping = [element.itemsize] * len(sizes)
-        return as_strided(np.resize(drawn, sum(sizes)), sizes, overlapping)
+        row = np.zeros(sum(sizes), element)  # pages that are never written take no memory
+        filled = min(row.size, _LARGE_BYTES // element.itemsize)
+        row[:filled] = np.resize(drawn, filled)
+        return as_strided(row, sizes, overlapping)
 
     def assume(self, condition: object) -> None:
         """Discards this shape unless the condition holds."""
@@ -213,6 +218,8 @@ class Case:
     def _stay_within_memory(self, used: int) -> None:
         if used > self._memory_limit:
             raise TooLarge(f"its arrays pass the limit of {self._memory_limit >> 30} GiB a case")
+        if used > _LARGE_BYTES and self._when_large:
+            self._when_large.pop()()
 
     def _add(
         self,
@@ -291,6 +298,11 @@ class Case:
 
 def recorded(case: Case) -> Plan:
     return case._plan()
+
+
+def when_large(case: Case, callback: Callable[[], None]) -> None:
+    """Called once, before the array that makes the case a large one is drawn or copied."""
+    case._when_large.append(callback)
 
 
 def _has_changed(array: NDArray[Any], buffer: Buffer) -> bool:

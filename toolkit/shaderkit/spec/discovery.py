@@ -16,6 +16,7 @@ from shaderkit.spec import origin
 from shaderkit.spec.imports import ImportScope
 from shaderkit.spec.kernel import Kernel
 from shaderkit.spec.registration import LOADING, Loading
+from shaderkit.spec.supervision import SpecTimeout, supervised
 
 
 @dataclass
@@ -23,6 +24,7 @@ class Collection:
     kernels: list[Kernel] = field(default_factory=list)
     broken: dict[Path, str] = field(default_factory=dict)
     """Spec files that did not load, with the reason."""
+    loaded: list[Path] = field(default_factory=list)
 
 
 def spec_files(paths: Iterable[Path]) -> list[Path]:
@@ -45,26 +47,34 @@ def load(path: Path, scope: ImportScope) -> list[Kernel]:
     token = LOADING.set(loading)
     sys.modules[module.__name__] = module  # dataclasses look their module up here
     try:
-        with scope.active():
-            exec(compile(read_text(path), path, "exec", dont_inherit=True), vars(module))
-    except BaseException as error:
-        origin.pass_on_stops(error)
-        raise SpecError(origin.describe(error, Place(str(path), 1))) from None
+        with scope.active(), supervised(Place(str(path), 1)):
+            _execute(path, module)
     finally:
         LOADING.reset(token)
         del sys.modules[module.__name__]
     return loading.kernels
 
 
-def collect(paths: Iterable[Path], root: Path) -> Collection:
+def _execute(path: Path, module: ModuleType) -> None:
+    try:
+        exec(compile(read_text(path), path, "exec", dont_inherit=True), vars(module))
+    except origin.STOPS:
+        raise
+    except BaseException as error:
+        raise SpecError(origin.describe(error, Place(str(path), 1))) from None
+
+
+def collect(paths: Iterable[Path], root: Path, timeout: SpecTimeout | None = None) -> Collection:
     """Loads every spec under `paths`. A broken one does not stop the rest."""
     importlib.invalidate_caches()
     collection = Collection()
     scopes: dict[Path, ImportScope] = {}
     by_name: dict[str, tuple[Path, Kernel]] = {}
     for path in spec_files(paths):
+        scope = ImportScope(root, path.parent, timeout or SpecTimeout())
         try:
-            kernels = load(path, scopes.setdefault(path.parent, ImportScope(root, path.parent)))
+            kernels = load(path, scopes.setdefault(path.parent, scope))
+            collection.loaded.append(path)
             if not kernels:
                 raise SpecError(f"{shown(path)} registers no kernel; use `@sk.kernel(...)`")
         except SpecError as error:

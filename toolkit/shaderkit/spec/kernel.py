@@ -18,8 +18,9 @@ from shaderkit.model.plan import Place, Plan
 from shaderkit.model.result import titled, written
 from shaderkit.model.source import Revision, Scalar, Source
 from shaderkit.spec import origin
-from shaderkit.spec.case import MEMORY_LIMIT, Case, recorded
+from shaderkit.spec.case import MEMORY_LIMIT, Case, recorded, when_large
 from shaderkit.spec.imports import ImportScope
+from shaderkit.spec.supervision import supervised
 from shaderkit.spec.values import seeded_globally
 from shaderkit.spec.variants import Rows
 
@@ -94,8 +95,12 @@ class Variant:
 
         def replan(size: int, dry_run: bool) -> Plan:
             case = Case(seed, given, memory_limit, dry_run, size)
+            if not dry_run:
+                dry = Case(seed, given, memory_limit, True, size)
+                when_large(case, partial(self._refuse_if_too_large, dry, shape, seed))
             try:
-                plan = self._recorded(case, shape, seed)
+                with supervised(self.kernel.place):
+                    plan = self._recorded(case, shape, seed)
             except Discard as reason:
                 if recorded(case).subgroup_size:
                     raise _DiscardAtSize(*reason.args) from None
@@ -111,6 +116,15 @@ class Variant:
                 return replan(size, dry_run)
         return replan(last, dry_run)
 
+    def _refuse_if_too_large(self, dry: Case, shape: Shape, seed: int) -> None:
+        """A dry run's values are made up, so no other objection to them counts."""
+        try:
+            self._recorded(dry, shape, seed)
+        except TooLarge:
+            raise
+        except (Discard, SpecError):
+            return
+
     def _recorded(self, case: Case, shape: Shape, seed: int) -> Plan:
         try:
             with seeded_globally(seed):
@@ -119,8 +133,9 @@ class Variant:
             raise TooLarge("the spec ran out of memory") from None
         except UnsatisfiedAssumption:
             raise Discard(origin.at(self.kernel.place, "`assume` was false")) from None
+        except origin.STOPS:
+            raise
         except BaseException as error:
-            origin.pass_on_stops(error)
             message = origin.describe(error, self.kernel.place)
             if size := recorded(case).subgroup_size:
                 shape = {**shape, "subgroup_size": size}

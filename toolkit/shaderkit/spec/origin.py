@@ -4,12 +4,16 @@ import os
 import sys
 import sysconfig
 import traceback
+from collections.abc import Iterable
 from pathlib import Path
 from types import FrameType
 
 from shaderkit.errors import Discard, ShaderkitError
 from shaderkit.model.plan import Place
+from shaderkit.toolchain.watchdog import Overdue
 
+STOPS = (KeyboardInterrupt, Discard, Overdue)
+"""All else that user code raises is its fault, also `SystemExit` and pytest's outcomes."""
 _FOREIGN = (
     str(Path(__file__).parent.parent),
     *(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")),
@@ -30,12 +34,6 @@ def caller() -> Place:
     return Place(frame.f_code.co_filename, frame.f_lineno)
 
 
-def pass_on_stops(error: BaseException) -> None:
-    """All else that user code raises is its fault, also `SystemExit` and pytest's outcomes."""
-    if isinstance(error, KeyboardInterrupt | Discard):
-        raise error
-
-
 def at(place: Place, message: str) -> str:
     return f"{place}: {message}"
 
@@ -43,10 +41,12 @@ def at(place: Place, message: str) -> str:
 def place_of(error: BaseException) -> Place | None:
     if isinstance(error, SyntaxError) and error.filename and error.lineno:
         return Place(error.filename, error.lineno)
-    for frame, line in reversed(list(traceback.walk_tb(error.__traceback__))):
-        if is_users(frame.f_code.co_filename):
-            return Place(frame.f_code.co_filename, line)
-    return None
+    frames = reversed(list(traceback.walk_tb(error.__traceback__)))
+    return nearest((frame.f_code.co_filename, line) for frame, line in frames)
+
+
+def nearest(stack: Iterable[tuple[str, int]]) -> Place | None:
+    return next((Place(file, line) for file, line in stack if is_users(file)), None)
 
 
 def summary(error: BaseException) -> str:

@@ -18,6 +18,7 @@ from shaderkit.paths import normalized
 from shaderkit.spec import arguments, origin
 from shaderkit.spec.imports import ImportScope
 from shaderkit.spec.kernel import Kernel
+from shaderkit.spec.supervision import SupervisedFunction
 from shaderkit.spec.variants import axes
 
 Spec = TypeVar("Spec", bound=Callable[..., object])
@@ -100,8 +101,10 @@ def kernel(
             return function
         spec = _running_spec() or loading.path
         searched = tuple(_beside(spec, folder) for folder in folders)
+        supervision = loading.scope.supervision
+        prepare = SupervisedFunction(preprocess, place, supervision) if preprocess else None
         sources = {
-            path: Source(_beside(spec, path), macros, searched, preamble or "", preprocess)
+            path: Source(_beside(spec, path), macros, searched, preamble or "", prepare)
             for path in paths
         }
         kernel_name = name or getattr(function, "__name__", spec.stem)

@@ -11,6 +11,7 @@ from typing import Any
 from shaderkit.errors import SpecError
 from shaderkit.spec.discovery import collect
 from shaderkit.spec.kernel import Kernel
+from shaderkit.spec.supervision import SpecTimeout
 
 
 class KernelHandle:
@@ -19,6 +20,7 @@ class KernelHandle:
     def __init__(self, kernel: Kernel, paths: Sequence[Path] = ()) -> None:
         self._kernel: Kernel | None = kernel
         self._paths, self._root = tuple(paths), kernel.scope.root
+        self._timeout = kernel.scope.supervision.timeout
         self._name, self._choices, self._against = kernel.name, kernel.choices, kernel.against
 
     def __getstate__(self) -> dict[str, Any]:
@@ -27,12 +29,12 @@ class KernelHandle:
     def kernel(self) -> Kernel:
         if self._kernel:
             return self._kernel
-        if not (loaded := _kernels(self._paths, self._root).get(self._name)):
+        if not (loaded := _kernels(self._paths, self._root, self._timeout).get(self._name)):
             raise SpecError("its spec did not give this kernel when loaded again; try -j 1")
         return replace(loaded, choices=self._choices, against=self._against)
 
 
 @cache
-def _kernels(paths: tuple[Path, ...], root: Path) -> dict[str, Kernel]:
+def _kernels(paths: tuple[Path, ...], root: Path, timeout: SpecTimeout) -> dict[str, Kernel]:
     with contextlib.redirect_stdout(io.StringIO()):  # the first load has printed it
-        return {kernel.name: kernel for kernel in collect(paths, root).kernels}
+        return {kernel.name: kernel for kernel in collect(paths, root, timeout).kernels}

@@ -15,6 +15,7 @@ from hypothesis.internal.conjecture import providers
 from shaderkit.errors import SpecError
 from shaderkit.spec import arguments, origin
 from shaderkit.spec.kernel import Kernel, Shape
+from shaderkit.spec.supervision import supervised
 
 Fails = Callable[[Shape], bool]
 
@@ -41,12 +42,14 @@ class ShapeBatch:
             drawn.append({key: arguments.scalar(f"shapes[{key!r}]", v) for key, v in shape.items()})
             return False
 
-        try:
-            self._find(record)
-        except Unsatisfiable:
-            raise SpecError(origin.at(self.kernel.place, "`shapes` gives no value")) from None
-        except Exception as error:
-            raise SpecError(origin.describe(error, self.kernel.place)) from None
+        place = self.kernel.place
+        with supervised(place):
+            try:
+                self._find(record)
+            except Unsatisfiable:
+                raise SpecError(origin.at(place, "`shapes` gives no value")) from None
+            except Exception as error:
+                raise SpecError(origin.describe(error, place)) from None
         return drawn
 
     def shrink(self, start: Shape, fails: Fails) -> Shape:

@@ -3,8 +3,9 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from math import inf
 
-from shaderkit.errors import Discard
+from shaderkit.errors import Discard, TooLarge
 from shaderkit.model.plan import Plan
 from shaderkit.model.result import Finding
 from shaderkit.spec import values
@@ -14,6 +15,8 @@ from shaderkit.validate.check.limits import over_limit
 
 MOST_CONSTANT_SETS = 24
 """Each distinct set of `constants` costs a compile or a pipeline on every backend."""
+_TRIES_IF_TOO_LARGE = 4
+"""If even the simplest shape is. A spec that makes its own arrays takes seconds to be refused."""
 
 
 @dataclass(frozen=True)
@@ -39,6 +42,7 @@ class CaseGenerator:
         self._seed = first_seed
         self._wanted = wanted
         self._tries_left = 200 + 20 * wanted
+        self._tries_to_fit = inf
         self._by_constants: dict[object, CaseId] = {}
         self.discards: Counter[str] = Counter()
         self.over_limit: tuple[CaseId, Finding] | None = None
@@ -47,8 +51,9 @@ class CaseGenerator:
         for case in self._fixed:
             if plan := self._plan(case):
                 return PlannedCase(case, plan)
-        while self._wanted > 0 and self._tries_left > 0:
+        while self._wanted > 0 and min(self._tries_left, self._tries_to_fit) > 0:
             self._tries_left -= 1
+            self._tries_to_fit -= 1
             case = replace(next(self._stream), seed=values.nth_seed(self._seed))
             plan = self._plan(case)
             if plan and (substitute := self._substitute(case, plan)):
@@ -59,6 +64,7 @@ class CaseGenerator:
             self._seed += bool(plan) or self._tries_left % 16 == 0
             if plan:
                 self._wanted -= 1
+                self._tries_to_fit = inf
                 return PlannedCase(case, plan)
         return None
 
@@ -73,6 +79,8 @@ class CaseGenerator:
             plan = self._variant.plan(case.shape, case.seed)
         except Discard as reason:
             self.discard(reason)
+            if isinstance(reason, TooLarge) and case.origin == "simplest":
+                self._tries_to_fit = _TRIES_IF_TOO_LARGE
             return None
         if finding := over_limit(plan):
             self.over_limit = self.over_limit or (case, finding)

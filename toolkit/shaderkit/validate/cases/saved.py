@@ -13,6 +13,7 @@ from shaderkit.model.result import Finding
 from shaderkit.spec.dimension import range_of
 from shaderkit.spec.kernel import Kernel, Variant
 from shaderkit.system import locked
+from shaderkit.tables import check_version
 from shaderkit.validate.cases.case_id import CaseId
 from shaderkit.validate.cases.shapes import Shapes
 
@@ -85,8 +86,7 @@ class SavedFailures:
                 return []
             # Deleting the last entry leaves a comma behind.
             stored = json.loads(re.sub(r",(?=\s*\]\s*\}$)", "", text))
-            if stored["version"] not in (1, FORMAT_VERSION):
-                raise ValueError(f"its version, {stored['version']}, needs a newer shaderkit")
+            check_version("version", stored["version"], FORMAT_VERSION)
             entries: list[SavedEntry] = stored["failures"]
             for entry in entries:
                 if not all(isinstance(entry[key], kind) for key, kind in _FIELDS.items()):

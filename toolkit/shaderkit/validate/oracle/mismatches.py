@@ -11,8 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shaderkit.model.floats import float_info, is_float
-from shaderkit.model.plan import SPECIAL, Check, Expectation, Plan
+from shaderkit.model.plan import SPECIAL, Check, Expectation, Place, Plan
 from shaderkit.spec import origin
+from shaderkit.spec.supervision import supervised
 from shaderkit.validate.check.failures import Failure
 from shaderkit.validate.check.readback import ErrorSample, Readback, ValueCheck, WrongElement
 from shaderkit.validate.oracle import compare
@@ -128,22 +129,27 @@ def _sample(
 
 
 def _check(run: Readback, check: Check) -> Iterator[Failure]:
+    with supervised(check.place):
+        objection = _objection(run, check)
+    if objection:
+        message = f"a check failed at {origin.at(*objection)}"
+        yield run.failure("mismatch", f"check {objection[0].line}", message, check.buffers[0])
+
+
+def _objection(run: Readback, check: Check) -> tuple[Place, str] | None:
     try:
         with np.errstate(all="ignore"):
             verdict = check.function(*(run.read(buffer).copy() for buffer in check.buffers))
             is_false = _is_false(verdict)  # a generator runs only now
+    except origin.STOPS:
+        raise
     except BaseException as error:
-        origin.pass_on_stops(error)
         place = origin.place_of(error) or check.place
         cause = origin.summary(error)
         if cause == "AssertionError":
             cause = linecache.getline(place.file, place.line).strip() or cause
-        message = f"a check failed at {origin.at(place, cause)}"
-        yield run.failure("mismatch", f"check {place.line}", message, check.buffers[0])
-    else:
-        if is_false:
-            message = f"a check failed at {origin.at(check.place, 'it returned False')}"
-            yield run.failure("mismatch", f"check {check.place.line}", message, check.buffers[0])
+        return place, cause
+    return (check.place, "it returned False") if is_false else None
 
 
 def _is_false(verdict: object) -> bool:

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from shaderkit.errors import Discard, SpecError, TooLarge
 from shaderkit.model.floats import BFLOAT16, float_info, is_float
 from shaderkit.model.plan import Buffer, Expectation
 from shaderkit.spec import origin
+from shaderkit.spec.supervision import supervised
 from shaderkit.validate.oracle.noise import Noise, map_arrays
 
 Arrays = list[NDArray[Any]]
@@ -27,14 +28,16 @@ class Reference:
         map_arrays(self.inputs.append, tuple(args))
         self._args = tuple(args)
         overflowed: list[str] = []
-        try:
-            with np.errstate(all="ignore", over="call", call=lambda *_: overflowed.append("")):
-                self.expected = self._call(None)
-        except MemoryError:
-            raise TooLarge("the reference ran out of memory") from None
-        except BaseException as error:
-            origin.pass_on_stops(error)
-            raise SpecError(origin.describe(error, expectation.place)) from None
+        with supervised(expectation.place):
+            try:
+                with np.errstate(all="ignore", over="call", call=lambda *_: overflowed.append("")):
+                    self.expected = self._call(None)
+            except MemoryError:
+                raise TooLarge("the reference ran out of memory") from None
+            except origin.STOPS:
+                raise
+            except BaseException as error:
+                raise SpecError(origin.describe(error, expectation.place)) from None
         for buffer, expected in zip(expectation.buffers, self.expected, strict=True):
             if checked and is_float(expected.dtype) and expected.size:
                 self._check_usable(buffer, expected, bool(overflowed))
@@ -42,12 +45,10 @@ class Reference:
     def changes(self, noise: Noise | None) -> Arrays | None:
         """How far each result moves under the noise; `None` if the reference cannot take it."""
         for plain in (False, True):
-            try:
-                with np.errstate(all="ignore"):
-                    gaps = zip(self._call(noise, plain), self.expected, strict=True)
-                    return [np.nan_to_num(np.abs(a - b * 1.0), nan=0, posinf=0) for a, b in gaps]
-            except Exception:  # it may insist on plain arrays, or on exact inputs
-                continue
+            # It may insist on plain arrays, or on exact inputs.
+            with supervised(self.expectation.place), suppress(Exception), np.errstate(all="ignore"):
+                gaps = zip(self._call(noise, plain), self.expected, strict=True)
+                return [np.nan_to_num(np.abs(a - b * 1.0), nan=0, posinf=0) for a, b in gaps]
         return None
 
     def _call(self, noise: Noise | None, plain: bool = False) -> Arrays:
