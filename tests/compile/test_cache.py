@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import signal
 import stat
 import subprocess
 import sys
@@ -11,6 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from shaderkit.compile import build
+from shaderkit.compile.parallel import Translators
 from shaderkit.compile.tools import cache as entries
 from shaderkit.errors import ToolError
 from shaderkit.spirv import binary, graph
@@ -225,3 +227,12 @@ def test_a_cache_limit_that_is_no_number_is_named(project):
     run = project.run("validate", "-b", "sim", env={"SHADERKIT_CACHE_MB": "2G"})
     assert run.code == 2
     assert "SHADERKIT_CACHE_MB is '2G'" in run.out
+
+
+def test_a_compiling_process_that_misses_its_interrupt_is_not_waited_for():
+    translators = Translators()
+    process = translators._process()
+    process.send_signal(signal.SIGSTOP)
+    os.waitpid(process.pid, os.WUNTRACED)
+    translators.close()
+    assert process.returncode == -signal.SIGKILL

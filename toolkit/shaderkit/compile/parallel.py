@@ -12,7 +12,7 @@ from shaderkit.compile.staging import StagedSources
 from shaderkit.errors import ShaderkitError, ToolError
 from shaderkit.model.artifact import Artifact
 from shaderkit.toolchain import timeout
-from shaderkit.toolchain.children import Child
+from shaderkit.toolchain.children import Child, stop_all
 from shaderkit.toolchain.machine import usable_cores
 
 _MOST_PROCESSES = 8
@@ -76,15 +76,10 @@ class Translators:
         return process
 
     def close(self) -> None:
-        """Interrupts them, so that each stops the compiler that it runs and removes its files."""
         self._closed = True
         if self._timeout_here:
             self._timeout_here.give_up()
-        for process in self._started:
-            process.terminate()
-        for process in self._started:
-            process.wait()
-            process.stop()
+        stop_all(self._started)
 
 
 def serve() -> None:

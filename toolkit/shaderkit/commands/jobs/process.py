@@ -1,22 +1,18 @@
 """The scheduler's side of a job's process."""
 
-import contextlib
 import gc
 import os
 import pickle
 import subprocess
 import sys
 import threading
-import time
 from collections.abc import Callable, Sequence
 
 from shaderkit.backends.pool import Pool
 from shaderkit.commands.jobs.messages import Assignment, Completion, Message
-from shaderkit.toolchain.children import Child, ending
+from shaderkit.toolchain.children import Child, ending, stop_all
 from shaderkit.toolchain.contention import Stage
 from shaderkit.toolchain.machine import blas_threads
-
-_GRACE_SECONDS = 0.4
 
 
 class JobProcess:
@@ -50,20 +46,7 @@ class JobProcess:
 
     @staticmethod
     def stop(processes: Sequence["JobProcess"]) -> None:
-        """Interrupts them first, so that each can remove its temporary files."""
-        children = [process._child for process in processes]
-        deadline = time.monotonic() + _GRACE_SECONDS
-        try:
-            for child in children:
-                child.terminate()
-            for child in children:
-                with contextlib.suppress(subprocess.TimeoutExpired):
-                    child.wait(max(0.0, deadline - time.monotonic()))
-        finally:
-            for child in children:
-                child.kill()
-            for child in children:
-                child.stop()
+        stop_all([process._child for process in processes])
 
 
 def _awaits_reply(message: Message) -> bool:
