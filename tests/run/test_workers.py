@@ -39,13 +39,13 @@ def wait_for_line(process, text):
     assert any(text in line for line in process.stdout)
 
 
-def busy_worker(process, backend):
+def busy_worker(process, backend, seconds=1.5):
     """The backend's worker, once it has spun for a while."""
     children = psutil.Process(process.pid).children(recursive=True)
     before = {child: child.cpu_times().user for child in children if backend in child.cmdline()}
     while True:
-        for worker, seconds in before.items():
-            if worker.cpu_times().user > seconds + 1.5:
+        for worker, spent in before.items():
+            if worker.cpu_times().user > spent + seconds:
                 return worker
         time.sleep(0.05)
 

@@ -4,6 +4,8 @@ import io
 import os
 from pathlib import Path
 
+from shaderkit import system
+
 _ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
 
 
@@ -29,7 +31,7 @@ def write_atomically(path: Path, data: bytes) -> None:
     partial = path.with_name(f".{os.urandom(8).hex()}.partial")
     try:
         partial.write_bytes(data)
-        partial.replace(path)
+        system.replace(partial, path)
     finally:
         partial.unlink(missing_ok=True)
 

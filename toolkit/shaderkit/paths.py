@@ -28,6 +28,11 @@ def source_stem(path: Path) -> str:
     return re.sub(r"(?i)(\.comp)?\.\w+$", "", path.as_posix())
 
 
+def relative(path: Path, folder: Path) -> str:
+    """As a stored file names it. Nothing but the whole path leads to another drive."""
+    return (Path(os.path.relpath(path, folder)) if path.drive == folder.drive else path).as_posix()
+
+
 def absolute(path: Path) -> Path:
     try:
         path.stat()

@@ -1,11 +1,15 @@
-"""What differs between Linux, macOS and Windows. No other module asks which one this is."""
+"""What differs between Linux, macOS and Windows."""
 
 import contextlib
 import os
+import shlex
+import shutil
 import signal
 import subprocess
 import sys
-from collections.abc import Iterator, Sequence
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import product
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -20,6 +24,7 @@ try:
 except ImportError:
     _HAS_POSIX = False
 
+NAME = {"darwin": "macOS", "win32": "Windows"}.get(sys.platform, "Linux")
 POLL_SECONDS = 0.2
 """The longest single wait: on Windows, Ctrl-C does not end one."""
 
@@ -117,6 +122,27 @@ def cause_of_death(status: int) -> str | None:
     return next((each.name for each in signal.Signals if each == -status), f"signal {-status}")
 
 
+def interrupt() -> None:
+    """Sends this process SIGTERM, for its own handler."""
+    if NAME == "Windows":
+        signal.raise_signal(signal.SIGTERM)  # `os.kill` would end it on the spot
+    else:
+        os.kill(os.getpid(), signal.SIGTERM)
+
+
+def available_memory() -> int:
+    """In bytes. On Linux, psutil is slow to load and needs `resource`."""
+    with contextlib.suppress(OSError, IndexError):
+        return int(Path("/proc/meminfo").read_bytes().split(b"MemAvailable:")[1].split()[0]) << 10
+    import psutil
+
+    return int(psutil.virtual_memory().available)
+
+
+def is_root() -> bool:
+    return sys.platform != "win32" and _HAS_POSIX and os.geteuid() == 0
+
+
 def dump_no_core() -> None:
     if sys.platform != "win32" and _HAS_POSIX:
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
@@ -141,3 +167,39 @@ def locked(folder: Path) -> Iterator[None]:
         facts = folder.stat()  # the same however the path is spelled
         with FileLock(Path(tempfile.gettempdir(), f"shaderkit-{facts.st_dev}-{facts.st_ino}.lock")):
             yield
+
+
+def replace(new: Path, old: Path) -> None:
+    """Windows refuses while a reader, such as a virus scanner, has either file open."""
+    for pause in (0.01, 0.05, 0.2, 1) if NAME == "Windows" else ():
+        with contextlib.suppress(PermissionError):
+            new.replace(old)
+            return
+        time.sleep(pause)
+    new.replace(old)
+
+
+def program(names: Iterable[str], folders: Iterable[str | Path]) -> str | None:
+    """The first that one of the folders has.
+
+    On Windows, `shutil.which` alone would also take a batch file, or one in the working folder.
+    """
+    suffix = ".exe" if NAME == "Windows" else ""
+    paths = (Path(folder, name + suffix) for name, folder in product(names, folders))
+    return next(filter(None, (shutil.which(str(path.absolute())) for path in paths)), None)
+
+
+def command_line(words: Iterable[str]) -> str:
+    """To paste into this system's shell."""
+    return " ".join(map(_double_quoted if NAME == "Windows" else shlex.quote, words))
+
+
+def _double_quoted(word: str) -> str:
+    """cmd, PowerShell and Git Bash have only double quotes in common."""
+    escaped = subprocess.list2cmdline([word])
+    return escaped if shlex.quote(word) == word or escaped.startswith('"') else f'"{escaped}"'
+
+
+def redirected_encoding() -> str | None:
+    """For printing, if Python's default will not do: on Windows that is an ANSI code page."""
+    return "utf-8" if NAME == "Windows" and "PYTHONIOENCODING" not in os.environ else None

@@ -16,10 +16,10 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from shaderkit import system
 from shaderkit.backends.channel import Channel
-from shaderkit.backends.environments import Environment, environments
+from shaderkit.backends.environments import Environment, environments, how_to_get
 from shaderkit.backends.registry import Backend
 from shaderkit.errors import CrashError, HangError, ShaderkitError, ToolError
-from shaderkit.toolchain import contention
+from shaderkit.toolchain import contention, packages
 from shaderkit.toolchain.children import Child, ending
 from shaderkit.toolchain.folders import scratch_folder
 
@@ -108,7 +108,7 @@ class Worker:
         if backend.package and importlib.util.find_spec(backend.package) is None:
             self._device = ToolError(
                 f"the {backend.name} backend is missing: its Python package is not installed. "
-                f"Run `pip install {backend.package}`."
+                + packages.remedy(backend.package)
             )
         else:
             self.restart()
@@ -220,5 +220,5 @@ class Worker:
             del self._environments[0]
             self.restart()
         unmatched = [cause for cause in causes if cause.startswith("no device has")]
-        cause = unmatched[0] if unmatched else f"{causes[0]}. Run `shaderkit setup` to get a driver"
+        cause = unmatched[0] if unmatched else f"{causes[0]}. {how_to_get(self.backend)}"
         return ToolError(f"the {self.backend.name} backend is missing: {cause}.")

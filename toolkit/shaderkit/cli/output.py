@@ -14,6 +14,7 @@ from typing import NoReturn, TextIO
 
 import click
 
+from shaderkit import system
 from shaderkit.errors import ShaderkitError, UsageError
 from shaderkit.files import shown, write_atomically
 from shaderkit.gate import verdict
@@ -40,7 +41,7 @@ def guarded() -> Iterator[None]:
     sys.unraisablehook = _interrupt_again
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="backslashreplace")
+            stream.reconfigure(encoding=system.redirected_encoding(), errors="backslashreplace")
     _keep_hypothesis_out_of_the_project()
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     try:
@@ -60,7 +61,7 @@ def guarded() -> Iterator[None]:
 def _interrupt_again(lost: "sys.UnraisableHookArgs") -> None:
     """Python drops a Ctrl-C that lands in a finalizer or a garbage-collection hook."""
     if lost.exc_type is KeyboardInterrupt:
-        threading.Timer(0.05, os.kill, (os.getpid(), signal.SIGTERM)).start()
+        threading.Timer(0.05, system.interrupt).start()
     else:
         sys.__unraisablehook__(lost)
 
@@ -114,11 +115,12 @@ def run(command: Callable[[Terminal], Report], files: Mapping[str, Path | None])
 def _write(name: str, path: Path, report: Report) -> str | None:
     """Gives the reason if it cannot."""
     text: str = importlib.import_module(f"shaderkit.report.{_FORMATS[name]}").render(report)
+    data = text.encode(errors="backslashreplace")
     try:
         if path == Path("-"):
-            click.echo(text, sys.__stdout__, nl=False)
+            click.echo(data, sys.__stdout__, nl=False)
         else:
-            write_atomically(path, text.encode(errors="backslashreplace"))
+            write_atomically(path, data)
     except OSError as error:
         return f"{shown(path)} cannot be written: {error.strerror}"
     return None

@@ -1,12 +1,12 @@
 """`shaderkit doctor`: what this machine has, and how to get what it lacks."""
 
 import platform
-import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass
 from importlib import metadata
 from pathlib import Path
 
+from shaderkit import system
 from shaderkit.backends.pool import Pool
 from shaderkit.backends.worker import Worker
 from shaderkit.commands.setup import steps_needed
@@ -16,12 +16,14 @@ from shaderkit.model.behaviour import SUBGROUP_SIZES, Freedom
 from shaderkit.model.names import BACKENDS, PROFILES
 from shaderkit.profiles.profile import Api, Profile, as_toml, load
 from shaderkit.run import probes
-from shaderkit.toolchain import folders, programs
+from shaderkit.toolchain import folders, packages, programs
 from shaderkit.version import __version__
 
 _PACKAGES = ("numpy", "hypothesis", "slangpy", "wgpu", "vulkan", "moderngl", "wgpudawn")
 _APIS: dict[str, Api] = {"vulkan": "vulkan", "dawn": "webgpu", "wgpu": "webgpu"}
 _OPTIONAL = ("wgpudawn", "dawn")
+_OPTIONAL_OFF_LINUX = ("slangpy", "vulkan", "moderngl", "opengl")
+"""There, some machines cannot have them."""
 
 
 @dataclass(frozen=True)
@@ -33,7 +35,8 @@ class Item:
 
     @property
     def is_needed(self) -> bool:
-        return not self.present and self.name not in _OPTIONAL
+        is_excused = system.NAME != "Linux" and self.name in _OPTIONAL_OFF_LINUX
+        return not (self.present or self.name in _OPTIONAL or is_excused)
 
 
 def examine(device: str | None = None) -> Iterator[Item]:
@@ -48,7 +51,7 @@ def examine(device: str | None = None) -> Iterator[Item]:
     yield Item("Folders", "cache", str(folders.cache_folder()))
     try:
         for step in steps_needed():
-            yield Item("`shaderkit setup` would run", "", shlex.join(step.command))
+            yield Item("`shaderkit setup` would run", "", system.command_line(step.command))
     except ToolError as error:
         yield Item("`shaderkit setup` would run", "", str(error), present=False)
 
@@ -79,7 +82,7 @@ def _package(name: str) -> Item:
     try:
         return Item("Python", name, metadata.version(name))
     except metadata.PackageNotFoundError:
-        return Item("Python", name, f"missing. Run `pip install {name}`.", present=False)
+        return Item("Python", name, f"missing. {packages.remedy(name)}", present=False)
 
 
 def _program(name: str) -> Item:

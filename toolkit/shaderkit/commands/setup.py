@@ -2,18 +2,16 @@
 
 import os
 import re
-import shlex
 import subprocess
-import sys
 from collections.abc import Callable
 from pathlib import Path
 
 from shaderkit.backends.pool import Pool
 from shaderkit.errors import ToolError
 from shaderkit.model.job import Device
-from shaderkit.system import locked
+from shaderkit.system import command_line, locked
 from shaderkit.toolchain import installers, programs
-from shaderkit.toolchain.folders import conda_prefix, tools_folder
+from shaderkit.toolchain.folders import conda_files, tools_folder
 from shaderkit.toolchain.installers import InstallStep, SetupPart
 
 # Older ones work, and are replaced only where conda-forge offers better: glslang 12 lacks integer
@@ -24,7 +22,6 @@ _GOOD_PROGRAMS: dict[str, tuple[SetupPart, tuple[int, ...]]] = {
     "spirv-opt": ("SPIRV-Tools", (2025, 1)),
 }
 _GOOD_MESA = 26
-_DRIVERS: dict[str, SetupPart] = {"vulkan": "Vulkan", "opengl": "OpenGL"}
 
 
 def steps_needed(validation_layers: bool = False) -> list[InstallStep]:
@@ -39,7 +36,7 @@ def setup(say: Callable[[str], None], *, dry_run: bool, validation_layers: bool)
     with locked(tools_folder()):
         steps = steps_needed(validation_layers)
         for step in steps:
-            say(f"will install {step.purpose}:\n  {shlex.join(step.command)}")
+            say(f"will install {step.purpose}:\n  {command_line(step.command)}")
         if dry_run and steps:
             return
         for step in steps:
@@ -56,7 +53,7 @@ def _perform(step: InstallStep) -> None:
     except OSError as error:
         raise ToolError(f"{step.command[0]} could not be started: {error.strerror}") from None
     if status:
-        raise ToolError(f"`{shlex.join(step.command)}` failed; mend that and run setup again")
+        raise ToolError(f"`{command_line(step.command)}` failed; mend that and run setup again")
 
 
 def _lacking_programs() -> list[SetupPart]:
@@ -70,12 +67,11 @@ def _lacking_programs() -> list[SetupPart]:
 
 
 def _lacking_drivers() -> list[SetupPart]:
-    if sys.platform != "linux":
-        return []
+    drivers = installers.offered_drivers()
     with Pool() as pool:
-        present, missing = pool.partition(_DRIVERS)
+        present, missing = pool.partition(drivers)
         outdated = [each.backend.name for each in present if _is_old_mesa(each.device)]
-    return [_DRIVERS[name] for name in (*missing, *(outdated if installers.conda() else ()))]
+    return [drivers[name] for name in (*missing, *(outdated if installers.conda() else ()))]
 
 
 def _is_old_mesa(device: Device) -> bool:
@@ -85,5 +81,5 @@ def _is_old_mesa(device: Device) -> bool:
 
 def _has_validation_layers() -> bool:
     # The system's layers are not made for the newer loader that conda-forge's Mesa comes with.
-    prefix = conda_prefix() if installers.conda() else Path("/usr")
+    prefix = conda_files() if installers.conda() else Path("/usr")
     return (prefix / "share/vulkan/explicit_layer.d/VkLayer_khronos_validation.json").is_file()

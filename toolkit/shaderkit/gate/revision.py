@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import tempfile
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -13,7 +12,7 @@ from shaderkit.files import shown
 from shaderkit.gate import git
 from shaderkit.model.source import Revision, Source
 from shaderkit.spec.kernel import Kernel
-from shaderkit.toolchain.folders import scratch_folder
+from shaderkit.toolchain.folders import scratch
 
 _FLAG = "--against"
 
@@ -24,8 +23,8 @@ def checked_out(kernels: Sequence[Kernel], ref: str | None) -> Iterator[Revision
     if ref is None:
         yield None
         return
-    with tempfile.TemporaryDirectory(dir=scratch_folder()) as folder:
-        revision = Revision(ref, Path(folder).resolve())
+    with scratch() as folder:
+        revision = Revision(ref, folder.resolve())
         copies: dict[Path, _Checkout] = {}
         for kernel in kernels:
             root = git.top_folder(kernel.spec.parent, _FLAG)
@@ -53,10 +52,18 @@ class _Checkout:
         self._by_name: defaultdict[str, list[git.StoredFile]] = defaultdict(list)
         for file in files:
             if file.is_link:
-                target = file.path.parent / os.fsdecode(file.contents(_FLAG))
-                self._place(file.path).symlink_to(revision.path(Path(os.path.normpath(target))))
+                self._link(file)
             else:
                 self._by_name[file.path.name].append(file)
+
+    def _link(self, file: git.StoredFile) -> None:
+        """Windows may not allow it. Then it is a file that holds the target's name, as in git."""
+        name, link = file.contents(_FLAG), self._place(file.path)
+        target = Path(os.path.normpath(file.path.parent / os.fsdecode(name)))
+        try:
+            link.symlink_to(self._revision.path(target), target.is_dir())
+        except OSError:
+            link.write_bytes(name)
 
     def add(self, source: Source) -> None:
         earlier = self._revision.of(source)

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
+from urllib.parse import quote, unquote
 
 Language = Literal["wgsl", "glsl", "slang", "hlsl", "spirv"]
 Scalar = bool | int | float | str | None
@@ -35,13 +36,15 @@ class Revision:
 
     ref: str
     folder: Path
-    """Holds a copy of each file, under its whole absolute path."""
+    """Holds a copy of each file, under its whole absolute path; a drive is a folder too."""
 
     def path(self, today: Path) -> Path:
-        return self.folder.joinpath(*today.parts[1:])
+        return self.folder.joinpath(quote(today.drive, safe=""), *today.parts[1:])
 
     def today(self, copy: Path) -> Path:
-        return Path(copy.anchor, *copy.parts[len(self.folder.parts) :])
+        parts = iter(copy.parts[len(self.folder.parts) :])
+        drive = unquote(next(parts, "")) if copy.drive else ""
+        return Path(drive + copy.root, *parts)
 
     def of(self, source: Source) -> Source:
         path = self.path(source.path.parent.resolve() / source.path.name)
@@ -49,4 +52,7 @@ class Revision:
         return replace(source, path=path, include=include)
 
     def without_folder(self, message: str) -> str:
-        return message.replace(f"{self.path(Path.cwd())}/", "").replace(str(self.folder), "")
+        here = self.path(Path.cwd())
+        for spelling in (f"{here.as_posix()}/", self.folder.as_posix()):
+            message = message.replace(spelling, "")
+        return message

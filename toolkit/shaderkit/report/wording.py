@@ -1,7 +1,6 @@
 """Phrases that every format shares."""
 
 import re
-import shlex
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -69,11 +68,12 @@ def facts(finding: Finding) -> list[tuple[str, str]]:
 
 def _explain_command(replay: str) -> str:
     """For the same case, less the options that mean nothing to the simulator."""
-    _, _, path, *rest = shlex.split(replay)
-    options = zip(rest[::2], rest[1::2], strict=True)
+    # The words keep their quotes, since a merged report may come from another system's shell.
+    _, _, path, *rest = re.findall(r"""(?:'[^']*'|"[^"]*"|\S)+""", replay)
+    options = zip(rest[::2], rest[1::2], strict=False)
     flags = ("--profile", "--timeout", "--against", "--replay")
     kept = (pair for pair in options if pair[0] in flags)
-    return shlex.join(["shaderkit", "explain", path, *chain.from_iterable(kept)])
+    return " ".join(["shaderkit", "explain", path, *chain.from_iterable(kept)])
 
 
 def account(finding: Finding) -> str:

@@ -21,7 +21,7 @@ def create_new(path: Path, text: str) -> bool:
     """Writes a file unless something is there already."""
     path.parent.mkdir(parents=True, exist_ok=True)
     try:
-        file = path.open("x", encoding="utf-8")
+        file = path.open("x", encoding="utf-8", newline="\n")
     except FileExistsError:
         return False
     try:

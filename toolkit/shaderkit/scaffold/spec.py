@@ -2,7 +2,6 @@
 
 import json
 import keyword
-import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -18,6 +17,7 @@ from shaderkit.model.artifact import Artifact, EntryPoint, Layout, Resource
 from shaderkit.model.job import GUARD
 from shaderkit.model.names import SUBGROUP_SIZE_MACRO, USUAL_SUBGROUP_SIZE
 from shaderkit.model.source import Source
+from shaderkit.paths import relative
 from shaderkit.run import layouts
 from shaderkit.run.packing import flat_count
 from shaderkit.scaffold.arrays import ArrayDraft
@@ -110,12 +110,10 @@ class _Draft:
         if source.defines:
             yield f"    defines={json.dumps(source.defines, ensure_ascii=False)},"
         if source.include:
-            folders = [os.path.relpath(folder, source.path.parent) for folder in source.include]
+            folders = [relative(folder, source.path.parent) for folder in source.include]
             yield f"    include={json.dumps(folders, ensure_ascii=False)},"
         if preamble:
-            directive = (
-                f'#include "{Path(os.path.relpath(preamble, source.path.parent)).as_posix()}"'
-            )
+            directive = f'#include "{relative(preamble, source.path.parent)}"'
             yield f"    preamble={directive!r},"
         if self._told:
             sizes = f"subgroup_sizes=[{USUAL_SUBGROUP_SIZE}]"

@@ -4,10 +4,12 @@ import contextlib
 import os
 import shutil
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 
 from platformdirs import user_cache_path
 
+from shaderkit import system
 from shaderkit.errors import ToolError
 
 _IN_MEMORY = "/dev/shm"
@@ -38,9 +40,23 @@ def scratch_folder() -> str:
     raise ToolError("there is no room for temporary files; free some disk space, or set TMPDIR")
 
 
+@contextlib.contextmanager
+def scratch() -> Iterator[Path]:
+    """A new folder. One that Windows will not yet delete, as it is in use, is no error."""
+    with tempfile.TemporaryDirectory(
+        prefix="shaderkit-", dir=scratch_folder(), ignore_cleanup_errors=True
+    ) as folder:
+        yield Path(folder)
+
+
 def naga_prefix() -> Path:
     return tools_folder() / "naga"
 
 
 def conda_prefix() -> Path:
     return tools_folder() / "conda"
+
+
+def conda_files() -> Path:
+    """Where its packages put `bin`, `lib` and `share`."""
+    return conda_prefix() / "Library" if system.NAME == "Windows" else conda_prefix()

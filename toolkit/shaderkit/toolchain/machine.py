@@ -5,6 +5,8 @@ import math
 import os
 from pathlib import Path
 
+from shaderkit.system import available_memory
+
 _CGROUP = Path("/sys/fs/cgroup")
 """A container's limits, which the counts of cores and memory ignore."""
 
@@ -20,9 +22,7 @@ def usable_cores() -> int:
 
 def usable_memory() -> int:
     """In bytes."""
-    import psutil
-
-    available: int = psutil.virtual_memory().available
+    available = available_memory()
     with contextlib.suppress(OSError, ValueError):
         return min(available, int((_CGROUP / "memory.max").read_bytes()))
     return available

@@ -2,17 +2,17 @@
 
 import os
 import re
-import shutil
 import subprocess
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
+from shaderkit import system
 from shaderkit.errors import ToolError
 from shaderkit.toolchain import timeout
 from shaderkit.toolchain.children import Child
-from shaderkit.toolchain.folders import conda_prefix, naga_prefix
+from shaderkit.toolchain.folders import conda_files, naga_prefix
 
 NAGA_VERSION = "30.0.1"
 
@@ -54,12 +54,8 @@ def version_parts(version: str) -> tuple[int, ...]:
 
 def _copies(name: str) -> Iterator[str]:
     """Those of `shaderkit setup` come first."""
-    own = (naga_prefix() / "bin", conda_prefix() / "bin", conda_prefix() / "Library" / "bin")
-    for folder in (*map(str, own), *os.get_exec_path()):
-        paths = (
-            shutil.which(executable, path=folder) for executable in REQUIREMENTS[name].executables
-        )
-        if path := next(filter(None, paths), None):
+    for folder in (naga_prefix() / "bin", conda_files() / "bin", *map(Path, os.get_exec_path())):
+        if path := system.program(REQUIREMENTS[name].executables, [folder]):
             yield path
 
 
@@ -72,7 +68,7 @@ def installed(name: str) -> Iterator[Executable]:
             continue
         text = (answer.stdout + answer.stderr).decode(errors="replace")
         if match := re.search(REQUIREMENTS[name].version_pattern, text):
-            yield Executable(name, Path(path).absolute(), match[1])
+            yield Executable(name, Path(path), match[1])
 
 
 @cache

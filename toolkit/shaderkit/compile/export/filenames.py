@@ -1,9 +1,9 @@
 """Names the outputs: one name for one code, and never one name for two."""
 
-import os
 import re
 import zlib
 from collections.abc import Mapping, Sequence
+from itertools import takewhile
 from pathlib import Path
 
 from shaderkit.model.artifact import Artifact
@@ -52,8 +52,9 @@ def among(name: str, path: Path, rivals: Sequence[Path]) -> str:
     """Sources that share a name are told apart by their folders, and then by their extensions."""
     if len(rivals) == 1:
         return name
-    common = Path(os.path.commonpath([rival.parent for rival in rivals]))
-    words = [name, *map(_word, path.parent.relative_to(common).parts)]
+    levels = zip(*(rival.parent.parts for rival in rivals), strict=False)
+    common = len(list(takewhile(lambda names: len(set(names)) == 1, levels)))
+    words = [name, *map(_word, path.parent.parts[common:])]
     if sum(rival.parent == path.parent for rival in rivals) > 1:
         words.append(_word("".join(path.suffixes).replace(".", "_")))
     return "-".join(words)

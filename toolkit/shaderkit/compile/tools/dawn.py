@@ -6,7 +6,7 @@ from shaderkit.compile.tools.run import run
 from shaderkit.compile.wgsl.tokens import LINE_BREAKS
 
 UNCHECKED = (
-    "unchecked for browsers: Dawn is missing or does not load (pip install 'shaderkit[dawn]')"
+    'unchecked for browsers: Dawn is missing or does not load (pip install "shaderkit[dawn]")'
 )
 
 

@@ -5,7 +5,6 @@ import json
 import os
 import subprocess
 import sys
-import tempfile
 import threading
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -15,14 +14,15 @@ from pathlib import Path
 from shaderkit.compile.tools import cache
 from shaderkit.compile.tools.versions import slang_library, version_of
 from shaderkit.errors import ToolError
-from shaderkit.toolchain import programs, timeout
+from shaderkit.system import cause_of_death
+from shaderkit.toolchain import packages, programs, timeout
 from shaderkit.toolchain.children import Child
-from shaderkit.toolchain.folders import scratch_folder
+from shaderkit.toolchain.folders import scratch
 
-_VERDICTS = {"glslang": (0, 1, 2, 3), "naga": (0, 1, 255)}
-"""Exit statuses that judge the input. Any other is a crash."""
+_VERDICTS = {"glslang": (0, 1, 2, 3), "naga": (0, 1, 0xFF, 0xFFFFFFFF)}
+"""Exit statuses that judge the input. Any other is a crash. Windows keeps all 32 bits of a -1."""
 _FUNCTION_END = b"\x38\0\1\0"
-_PACKAGES = {"slang": "slangpy", "dawn": "'shaderkit[dawn]'"}
+_PACKAGES = {"slang": "slangpy", "dawn": '"shaderkit[dawn]"'}
 
 
 class CompilerCrashError(ToolError):
@@ -49,8 +49,8 @@ def run(
         (ok, log), files = entry
         return ToolOutput(ok, log, files["output"])
     try:
-        with tempfile.TemporaryDirectory(prefix="shaderkit-", dir=scratch_folder()) as scratch:
-            answer = _run_in(Path(scratch), tool, arguments, inputs, output)
+        with scratch() as folder:
+            answer = _run_in(folder, tool, arguments, inputs, output)
     except OSError as error:
         raise ToolError(f"{tool} has no room for its temporary files: {error}") from None
     cache.store(key, [tool], [answer.ok, answer.log], {"output": answer.output})
@@ -66,8 +66,9 @@ def _run_in(
         ok, log = _SERVERS[tool].ask(folder, arguments)
     else:
         ok, log = _run_program(tool, folder, arguments)
+    log = log.replace("\r\n", "\n")
     for prefix in (folder.resolve(), folder):
-        log = log.replace(f"{prefix}/", "").replace(f"{prefix}\\", "")
+        log = log.replace(f"{prefix.as_posix()}/", "").replace(f"{prefix}{os.sep}", "")
     if "No space left on device" in log or "Failed to open file" in log:
         raise ToolError(f"{tool} could not write its output: {log.strip().splitlines()[-1]}")
     if not (ok and output):
@@ -82,14 +83,14 @@ def _run_in(
 
 def _run_program(tool: str, folder: Path, arguments: Sequence[str]) -> tuple[bool, str]:
     done = programs.run(tool, arguments, cwd=folder)
-    log = (done.stdout + done.stderr).decode(errors="replace").replace("\r\n", "\n")
+    log = (done.stdout + done.stderr).decode(errors="replace")
     if done.returncode not in _VERDICTS.get(tool, (0, 1)) or (done.returncode and not log.strip()):
         raise _crash(tool, done.returncode, log)
     return done.returncode == 0, log
 
 
 def _crash(tool: str, status: int, log: str) -> CompilerCrashError:
-    cause = f"signal {-status}" if status < 0 else f"exit status {status}"
+    cause = f"signal {-status}" if status < 0 else cause_of_death(status) or f"exit status {status}"
     said = " ".join(line for line in log.strip().splitlines() if "RUST_BACKTRACE" not in line)
     return CompilerCrashError(f"{tool} crashed ({cause})" + (f": {said[-300:]}" if said else ""))
 
@@ -124,8 +125,8 @@ class _Server:
 
     def _start(self) -> Child:
         if version_of(self._tool) is None:
-            remedy = f"pip install {_PACKAGES[self._tool]}"
-            raise UnavailableError(f"{self._tool} is not installed. Run `{remedy}` to install it.")
+            remedy = packages.remedy(_PACKAGES[self._tool])
+            raise UnavailableError(f"{self._tool} is not installed. {remedy}")
         script = Path(__file__).with_name("server.py")
         return Child(
             [sys.executable, "-P", str(script), self._tool, str(slang_library())],

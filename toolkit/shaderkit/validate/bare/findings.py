@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from shlex import join
 
 from shaderkit.excerpts import with_excerpt
 from shaderkit.launches import Run
 from shaderkit.model.result import Finding, written
 from shaderkit.model.source import Scalar
+from shaderkit.system import command_line
 from shaderkit.validate.bare import tokens
 from shaderkit.validate.bare.faults import AttributedFault, key_of_fault, shows
 from shaderkit.validate.bare.runs import EntryPointRuns
@@ -37,7 +37,9 @@ def findings(
                 seed=tried.seed,
                 subgroup_size=witness.behaviour.subgroup_size if tried.sizes else None,
                 subgroup_sizes=failing,
-                replay=join([*command, "--replay", tokens.encode(tried.source.path.name, witness)]),
+                replay=command_line(
+                    [*command, "--replay", tokens.encode(tried.source.path.name, witness)]
+                ),
             )
 
 

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from shlex import join
 from typing import Any
 
 from shaderkit import compile as compiler
@@ -26,6 +25,7 @@ from shaderkit.model.result import NO_ENTRY_POINT, Finding, Result, Status
 from shaderkit.model.source import Constants, Source
 from shaderkit.profiles.profile import Profile
 from shaderkit.sim import Simulator
+from shaderkit.system import command_line
 from shaderkit.validate.bare import blame, findings
 from shaderkit.validate.bare.devices import DeviceClass, device_classes
 from shaderkit.validate.bare.runs import EntryPointRuns
@@ -165,4 +165,4 @@ def _breaches(shader: BareShader, bare: Artifact, entry: EntryPoint) -> Iterator
     for profile in () if shader.replay else shader.profiles:
         fit = fit_to(profile, shader.source, {**made_up, **constants}, {}, [entry.name])
         for each in fit.breaches:
-            yield replace(with_excerpt(each), replay=join(shader.command))
+            yield replace(with_excerpt(each), replay=command_line(shader.command))

@@ -6,7 +6,6 @@ the subgroup size and the shape, and a checksum. Version 2 has bits for the free
 
 import base64
 import json
-import shlex
 import zlib
 from dataclasses import dataclass, replace
 from typing import Any, get_args
@@ -18,6 +17,7 @@ from shaderkit.model.behaviour import Behaviour, Freedom
 from shaderkit.model.result import Finding
 from shaderkit.spec import values
 from shaderkit.spec.kernel import Variant
+from shaderkit.system import command_line
 from shaderkit.validate.cases.case_id import CaseId
 
 FITS_NO_KERNEL = "--replay fits no kernel here: its name, variants or arguments have changed"
@@ -84,7 +84,7 @@ def _command(variant: Variant, case: CaseId, backend: str, extra: tuple[str, ...
     token = encode(variant, case)
     if revision := variant.kernel.against:
         extra = (*extra, "--against", revision.ref)
-    return shlex.join(["shaderkit", "validate", path, "-b", backend, *extra, "--replay", token])
+    return command_line(["shaderkit", "validate", path, "-b", backend, *extra, "--replay", token])
 
 
 def with_case(
