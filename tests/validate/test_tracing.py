@@ -210,3 +210,10 @@ def test_a_pattern_is_named_only_if_it_is_exact(index, words):
     wrong = np.zeros((4, 6), bool)
     wrong[index] = True
     assert pattern(wrong) == words
+
+
+def test_an_input_that_only_a_freedom_wipes_out_makes_no_suspect(project):
+    body = "y[i] = 2.0 * x[i] * floor(f32(n) / f32(arrayLength(&x)));"
+    spec = project.kernel(body=body, shapes='{"n": st.just(41)}')
+    (finding,) = validate(spec, "sim", cases=12).findings
+    assert (finding.condition, finding.suspects) == ("division by a reciprocal", ())

@@ -74,7 +74,10 @@ def _evidence(
     except (Spent, UnsupportedError):  # the earlier shaders are slow, or cannot be simulated
         return [], None
     verdict = None
-    if comparison.is_same and not run.prepared.job.behaviour.freedoms:
+    if run.prepared.job.behaviour.freedoms:
+        # The freedom is the cause. An input that it only wipes out says nothing of any index.
+        comparison.discrepancies = [d for d in comparison.discrepancies if d.stray is not None]
+    elif comparison.is_same:
         verdict = _SAME_INPUTS
     for each in comparison.discrepancies:
         if each.missing is not None and not readers(trace, each):
