@@ -105,8 +105,14 @@ def _result(record: dict[str, Any]) -> model.Result:
         line_profile=_line_profile(record) if record.get("shape") is not None else None,
         pipelines=tuple(_build(model.PipelineStatistics, x) for x in record.get("pipelines", ())),
         verification=model.Verification(record["verified"]) if "verified" in record else None,
-        explanation=None,  # of one case, and so of no use in a merged report or a baseline
+        explanation=_explanation(record["explanation"]) if record.get("explanation") else None,
     )
+
+
+def _explanation(record: dict[str, Any]) -> model.Explanation:
+    story = tuple(_build(model.StoryLine, each) for each in record["story"])
+    printed = tuple(_build(model.Printed, each) for each in record["printed"])
+    return _build(model.Explanation, record, story=story, printed=printed)
 
 
 def _timing(record: dict[str, Any]) -> model.Timing:
