@@ -41,7 +41,7 @@ def _row(number: int, name: str, operands: list[dict[str, str]]) -> str:
     return " ".join([str(number), name, *map(_operand, operands)])
 
 
-def _name(item: dict[str, Any], key: str) -> str:
+def name_of(item: dict[str, Any], key: str) -> str:
     """Cooperative matrices go by NVIDIA's names, which are those that compilers and drivers use."""
     aliases = (a for a in item.get("aliases", ()) if "CooperativeMatrix" in a and a.endswith("NV"))
     return str(next(aliases, item[key]))
@@ -51,14 +51,14 @@ def rows(core: dict[str, Any], standard: dict[str, Any]) -> Iterator[str]:
     yield _HEADER.format_map(core)
     yield "[Op]"
     for inst in core["instructions"]:
-        name = _name(inst, "opname").removeprefix("Op")
+        name = name_of(inst, "opname").removeprefix("Op")
         yield _row(inst["opcode"], name, inst.get("operands", []))
     for kind in core["operand_kinds"]:
         if "enumerants" in kind:
             yield f"[{kind['kind']}{' bits' if kind['category'] == 'BitEnum' else ''}]"
         for item in kind.get("enumerants", ()):
             number = int(str(item["value"]), 0)
-            yield _row(number, _name(item, "enumerant"), item.get("parameters", []))
+            yield _row(number, name_of(item, "enumerant"), item.get("parameters", []))
     yield "[GLSL.std.450]"
     for inst in standard["instructions"]:
         yield _row(inst["opcode"], inst["opname"], [])

@@ -7,8 +7,11 @@ from typing import Any, Protocol, TypeVar
 from shaderkit.backends.environments import DeviceFilter
 from shaderkit.errors import ToolError
 from shaderkit.model.artifact import Artifact, EntryPoint
+from shaderkit.model.behaviour import SUBGROUP_SIZES
 from shaderkit.model.job import Bytes, Device, Job, Launch
 from shaderkit.model.launching import relocated
+from shaderkit.model.subgroups import SubgroupSupport
+from shaderkit.profiles.profile import of_vendor
 
 Candidate = TypeVar("Candidate")
 
@@ -71,6 +74,14 @@ def choose(candidates: Iterable[tuple[Candidate, str, int]], wanted: DeviceFilte
         offered = ", ".join(name for _, name, _ in ranked)
         raise ToolError(f"no device has {wanted.text!r} in its name; there is {offered}")
     raise ToolError("the driver offers no device")
+
+
+def subgroups_by_vendor(description: str, *, software: bool) -> SubgroupSupport:
+    """For an API that neither fixes the subgroup size nor tells which sizes a shader may get."""
+    if software:
+        return SubgroupSupport()
+    sizes = vendor.subgroup_sizes if (vendor := of_vendor(description)) else SUBGROUP_SIZES
+    return SubgroupSupport(sizes if len(sizes) > 1 else ())
 
 
 def placed(driver: Driver, job: Job, buffers: Sequence[Any]) -> Job:

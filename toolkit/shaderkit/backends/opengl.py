@@ -9,7 +9,14 @@ from typing import Any
 import moderngl
 import numpy as np
 
-from shaderkit.backends.driver import Command, Copy, Driver, choose, whole_words
+from shaderkit.backends.driver import (
+    Command,
+    Copy,
+    Driver,
+    choose,
+    subgroups_by_vendor,
+    whole_words,
+)
 from shaderkit.backends.engine import Engine
 from shaderkit.backends.environments import DeviceFilter
 from shaderkit.errors import CompileError, ToolError
@@ -24,6 +31,10 @@ _EXTENSIONS: dict[str, Feature] = {
     "GL_NV_shader_atomic_int64": "int64-atomics",
     "GL_NV_shader_atomic_float": "float-atomics",
 }
+_LEAST_VERSION = 450
+"""That of the emitted GLSL."""
+_CORE_PROFILE = 330
+"""A driver that is asked for this gives the newest version that it has."""
 _SOFTWARE = ("llvmpipe", "softpipe", "swiftshader")
 _MAX_COMPUTE_SHARED_MEMORY_SIZE = 0x8262
 _MAX_SHADER_STORAGE_BLOCK_SIZE = 0x90DE
@@ -36,7 +47,7 @@ def open_engine(name: str, wanted: DeviceFilter) -> Engine:
 
 class OpenGlDriver(Driver):
     def __init__(self, wanted: DeviceFilter) -> None:
-        self._gl = _context(choose(_candidates(), wanted))
+        self._gl = _context(choose(_candidates(), wanted), _LEAST_VERSION)
         info = self._gl.info
         software = _is_software(info["GL_RENDERER"])
         limits = Limits(
@@ -55,7 +66,14 @@ class OpenGlDriver(Driver):
         name, version = info["GL_RENDERER"], info["GL_VERSION"]
         discrete = "NVIDIA" in version and "Tegra" not in name  # OpenGL has no query for it
         self.device = Device(
-            name, version, software, features, limits, not software, discrete=discrete
+            name,
+            version,
+            software,
+            features,
+            limits,
+            not software,
+            discrete=discrete,
+            subgroups=subgroups_by_vendor(f"{info['GL_VENDOR']} {name}", software=software),
         )
         self._timer = self._gl.query(time=True)
 
@@ -134,31 +152,34 @@ class OpenGlDriver(Driver):
             raise ToolError(f"the OpenGL driver reported {error}")
 
 
-def _context(index: int) -> Any:
+def _context(index: int, version: int) -> Any:
     if sys.platform != "linux":
-        return moderngl.create_context(430, standalone=True)
+        return moderngl.create_context(version, standalone=True)
     egl: dict[str, Any] = {"backend": "egl", "device_index": index}
     egl |= {"libegl": "libEGL.so.1", "libgl": "libOpenGL.so.0"}
-    return moderngl.create_context(430, standalone=True, **egl)
+    return moderngl.create_context(version, standalone=True, **egl)
 
 
 def _candidates() -> Iterator[tuple[int, str, int]]:
     failure: Exception | None = None
-    found = False
+    found, too_old = False, None
     for index in range(16 if sys.platform == "linux" else 1):
         try:
-            context = _context(index)
+            context = _context(index, _CORE_PROFILE)
         except Exception as error:  # glcontext raises nothing more specific
             failure = failure or error
             if "device index" in str(error):
                 break
             continue
-        name = context.info["GL_RENDERER"]
+        name, version = context.info["GL_RENDERER"], context.version_code
         context.release()
+        if version < _LEAST_VERSION:
+            too_old = f"{name} has OpenGL {version // 100}.{version // 10 % 10}"
+            continue
         found = True
         yield index, name, 0 if _is_software(name) else 1 + ("Intel" not in name)
     if not found:
-        raise ToolError(f"no headless OpenGL 4.3 driver was found ({failure})")
+        raise ToolError(f"no headless OpenGL 4.5 driver was found ({too_old or failure})")
 
 
 def _is_software(renderer: str) -> bool:

@@ -15,6 +15,7 @@ from shaderkit.backends.driver import (
     Dispatch,
     Driver,
     choose,
+    subgroups_by_vendor,
     whole_words,
 )
 from shaderkit.backends.engine import Engine
@@ -78,6 +79,9 @@ class WebGpuDriver(Driver):
             _limits(self._device.limits),
             timestamps="timestamp-query" in enabled and not software,
             discrete=adapter.info["adapter_type"] == "DiscreteGPU",
+            subgroups=subgroups_by_vendor(
+                f"{adapter.info['vendor']} {adapter.info['device']}", software=software
+            ),
         )
         self._staging: Any = None
         self._baton = self.create_buffer(4)

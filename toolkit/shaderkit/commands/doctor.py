@@ -13,8 +13,8 @@ from shaderkit.commands.setup import steps_needed
 from shaderkit.errors import ShaderkitError, ToolError, UsageError
 from shaderkit.files import shown, write_atomically
 from shaderkit.model.behaviour import SUBGROUP_SIZES, Freedom
-from shaderkit.model.names import BACKENDS, PROFILES
-from shaderkit.profiles.profile import Api, Profile, as_toml, load
+from shaderkit.model.names import BACKENDS
+from shaderkit.profiles.profile import Api, Profile, as_toml, of_vendor
 from shaderkit.run import probes
 from shaderkit.toolchain import folders, packages, programs
 from shaderkit.version import __version__
@@ -66,9 +66,9 @@ def write_profile(file: Path, wanted: str | None) -> str:
             raise ToolError(missing["vulkan"])
         worker = present[0]
         device, size = worker.device, probes.behaviour(worker).subgroup_size
-    sizes, habits = {size} if size else set(SUBGROUP_SIZES), frozenset[Freedom]()
-    # No query tells of habits, or of the sizes that other shaders may get; the vendor's name does.
-    for vendor in (load(name) for name in PROFILES if name in device.name.lower()):
+    sizes = {size, *device.subgroups.sizes} if size else set(SUBGROUP_SIZES)
+    habits = frozenset[Freedom]()
+    if vendor := of_vendor(device.name):  # no query tells of habits; the vendor's name does
         sizes, habits = sizes.union(vendor.subgroup_sizes), vendor.habits
     api = _APIS[worker.backend.name]
     profile = Profile(
@@ -113,6 +113,8 @@ def _backend(worker: Worker) -> Iterator[Item]:
     try:
         if size := probes.behaviour(worker).subgroup_size:
             facts.append(f"subgroups of {size}")
+            if (sizes := device.subgroups.sizes) and not device.subgroups.can_require_size:
+                facts[-1] += f", or {sizes[0]} to {sizes[-1]} for other shaders"
         if cap := probes.loop_cap(worker):
             facts.append(f"ends loops after {cap:,} trips")
     except ShaderkitError as error:

@@ -10,6 +10,7 @@ from shaderkit.model.artifact import (
     EntryPoint,
     Layout,
     Member,
+    Requirements,
     Resource,
     Slot,
 )
@@ -37,6 +38,7 @@ def from_json(fields: dict[str, Any], files: dict[str, bytes]) -> Artifact:
         tuple(fields["compiler_options"]),
         fields["buffer_sizes"] and BufferSizes(**_frozen(fields["buffer_sizes"])),
         language=fields["language"],
+        requirements=Requirements(**_frozen(fields["requirements"])),
     )
 
 

@@ -167,6 +167,17 @@ class BufferSizes:
 
 
 @dataclass(frozen=True)
+class Requirements:
+    """What a SPIR-V module requires of a Vulkan device."""
+
+    version: tuple[int, int] = (1, 0)
+    declared: tuple[str, ...] = ()
+    """Its capabilities and extensions."""
+    features: tuple[str, ...] = ()
+    """The features and properties that Vulkan's run-time rules add to those."""
+
+
+@dataclass(frozen=True)
 class Artifact:
     """One source, compiled for one target."""
 
@@ -193,3 +204,5 @@ class Artifact:
     """Set on export, where a spec gives constants."""
     language: Language = "spirv"
     """Of the source, whose rules say what is undefined."""
+    requirements: Requirements = Requirements()
+    """Set for the `spirv` target."""

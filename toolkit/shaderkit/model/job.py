@@ -13,6 +13,7 @@ from shaderkit.model.limits import Limits
 from shaderkit.model.matrices import MatrixSupport
 from shaderkit.model.result import AccessKind, FindingKind
 from shaderkit.model.source import Number
+from shaderkit.model.subgroups import SubgroupSupport
 from shaderkit.model.trace import Trace, TraceRequest, TrialEdit
 
 Bytes = NDArray[np.uint8]
@@ -137,6 +138,10 @@ class Job:
     edit: TrialEdit | None = None
     """Likewise."""
 
+    @property
+    def launches(self) -> list[Launch]:
+        return [step for step in self.steps if isinstance(step, Launch)]
+
 
 @dataclass(frozen=True)
 class Fault:
@@ -206,6 +211,7 @@ class Device:
     """Whether it tells the registers and the like that a pipeline takes."""
     discrete: bool = False
     """Whether it is known to share no memory or power with the CPU."""
+    subgroups: SubgroupSupport = field(default_factory=SubgroupSupport)
 
     @property
     def description(self) -> str:

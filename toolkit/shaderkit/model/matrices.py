@@ -13,7 +13,7 @@ NV2_CAPABILITIES = (
     "CooperativeMatrixTensorAddressingNV",
     "CooperativeMatrixBlockLoadsNV",
 )
-"""Those of SPV_NV_cooperative_matrix2, in the order of Vulkan's features for them."""
+"""Those of SPV_NV_cooperative_matrix2."""
 
 
 class MatrixType(NamedTuple):

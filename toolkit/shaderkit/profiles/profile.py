@@ -67,6 +67,11 @@ def load(name: str) -> Profile:
     return _built_in(name) if name in PROFILES else _read(name, Path(name))
 
 
+def of_vendor(description: str) -> Profile | None:
+    """The built-in one that a device's description names."""
+    return next((_built_in(name) for name in PROFILES if name in description.lower()), None)
+
+
 @cache
 def _built_in(name: str) -> Profile:
     return _read(name, Path(__file__).with_name("data") / f"{name}.toml")

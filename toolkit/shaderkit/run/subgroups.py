@@ -5,8 +5,9 @@ from dataclasses import replace
 from shaderkit.model.behaviour import Behaviour
 from shaderkit.model.names import USUAL_SUBGROUP_SIZE
 from shaderkit.model.plan import Plan
+from shaderkit.model.subgroups import pipeline_subgroups
 from shaderkit.run import probes
-from shaderkit.run.runner import BackendRunner
+from shaderkit.run.runner import BackendRunner, PreparedJob
 
 
 def usual_size(plan: Plan) -> int:
@@ -27,3 +28,25 @@ def with_size_for_shaders(runner: BackendRunner, plan: Plan, behaviour: Behaviou
     if plan.subgroup_size or not runner.asks_subgroup_size:
         return plan
     return replace(plan, subgroup_size=subgroup_size(runner, plan, behaviour))
+
+
+def unpromised(
+    runner: BackendRunner, plan: Plan, prepared: PreparedJob
+) -> tuple[str, tuple[int, ...]] | None:
+    """Why the driver may not form subgroups as the plan counts on, and the sizes that would do."""
+    support, assumes_full = runner.device.subgroups, "full-subgroups" in plan.assumes
+    for launch, artifact in zip(prepared.job.launches, prepared.artifacts, strict=True):
+        entry = next(each for each in artifact.entry_points if each.name == launch.entry)
+        if not (support.sizes and entry.uses_subgroups):
+            continue
+        asked = pipeline_subgroups(support, artifact, entry, assumes_full=assumes_full)
+        possible = asked.open_sizes or (subgroup_size(runner, plan, Behaviour()),)
+        meant = (plan.subgroup_size,) if plan.subgroup_size else plan.subgroup_sizes or possible
+        sizes = tuple(size for size in possible if size in meant)
+        if sizes != possible:
+            listed, chosen = (", ".join(map(str, each)) for each in (meant, possible))
+            reason = f"it is meant for subgroups of {listed}, and the driver chooses from {chosen}"
+            return reason, sizes or meant
+        if assumes_full and not asked.full:
+            return "it assumes full subgroups, which this driver cannot be held to", sizes
+    return None

@@ -1,7 +1,7 @@
 """Buffers and command submission on Vulkan."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import accumulate, pairwise
@@ -11,15 +11,16 @@ import numpy as np
 import vulkan as vk
 
 from shaderkit.backends.driver import Command, Copy, Dispatch
-from shaderkit.backends.environments import DeviceFilter
 from shaderkit.backends.vulkan import pipeline as pipelines
 from shaderkit.backends.vulkan.device import open_device
+from shaderkit.backends.vulkan.physical import PhysicalDevice
 from shaderkit.backends.vulkan.statistics import CAPTURE, statistics_of
 from shaderkit.backends.vulkan.structs import Structs, ffi
 from shaderkit.errors import CrashError
 from shaderkit.model.artifact import Artifact, EntryPoint
 from shaderkit.model.behaviour import Assumption
 from shaderkit.model.job import Bytes, Launch
+from shaderkit.model.subgroups import pipeline_subgroups
 
 _USAGE = (
     vk.VK_BUFFER_USAGE_STORAGE_BUFFER_BIT
@@ -48,16 +49,19 @@ class _VulkanBuffer:
 
 
 class VulkanDriver:
-    def __init__(self, wanted: DeviceFilter, assumes: frozenset[Assumption]) -> None:
-        self._open = open_device(wanted, robust="robust-access" in assumes)
-        self._assumes = assumes
-        self.device = self._open.description
-        self._handle = handle = self._open.handle
+    def __init__(
+        self, physical: PhysicalDevice, extensions: Collection[str], assumes: frozenset[Assumption]
+    ) -> None:
+        self._physical = physical
+        self._assumes_full = "full-subgroups" in assumes
+        self.device = physical.description
+        self._handle = handle = open_device(physical, extensions, robust="robust-access" in assumes)
+        self._queue = vk.vkGetDeviceQueue(handle, physical.queue_family, 0)
         self._structs = new = Structs()
         pool_info = new.new(
             "CommandPoolCreateInfo",
             flags=vk.VK_COMMAND_POOL_CREATE_RESET_COMMAND_BUFFER_BIT,
-            queueFamilyIndex=self._open.queue_family,
+            queueFamilyIndex=physical.queue_family,
         )
         pool = vk.vkCreateCommandPool(handle, pool_info[0], None)
         allocation = new.new("CommandBufferAllocateInfo", commandPool=pool, commandBufferCount=1)
@@ -87,11 +91,10 @@ class VulkanDriver:
     def create_pipeline(
         self, artifact: Artifact, entry: EntryPoint, launch: Launch, flags: int = 0
     ) -> Any:
-        # Vulkan can promise full subgroups only to a workgroup that is whole ones wide.
-        size = self._open.full_subgroup_size
-        is_whole = size is not None and entry.workgroup_size[0] % size == 0
-        full = "full-subgroups" in self._assumes and entry.uses_subgroups and is_whole
-        return pipelines.create_pipeline(self._handle, artifact, entry, launch, full, flags)
+        subgroups = pipeline_subgroups(
+            self.device.subgroups, artifact, entry, assumes_full=self._assumes_full
+        )
+        return pipelines.create_pipeline(self._handle, artifact, entry, launch, subgroups, flags)
 
     def statistics(self, artifact: Artifact, launch: Launch) -> dict[str, float]:
         """From a pipeline of its own, since a driver may keep such a one out of its cache."""
@@ -149,7 +152,9 @@ class VulkanDriver:
         ticks = ffi.new("uint64_t[2]")
         flags = vk.VK_QUERY_RESULT_64_BIT | vk.VK_QUERY_RESULT_WAIT_BIT
         vk.vkGetQueryPoolResults(self._handle, self._queries, 0, 2, 16, ticks, 8, flags)
-        return float(ticks[1] - ticks[0]) * self._open.tick_nanoseconds * 1e-9
+        return (
+            float((ticks[1] - ticks[0]) * self._physical.properties.limits.timestampPeriod) * 1e-9
+        )
 
     @contextmanager
     def _recording(self, commands: Sequence[Command]) -> Iterator[Any]:
@@ -161,8 +166,8 @@ class VulkanDriver:
         yield pool
         vk.vkEndCommandBuffer(self._commands)
         try:
-            vk.vkQueueSubmit(self._open.queue, 1, self._submission, ffi.NULL)
-            vk.vkQueueWaitIdle(self._open.queue)
+            vk.vkQueueSubmit(self._queue, 1, self._submission, ffi.NULL)
+            vk.vkQueueWaitIdle(self._queue)
         except vk.VkErrorDeviceLost:
             raise CrashError("VK_ERROR_DEVICE_LOST") from None
         vk.vkDestroyDescriptorPool(self._handle, pool, None)
@@ -237,7 +242,7 @@ class VulkanDriver:
         kind = next(
             index
             for wanted in preferences
-            for index, flags in enumerate(self._open.memory_flags)
+            for index, flags in enumerate(self._physical.memory_flags)
             if needs.memoryTypeBits >> index & 1 and flags & wanted == wanted
         )
         info = structs.new(

@@ -1,6 +1,5 @@
 """Vulkan compute pipelines, and the descriptor sets that feed them."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -10,15 +9,16 @@ import vulkan as vk
 
 from shaderkit.backends.driver import Dispatch
 from shaderkit.backends.vulkan.structs import Structs, ffi
-from shaderkit.errors import CompileError, UnsupportedError
+from shaderkit.errors import CompileError
 from shaderkit.model.artifact import Artifact, EntryPoint, Slot
 from shaderkit.model.job import Launch
+from shaderkit.model.subgroups import PipelineSubgroups
 
 COMPUTE = vk.VK_SHADER_STAGE_COMPUTE_BIT
 _STORAGE = vk.VK_DESCRIPTOR_TYPE_STORAGE_BUFFER
 _UNIFORM = vk.VK_DESCRIPTOR_TYPE_UNIFORM_BUFFER
 _FULL_SUBGROUPS = vk.lib.VK_PIPELINE_SHADER_STAGE_CREATE_REQUIRE_FULL_SUBGROUPS_BIT
-_VENDOR_EXTENSION = re.compile(rb"SPV_(AMD|ARM|INTEL|NV|QCOM)_\w+")
+_VARYING_SIZE = vk.lib.VK_PIPELINE_SHADER_STAGE_CREATE_ALLOW_VARYING_SUBGROUP_SIZE_BIT
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ def create_pipeline(
     artifact: Artifact,
     entry: EntryPoint,
     launch: Launch,
-    full_subgroups: bool,
+    subgroups: PipelineSubgroups,
     flags: int,
 ) -> Pipeline:
     structs = Structs()
@@ -61,11 +61,16 @@ def create_pipeline(
     module_info = structs.new(
         "ShaderModuleCreateInfo", codeSize=len(code), pCode=structs.data(code, "uint32_t")
     )
+    required = structs.new(
+        "PipelineShaderStageRequiredSubgroupSizeCreateInfo",
+        requiredSubgroupSize=subgroups.required_size or 0,
+    )
     try:
         module = vk.vkCreateShaderModule(device, module_info[0], None)
         stage = structs.new(
             "PipelineShaderStageCreateInfo",
-            flags=_FULL_SUBGROUPS if full_subgroups or entry.matrices.types else 0,
+            pNext=required if subgroups.required_size else ffi.NULL,
+            flags=_FULL_SUBGROUPS * subgroups.full | _VARYING_SIZE * subgroups.varying,
             stage=COMPUTE,
             module=module,
             pName=structs.text(entry.symbol),
@@ -74,8 +79,6 @@ def create_pipeline(
         info = structs.new("ComputePipelineCreateInfo", flags=flags, stage=stage[0], layout=layout)
         (handle,) = vk.vkCreateComputePipelines(device, ffi.NULL, 1, info, None)
     except vk.VkError as error:
-        if vendors := _VENDOR_EXTENSION.search(code):
-            raise UnsupportedError(f"the Vulkan driver refuses {vendors[0].decode()}") from None
         raise CompileError(f"the Vulkan driver: {type(error).__name__}") from None
     vk.vkDestroyShaderModule(device, module, None)
     return Pipeline(handle, layout, set_layouts)

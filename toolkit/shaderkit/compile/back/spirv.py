@@ -1,6 +1,7 @@
 """SPIR-V for Vulkan, and for the simulator."""
 
 from copy import copy, deepcopy
+from dataclasses import replace
 
 from shaderkit.compile.back import common
 from shaderkit.compile.context import LoweringContext
@@ -11,6 +12,7 @@ from shaderkit.errors import CompileError
 from shaderkit.model.artifact import Artifact
 from shaderkit.spirv import binary, graph
 from shaderkit.spirv.module import Location
+from shaderkit.spirv.requirements import requirements
 
 
 def emit(context: LoweringContext) -> Artifact:
@@ -18,7 +20,10 @@ def emit(context: LoweringContext) -> Artifact:
     common.lower(context)
     needs = context.require(features.declared(context))
     data = _validated(context, lines=context.request.target == "sim")
-    return context.artifact({".spv": data}, needs)
+    artifact = context.artifact({".spv": data}, needs)
+    if context.request.target == "sim":
+        return artifact
+    return replace(artifact, requirements=requirements(context.editor))
 
 
 def snapshot(context: LoweringContext) -> Artifact:

@@ -108,7 +108,7 @@ class Execution:
             except (CrashError, HangError) as error:
                 self.failures = from_error(error, self.runner.first_source)
             if self.failures and self.runner.backend.has_driver:
-                driver_limits.rule_out(readback, self.failures, pool)
+                driver_limits.rule_out(readback, self.failures, pool, values)
 
     def _require_claimed_subgroup_size(self) -> None:
         if claimed := self.plan.subgroup_sizes:
