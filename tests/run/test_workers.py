@@ -18,7 +18,6 @@ from shaderkit.errors import HangError
 from shaderkit.model.source import Source
 from shaderkit.run.runner import BackendRunner
 from shaderkit.spec.case import Case, recorded
-from shaderkit.toolchain.folders import conda_prefix
 from support import BINDING, COMMAND, REPOSITORY, SHADER, assert_gone
 
 # Mixes on and on, so that no driver can drop the loop and the simulator sees no state twice.
@@ -117,21 +116,8 @@ def test_a_ctrl_c_that_lands_in_a_finalizer_still_stops_the_run(project):
     assert (run.code, run.results) == (130, [])
 
 
-def test_the_vulkan_backend_is_clean_under_the_validation_layers(project, monkeypatch):
-    manifests = [p / "share/vulkan/explicit_layer.d" for p in (conda_prefix(), Path("/usr"))]
-    log = project.root / "layers.log"
-    project.write(
-        "vk_layer_settings.txt",
-        f"""\
-        khronos_validation.debug_action = VK_DBG_LAYER_ACTION_LOG_MSG
-        khronos_validation.log_filename = {log}
-        khronos_validation.report_flags = error,warn
-        khronos_validation.validate_sync = true
-        """,
-    )
-    monkeypatch.setenv("VK_LAYER_PATH", str(next(filter(Path.is_dir, manifests))))
-    monkeypatch.setenv("VK_INSTANCE_LAYERS", "VK_LAYER_KHRONOS_validation")
-    monkeypatch.setenv("VK_LAYER_SETTINGS_PATH", str(project.root))
+def test_the_vulkan_backend_is_clean_under_the_validation_layers(project, layer_log):
+    log = layer_log
     project.kernel(options="bench={'small': {'n': 999}}", before="case.snapshot(y)")
     assumes = "assumes=['robust-access', 'full-subgroups']"
     for name, size in (("whole", "64"), ("narrow", "2, 32")):

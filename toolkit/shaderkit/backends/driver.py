@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any, Protocol, TypeVar
 
 from shaderkit.backends.environments import DeviceFilter
@@ -82,6 +83,21 @@ def subgroups_by_vendor(description: str, *, software: bool) -> SubgroupSupport:
         return SubgroupSupport()
     sizes = vendor.subgroup_sizes if (vendor := of_vendor(description)) else SUBGROUP_SIZES
     return SubgroupSupport(sizes if len(sizes) > 1 else ())
+
+
+def run_apart(
+    driver: Driver,
+    uploads: Sequence[tuple[Any, Bytes]],
+    commands: Sequence[Command],
+    downloads: Sequence[tuple[Any, int]],
+) -> list[Bytes]:
+    """`Driver.run` with one dispatch a submission, since a GPU's watchdog times whole ones."""
+    starts = [index for index, each in enumerate(commands) if isinstance(each, Dispatch)]
+    bounds = [0, *starts[1:]]
+    for start, end in pairwise(bounds):
+        driver.run(uploads, commands[start:end], [])
+        uploads = []
+    return driver.run(uploads, commands[bounds[-1] :], downloads)
 
 
 def placed(driver: Driver, job: Job, buffers: Sequence[Any]) -> Job:

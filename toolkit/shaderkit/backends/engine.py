@@ -3,13 +3,27 @@
 import time
 from collections import OrderedDict, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
-from shaderkit.backends.driver import Command, Copy, Dispatch, Driver, copies_for, placed
+import numpy as np
+
+from shaderkit.backends import compiling
+from shaderkit.backends.driver import Command, Copy, Dispatch, Driver, copies_for, placed, run_apart
 from shaderkit.backends.timing import measure, measure_in_turns
 from shaderkit.model.artifact import Artifact
-from shaderkit.model.job import UNTOUCHED, Fault, Job, Launch, Outcome, Samples, Snapshot
+from shaderkit.model.job import (
+    GUARD,
+    UNTOUCHED,
+    Fault,
+    Indirect,
+    Job,
+    Launch,
+    Outcome,
+    Samples,
+    Snapshot,
+    View,
+)
 from shaderkit.model.launching import indirect_groups
 
 _KEPT_PIPELINES = 256
@@ -50,14 +64,16 @@ class Engine:
             commands += copies_for(step, job, buffers)
             if step.indirect:  # wild counts would hang the device, so look at them first
                 view = step.indirect.view
-                (counts,) = self._driver.run(uploads, commands, [(buffers[view.memory], view.end)])
+                (counts,) = run_apart(
+                    self._driver, uploads, commands, [(buffers[view.memory], view.end)]
+                )
                 uploads, commands = [], []
                 if isinstance(fault := indirect_groups(job, step, counts), Fault):
                     self._give_back(buffers, sizes)
                     return Outcome((), faults=(fault,), finished=False)
             commands.append(Dispatch(next(pipelines), step, buffers))
         wanted = [*sorted(_writable(job)), *range(len(job.memories), len(buffers))]
-        data = self._driver.run(uploads, commands, [(buffers[i], sizes[i]) for i in wanted])
+        data = run_apart(self._driver, uploads, commands, [(buffers[i], sizes[i]) for i in wanted])
         after = dict(zip(wanted, data, strict=True))
         self._give_back(buffers, sizes)
         for index, memory in enumerate(job.memories):
@@ -90,7 +106,7 @@ class Engine:
             self._driver.destroy_pipeline(self._pipelines.popitem(last=False)[1].pipeline)
 
     def _launched(self, job: Job) -> list[_Built]:
-        return [self._pipeline(step) for step in job.steps if isinstance(step, Launch)]
+        return [self._pipeline(step) for step in job.launches]
 
     def _pipeline(self, launch: Launch) -> _Built:
         counts = tuple(len(binding.views) for binding in launch.bindings)
@@ -99,10 +115,30 @@ class Engine:
             artifact = self._artifacts[launch.artifact]
             entry = next(each for each in artifact.entry_points if each.name == launch.entry)
             start = time.perf_counter()
-            pipeline = self._driver.create_pipeline(artifact, entry, launch)
+            with compiling.announced():
+                pipeline = self._driver.create_pipeline(artifact, entry, launch)
+                if self.device.software:
+                    self._dispatch_nothing(pipeline, launch)
             self._pipelines[key] = _Built(pipeline, time.perf_counter() - start)
         self._pipelines.move_to_end(key)
         return self._pipelines[key]
+
+    def _dispatch_nothing(self, pipeline: Any, launch: Launch) -> None:
+        """Mesa's software drivers compile at the first dispatch, also one of no workgroups.
+
+        It is indirect, since OpenGL and WebGPU drop one whose counts they can see.
+        """
+        bindings = tuple(
+            replace(each, views=(View(index, each.min_size),) * len(each.views))
+            for index, each in enumerate(launch.bindings)
+        )
+        counts = View(len(bindings), 12)
+        sizes = [2 * GUARD + view.size for view in (*(each.views[0] for each in bindings), counts)]
+        buffers = [self._take(size) for size in sizes]
+        empty = replace(launch, bindings=bindings, indirect=Indirect(counts, "", 0))
+        zeros = buffers[-1], np.zeros(counts.end, np.uint8)
+        self._driver.run([zeros], [Dispatch(pipeline, empty, buffers)], [])
+        self._give_back(buffers, sizes)
 
     def _take(self, size: int) -> Any:
         spare = self._spare[_capacity(size)] if size <= _LARGEST_KEPT_BUFFER else None
@@ -118,7 +154,7 @@ class Engine:
 
 
 def _writable(job: Job) -> set[int]:
-    return {index for step in job.steps if isinstance(step, Launch) for index in step.writable}
+    return {index for step in job.launches for index in step.writable}
 
 
 def _capacity(size: int) -> int:

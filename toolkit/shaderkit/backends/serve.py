@@ -9,6 +9,7 @@ import sys
 from typing import Any
 
 from shaderkit import system
+from shaderkit.backends import compiling
 from shaderkit.backends.channel import Channel
 from shaderkit.backends.environments import Environment
 from shaderkit.backends.registry import REGISTRY
@@ -25,6 +26,7 @@ def main() -> None:
         channel.send(error if isinstance(error, ToolError) else ToolError(_cause(error)))
         return
     channel.send(engine.device)
+    compiling.listeners.append(channel.send)
     gc.freeze()  # the drivers' bindings are large, and need not be scanned at every collection
     with contextlib.suppress(EOFError, ConnectionError):
         while True:

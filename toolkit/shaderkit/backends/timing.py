@@ -8,8 +8,8 @@ from functools import partial
 from itertools import accumulate, groupby
 from typing import Any
 
-from shaderkit.backends.driver import Command, Copy, Dispatch, Driver, copies_for, placed
-from shaderkit.model.job import Job, Launch
+from shaderkit.backends.driver import Command, Copy, Dispatch, Driver, copies_for, placed, run_apart
+from shaderkit.model.job import Job
 
 _GPU_ROTATION_BYTES = 512 << 20
 """Several times the largest last-level cache, so that a set is evicted before its next turn."""
@@ -18,6 +18,8 @@ _MOST_FLUSHES = 64
 """One would empty the cache. The rest keep the GPU busy, or it drops to a fraction of its clock."""
 _COPYING_SECONDS = 0.04
 """The most in one submission: far from any watchdog."""
+_RUNNING_SECONDS = 0.1
+"""The passes of a longer run are submitted one by one, for the same reason."""
 _MOST_SETS = 64
 _BATCH_SECONDS = 2e-3
 """Long enough to hide the few microseconds that a pair of timestamps costs."""
@@ -88,12 +90,12 @@ def _dispatches(
 ) -> list[Dispatch]:
     """For one set of buffers. Its addresses and the API's copies are put in place, untimed."""
     job = placed(driver, job, buffers)
-    launches = [step for step in job.steps if isinstance(step, Launch)]
+    launches = job.launches
     run = [Dispatch(*pair, buffers) for pair in zip(pipelines, launches, strict=True)]
     uploads = [(to, m.data) for to, m in zip(buffers, job.memories, strict=True) if m.addresses]
     if uploads or any(launch.copies for launch in launches):
         commands = [c for each in run for c in (*copies_for(each.launch, job, buffers), each)]
-        driver.run(uploads, commands, [])
+        run_apart(driver, uploads, commands, [])
     return run
 
 
@@ -134,6 +136,8 @@ class _Batches:
         self._copier = copier
         self.passes = len(runs[0])
         self._length = 1
+        self._is_long = self.passes > 1
+        self._is_long = self._is_long and all(self.time() > _RUNNING_SECONDS for _ in range(2))
         once = max(self.time(), 1e-7)
         if once < _WARM_UP_SECONDS:
             once = max(self.time(), 1e-7)
@@ -151,6 +155,9 @@ class _Batches:
         runs, length = self._runs, self._length
         self._copier.run([copy for restore in self._restores[:length] for copy in restore])
         before: list[Command] = [*self._copier.flushes]
+        if self._is_long:
+            run_apart(self._driver, [], [*before, *runs[0][:first]], [])
+            return sum(self._driver.time([], [each]) for each in runs[0][first:last])
         before += [each for run in runs[:length] for each in run[:first]]
         commands = [each for turn in range(length) for each in runs[turn % len(runs)][first:last]]
         return self._driver.time(before, commands) / length

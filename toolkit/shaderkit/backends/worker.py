@@ -15,6 +15,7 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, Literal
 
 from shaderkit import system
+from shaderkit.backends import compiling
 from shaderkit.backends.channel import Channel
 from shaderkit.backends.environments import Environment, environments, how_to_get
 from shaderkit.backends.registry import Backend
@@ -146,10 +147,8 @@ class Worker:
         process.send((fresh, method, job), timeout)
 
     def collect(self) -> Any:
-        assert self._process
-        assert self._deadline
         try:
-            answer = self._process.receive(self._deadline)
+            answer = self._answer()
         except HangError:
             self._give_up()
             raise HangError(f"no answer within {self._timeout:g} s") from None
@@ -188,6 +187,23 @@ class Worker:
             self._process.stop()
         self._process = self._deadline = None
         self._loaded.clear()
+
+    def _answer(self) -> Any:
+        """The call's clock stands still while the driver compiles, which has a limit of its own."""
+        assert self._process
+        assert self._deadline
+        limit = compiling.limit(self._timeout)
+        while isinstance(answer := self._process.receive(self._deadline), compiling.CompileNotice):
+            try:
+                self._deadline += self._process.receive(time.monotonic() + limit).seconds
+            except HangError:
+                return ToolError(
+                    f"the {self.backend.name} backend's driver did not finish compiling the shader "
+                    f"within {limit:g} s, so it never ran; a higher --timeout raises that limit too"
+                )
+            except CrashError as error:
+                raise CrashError(f"{error}, while its driver compiled the shader") from None
+        return answer
 
     def _give_up(self) -> None:
         self.stop()

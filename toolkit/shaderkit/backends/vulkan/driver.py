@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import vulkan as vk
 
+from shaderkit.backends import compiling
 from shaderkit.backends.driver import Command, Copy, Dispatch
 from shaderkit.backends.vulkan import pipeline as pipelines
 from shaderkit.backends.vulkan.device import open_device
@@ -99,7 +100,8 @@ class VulkanDriver:
     def statistics(self, artifact: Artifact, launch: Launch) -> dict[str, float]:
         """From a pipeline of its own, since a driver may keep such a one out of its cache."""
         entry = next(each for each in artifact.entry_points if each.name == launch.entry)
-        pipeline = self.create_pipeline(artifact, entry, launch, CAPTURE)
+        with compiling.announced():
+            pipeline = self.create_pipeline(artifact, entry, launch, CAPTURE)
         found = statistics_of(self._handle, pipeline.handle)
         self.destroy_pipeline(pipeline)
         return found

@@ -1,7 +1,9 @@
 """What a backend's device can do at best, measured as any kernel is."""
 
-from collections.abc import Mapping
+import timeit
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from math import ceil, prod
 from pathlib import Path
 from statistics import median
@@ -25,6 +27,9 @@ USUAL_COMPONENTS: Components = ("float16", "float16", "float32", "float32")
 _CHAINS = 8
 _VECTOR_BYTES = 16
 _DISPATCH_SECONDS = 2e-3
+_LONGEST_DISPATCH_SECONDS = 0.2
+"""A tenth of what a GPU's watchdog allows."""
+_GROWTH = 8
 
 
 @dataclass(frozen=True)
@@ -56,7 +61,7 @@ def seconds_to_move(worker: Worker, read: int, written: int) -> float | None:
     groups = ceil(max(reads, writes) / (2 * _THREADS))
     rows = ceil(groups / 65_535)
     case.dispatch(groups=(ceil(groups / rows), rows), bind=bind)
-    return _seconds(worker, "move.wgsl", case)
+    return _seconds(_runner(worker, "move.wgsl"), case)
 
 
 def _incompressible(case: Case, words: int) -> NDArray[np.uint32]:
@@ -71,15 +76,32 @@ def _copy_rate(worker: Worker) -> float:
     source = _incompressible(case, size // 4)
     bind = {"source": source, "destination": case.output(size // 4, "uint32")}
     case.dispatch(groups=(size >> 20, (1 << 20) // 16 // _THREADS), bind=bind)
-    return 2 * size / _seconds(worker, "copy.wgsl", case)
+    return 2 * size / _seconds(_runner(worker, "copy.wgsl"), case)
 
 
 def _multiply_add_rate(worker: Worker) -> float:
-    groups, rounds = (64, 64) if worker.device.software else (16_384, 128)
-    case = Case(0, {})
-    params = {"rounds": rounds, "factor": 0.999, "term": 0.001}
-    case.dispatch(groups=groups, bind={"sums": case.output(groups * _THREADS), "params": params})
-    return groups * _THREADS * rounds * 128 * 2 / _seconds(worker, "multiply_add.wgsl", case)
+    most, rounds = (64, 64) if worker.device.software else (16_384, 128)
+
+    def case(groups: int) -> Case:
+        case = Case(0, {})
+        params = {"rounds": rounds, "factor": 0.999, "term": 0.001}
+        case.dispatch(
+            groups=groups, bind={"sums": case.output(groups * _THREADS), "params": params}
+        )
+        return case
+
+    runner = _runner(worker, "multiply_add.wgsl")
+    groups = most if worker.device.software else _affordable_groups(runner, case, most)
+    return groups * _THREADS * rounds * 128 * 2 / _seconds(runner, case(groups))
+
+
+def _affordable_groups(runner: BackendRunner, case: Callable[[int], Case], most: int) -> int:
+    """All of `most`, unless smaller dispatches show that the device is too slow for that."""
+    for groups in (most // _GROWTH**2, most // _GROWTH):
+        run = partial(runner.run, runner.prepare(recorded(case(groups))))
+        if _GROWTH * min(timeit.repeat(run, number=1, repeat=3)) > _LONGEST_DISPATCH_SECONDS:
+            return groups
+    return most
 
 
 def matrix_rate(worker: Worker, components: Components) -> float | None:
@@ -103,7 +125,7 @@ def matrix_rate(worker: Worker, components: Components) -> float | None:
             groups=groups,
             bind={"operands": operands, "results": results, "Params": {"rounds": rounds}},
         )
-        return _seconds(worker, "matrices.comp", case, defines)
+        return _seconds(_runner(worker, "matrices.comp", defines), case)
 
     # Devices differ a thousandfold, so a short run tells how long a long one may be.
     rounds = 8
@@ -116,11 +138,14 @@ def matrix_rate(worker: Worker, components: Components) -> float | None:
     return subgroups * rounds * _CHAINS * 2 * m * n * k / taken
 
 
-def _seconds(
-    worker: Worker, shader: str, case: Case, defines: Mapping[str, Scalar] | None = None
-) -> float:
+def _runner(
+    worker: Worker, shader: str, defines: Mapping[str, Scalar] | None = None
+) -> BackendRunner:
     source = Source(Path(__file__).with_name(shader), defines or {})
-    runner = BackendRunner({shader: source}, worker, DEFAULT_TIMEOUT)
+    return BackendRunner({shader: source}, worker, DEFAULT_TIMEOUT)
+
+
+def _seconds(runner: BackendRunner, case: Case) -> float:
     seconds = median(runner.measure(runner.prepare(recorded(case))).seconds)
     if seconds <= 0:
         raise ToolError(STUCK_CLOCK)

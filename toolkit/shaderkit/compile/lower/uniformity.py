@@ -159,7 +159,7 @@ def _idle_phis(function: Function) -> dict[Id, Id]:
     return idle
 
 
-def _analyses(editor: Editor) -> list[UniformityAnalysis]:
+def analyses(editor: Editor) -> list[UniformityAnalysis]:
     entries = {entry.args[1] for entry in editor.module.entry_points}
     return [UniformityAnalysis(editor, f) for f in editor.module.functions if f.id in entries]
 
@@ -178,15 +178,15 @@ def settle(context: LoweringContext) -> None:
         return
     flat = flattened(editor.module)
     if not has_subgroup_barriers:
-        analyses = _analyses(Editor(flat))
-        if not any(a.control[label] for a in analyses for label, _ in a.barriers()):
+        levels = (a.control[label] for a in analyses(Editor(flat)) for label, _ in a.barriers())
+        if not any(levels):
             return
     adopt(
         program,
         _without_idle_phis(spirv_tools.optimized(flat, "--private-to-local", *_TO_SSA, *_FOLDING)),
     )
     divergent, agreeing = [], set()
-    for analysis in _analyses(editor):
+    for analysis in analyses(editor):
         reached = {
             label for label, _ in analysis.barriers() if analysis.control[label] < Level.VARYING
         }

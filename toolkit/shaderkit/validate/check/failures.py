@@ -34,7 +34,7 @@ def from_error(error: CompileError | CrashError | HangError, source: Path) -> Fa
         file = shown(error.file) if error.file else file
         finding = Finding("compile", error.message, file=file, line=error.line)
     elif isinstance(error, HangError):
-        advice = "look for an endless loop, or raise --timeout if the driver is slow to compile"
+        advice = "look for an endless loop, or raise --timeout if the case is just slow"
         finding = Finding("timeout", f"the case gave {error}; {advice}", file=file)
     else:
         finding = Finding("crash", str(error), file=file)

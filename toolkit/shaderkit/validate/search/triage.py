@@ -25,7 +25,7 @@ from shaderkit.validate.check.failures import Failures, Signature
 from shaderkit.validate.check.limits import over_limit
 from shaderkit.validate.oracle.expected import Oracle
 from shaderkit.validate.oracle.mismatches import against
-from shaderkit.validate.search import conditions
+from shaderkit.validate.search import conditions, driver_faults
 from shaderkit.validate.search.blame import Evidence, diagnose
 from shaderkit.validate.search.results import BackendResults
 from shaderkit.validate.search.shrink import shrink_arguments
@@ -105,6 +105,8 @@ class Triage:
     def _concluded(
         self, finding: Finding, results: BackendResults, signature: Signature, case: CaseId
     ) -> Finding:
+        with suppress(ShaderkitError, Discard):  # then nothing shows that it is the driver
+            finding = self._with_driver_fault(finding, results.runner, case)
         if _cannot_be_retried(finding):
             return finding
         if finding.kind == "mismatch":
@@ -114,6 +116,34 @@ class Triage:
                 cause = f"It has no line, as `{SIMULATOR}` could not trace it: {error}"
                 finding = replace(finding, message=f"{finding.message}. {cause}")
         return conditions.with_condition(finding, case)
+
+    def _with_driver_fault(self, finding: Finding, runner: BackendRunner, case: CaseId) -> Finding:
+        """If that driver alone fails, in a known way, and the simulator vouches for the source."""
+        failing = [each.runner for each in self._backends if each.runner.name in finding.fails_on]
+        known = [x for x in driver_faults.KNOWN if all(map(x.is_on, [runner, *failing]))]
+        is_faulty = any(x.smallest for x in self._backends if x.runner.backend.checks_accesses)
+        if is_faulty or not (known and (usual := self._oracle(case))):
+            return finding
+        rewrites = _prepared(runner, usual, case).rewrites
+        if not (known := [each for each in known if each.looks_like(finding, rewrites)]):
+            return finding
+        oracle = usual.on(runner, case.behaviour)
+        simulator = BackendRunner(runner.sources, self._pool[SIMULATOR], runner.timeout)
+        behaviour = self._acting_as(runner, case)
+        run = check_plan(
+            simulator, oracle.plan, self._pool, against(oracle), behaviour, _RERUN_WORK
+        )
+        if run.failures or not (run.finished and run.prepared):
+            return finding
+        diagnoses = (each.diagnosis(code) for each in known for code in run.prepared.artifacts)
+        if not (diagnosis := next(filter(None, diagnoses), None)):
+            return finding
+        return replace(
+            finding,
+            fails_on=finding.fails_on or (runner.name,),
+            passes_on=tuple(dict.fromkeys((SIMULATOR, *finding.passes_on))),
+            diagnosis=diagnosis,
+        )
 
     def _located(
         self, finding: Finding, results: BackendResults, signature: Signature, case: CaseId
