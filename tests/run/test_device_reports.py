@@ -13,7 +13,8 @@ from shaderkit.model.matrices import MatrixNeeds, MatrixType
 from shaderkit.model.source import Source
 from shaderkit.model.subgroups import PipelineSubgroups, pipeline_subgroups
 from shaderkit.spirv.grammar import tables
-from sim.harness import glsl
+from sim.harness import glsl, write
+from support import SHADER
 
 CONTROL = {"subgroupSizeControl", "computeFullSubgroups"}
 
@@ -152,3 +153,14 @@ def test_the_run_time_rules_follow_from_the_instructions():
             "subgroupBroadcastDynamicId",
             "shaderSubgroupClock",
         )
+
+
+def test_f16_in_wgsl_asks_only_for_the_storage_that_it_uses():
+    def storage(uniform):
+        text = SHADER.replace("BODY", "y[i] = f32(f16(x[i]) * f16(n));")
+        text = text.replace("n: u32", f"n: {uniform}").replace("i >= n", "i >= u32(n)")
+        needs = build(Source(write(f"enable f16;\n{text}", ".wgsl")), "spirv").requirements
+        return {name for name in needs.declared if "Storage" in name}
+
+    assert storage("u32") == {"StorageBuffer16BitAccess"}
+    assert storage("f16") == {"StorageBuffer16BitAccess", "UniformAndStorageBuffer16BitAccess"}

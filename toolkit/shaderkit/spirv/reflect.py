@@ -30,6 +30,13 @@ _CAPABILITIES: dict[Feature, tuple[str, ...]] = {
     "buffer-arrays": ("RuntimeDescriptorArray", "StorageBufferArray", "UniformBufferArray"),
 }
 """How the names of each feature's capabilities start."""
+_EXTENSIONS: dict[Feature, str] = {
+    "cooperative-matrix": "cooperative_matrix",
+    "float-atomics": "atomic_float",
+    "integer-dot": "integer_dot",
+    "storage8": "8bit_storage",
+}
+"""What the names of each feature's extensions hold."""
 _TYPE_FEATURES: dict[tuple[bool, int], tuple[Feature, ...]] = {
     (True, 16): ("f16", "storage16"),
     (True, 64): ("f64",),
@@ -207,7 +214,5 @@ def drop_unused_capabilities(editor: Editor) -> None:
         used.add("buffer-arrays")
     module = editor.module
     module.capabilities = [i for i in module.capabilities if feature_of(i.args[0]) in used]
-    if "integer-dot" not in used:
-        module.extensions = [i for i in module.extensions if "integer_dot" not in i.args[0]]
-    if "storage8" not in used:
-        module.extensions = [i for i in module.extensions if "8bit_storage" not in i.args[0]]
+    unused = [part for feature, part in _EXTENSIONS.items() if feature not in used]
+    module.extensions = [i for i in module.extensions if not any(x in i.args[0] for x in unused)]

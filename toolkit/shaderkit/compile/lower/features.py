@@ -12,6 +12,14 @@ NARROW: frozenset[Feature] = frozenset({"f16", "int8", "int16", "storage8", "sto
 LOWERED: frozenset[Feature] = frozenset({*NARROW, "buffer-arrays", "integer-dot"})
 """What SPIR-V can do without on a device that lacks it."""
 _NATIVE: frozenset[Feature] = frozenset({"subgroups", "f16", "f64", "int64", "int64-atomics"})
+_NARROW_STORAGE = {
+    "StorageInputOutput16": (16, ["Input", "Output"]),
+    "StoragePushConstant16": (16, ["PushConstant"]),
+    "UniformAndStorageBuffer16BitAccess": (16, ["Uniform"]),
+    "StoragePushConstant8": (8, ["PushConstant"]),
+    "UniformAndStorageBuffer8BitAccess": (8, ["Uniform"]),
+}
+"""The width and the storage classes that each capability adds to storage buffers."""
 
 
 def of_lowered_code(editor: Editor) -> frozenset[Feature]:
@@ -42,6 +50,20 @@ def declared(context: LoweringContext) -> set[Feature]:
     if reflect.needs(context.editor) - context.request.features:
         reflect.drop_unused_capabilities(context.editor)
     return reflect.needs(context.editor)
+
+
+def drop_unused_storage(context: LoweringContext) -> None:
+    """naga declares 16-bit storage of every class for any `f16`, and few devices have them all."""
+    editor, module = context.editor, context.editor.module
+    names = {inst.args[0] for inst in module.capabilities}
+
+    def is_unused(bits: int, classes: list[str]) -> bool:
+        held = (editor.scalars_within(editor.pointee(v.id)) for v in editor.variables(*classes))
+        is_used = any(scalar.bits == bits for scalars in held for scalar in scalars)
+        return f"StorageBuffer{bits}BitAccess" in names and not is_used
+
+    unused = {name for name in names & _NARROW_STORAGE.keys() if is_unused(*_NARROW_STORAGE[name])}
+    module.capabilities = [inst for inst in module.capabilities if inst.args[0] not in unused]
 
 
 def find_lacking(context: LoweringContext) -> None:

@@ -176,6 +176,7 @@ PIPELINES: dict[Target, list[LoweringPass]] = {
         *_only(_is_wgsl, _WRAP_SHIFTS, _ZERO, _WORKGROUP_LAYOUTS, _PRUNE_CODE),
         *_only(_defines_negative_remainders, _REMAINDER, _PRUNE_CODE),
         of_rules("negative-pointer-offsets", nvidia.add_to_addresses),
+        _housekeeping("drop-unused-storage", features.drop_unused_storage),
         _housekeeping("find-lacking-features", features.find_lacking),
         *_only(_lacks(*features.LOWERED), _PRUNE),
         *_only(_lacks("integer-dot"), _INTEGER_DOT),
