@@ -8,10 +8,10 @@ import signal
 import subprocess
 import sys
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import product
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 if TYPE_CHECKING:
     from socket import socket
@@ -104,13 +104,31 @@ else:
                 self._guard.wait()
 
 
-def inherited(connection: "socket") -> tuple[int, dict[str, Any]]:
-    """The number under which a child will find this socket, and `Popen`'s options for that."""
+Tree = TypeVar("Tree", bound=ProcessTree)
+
+
+def python_on_socket(
+    start: Callable[..., Tree], arguments: Sequence[str], end: "socket", env: Mapping[str, str]
+) -> Tree:
+    """Starts a Python that gets this end of a connection from `parents_socket`."""
     if sys.platform == "win32":
-        connection.set_inheritable(True)
-        handles = subprocess.STARTUPINFO(lpAttributeList={"handle_list": [connection.fileno()]})
-        return connection.fileno(), {"stdin": subprocess.DEVNULL, "startupinfo": handles}
-    return 0, {"stdin": connection}
+        # A socket is shared with one process id, so go past a virtual environment's launcher.
+        command = [getattr(sys, "_base_executable", sys.executable), *arguments]
+        variables = {**env, "__PYVENV_LAUNCHER__": sys.executable}
+        child = start(command, stdin=subprocess.PIPE, env=variables)
+        assert child.stdin
+        with contextlib.suppress(OSError), child.stdin:  # if it has died, the connection says so
+            child.stdin.write(end.share(child.pid))
+        return child
+    return start([sys.executable, *arguments], stdin=end, env=env)
+
+
+def parents_socket() -> "socket":
+    import socket
+
+    if sys.platform == "win32":
+        return socket.fromshare(sys.stdin.buffer.read())
+    return socket.socket(fileno=0)
 
 
 def cause_of_death(status: int) -> str | None:

@@ -87,9 +87,9 @@ def _vulkan_off_linux(wanted: DeviceFilter) -> list[Environment]:
 
 def how_to_get(backend: Backend) -> str:
     """For one whose driver is missing."""
-    if system.NAME == "Linux" or backend.name == "vulkan":
-        return "Run `shaderkit setup` to get a driver"
-    return "It needs the driver of a GPU"
+    if system.NAME != "Linux" and backend.has_driver and backend.name != "vulkan":
+        return "It needs the driver of a GPU"
+    return "Run `shaderkit setup` to get a driver"
 
 
 def _may_have_gpu() -> bool:

@@ -4,7 +4,6 @@ import contextlib
 import ctypes
 import gc
 import importlib
-import socket
 import sys
 from typing import Any
 
@@ -17,9 +16,9 @@ from shaderkit.errors import CrashError, ShaderkitError, ToolError
 
 
 def main() -> None:
-    name, descriptor = sys.argv[1:]
+    (name,) = sys.argv[1:]
     system.dump_no_core()
-    channel = Channel(socket.socket(fileno=int(descriptor)))
+    channel = Channel(system.parents_socket())
     try:
         engine = _open(name, channel.receive())
     except Exception as error:

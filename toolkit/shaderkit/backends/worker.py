@@ -7,11 +7,11 @@ import os
 import pickle
 import socket
 import subprocess
-import sys
 import tempfile
 import time
 from collections import OrderedDict
 from collections.abc import Iterable
+from functools import partial
 from typing import TYPE_CHECKING, Any, Literal
 
 from shaderkit import system
@@ -28,7 +28,7 @@ if TYPE_CHECKING:  # numpy loads while the workers start, not before
     from shaderkit.model.artifact import Artifact
     from shaderkit.model.job import Device, Job
 
-_SERVE = (sys.executable, "-P", "-m", "shaderkit.backends.serve")
+_SERVE = ("-P", "-m", "shaderkit.backends.serve")
 _START_SECONDS = 60.0
 _LONGEST_WAIT = 1e6
 _REMEMBERED_ARTIFACTS = 64
@@ -45,9 +45,8 @@ class _Process:
             **environment.variables,
         }
         with theirs:
-            number, options = system.inherited(theirs)
-            command = [*_SERVE, name, str(number)]
-            self.child = Child(command, stdout=self.log, stderr=self.log, env=variables, **options)
+            start = partial(Child, stdout=self.log, stderr=self.log)
+            self.child = system.python_on_socket(start, [*_SERVE, name], theirs, variables)
         self._channel = Channel(ours)
         self.ready = False
         self.send(environment, _START_SECONDS)
