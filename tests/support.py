@@ -45,6 +45,9 @@ def spec(case, n, **rest):
     case.dispatch(groups=-(-n // 64), bind=bind)
     {expect}
 """
+# Mixes on and on, so that no driver can drop the loop and the simulator sees no state twice.
+ENDLESS = """var s = bitcast<u32>(x[i]) | 1u; var t = 0u;
+    while (s != 0u) { s = (s * 1664525u) | 1u; t += s; y[i] = f32(t); }"""
 
 
 @dataclass
@@ -160,6 +163,19 @@ def statuses(spec, backends, **options):
 def marked(finding):
     """The comment that ends a finding's line."""
     return Path(finding.file).read_text().splitlines()[finding.line - 1].rpartition("// ")[2]
+
+
+def start(project, *arguments):
+    return subprocess.Popen(
+        [*COMMAND, "validate", "--json", "report.json", *arguments],
+        cwd=project.root,
+        stdout=subprocess.PIPE,
+        text=True,
+    )
+
+
+def wait_for_line(process, text):
+    assert any(text in line for line in process.stdout)
 
 
 def assert_gone(processes):

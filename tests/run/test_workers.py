@@ -18,33 +18,25 @@ from shaderkit.errors import HangError
 from shaderkit.model.source import Source
 from shaderkit.run.runner import BackendRunner
 from shaderkit.spec.case import Case, recorded
-from support import BINDING, COMMAND, REPOSITORY, SHADER, assert_gone
-
-# Mixes on and on, so that no driver can drop the loop and the simulator sees no state twice.
-ENDLESS = """var s = bitcast<u32>(x[i]) | 1u; var t = 0u;
-    while (s != 0u) { s = (s * 1664525u) | 1u; t += s; y[i] = f32(t); }"""
-
-
-def start(project, *arguments):
-    return subprocess.Popen(
-        [*COMMAND, "validate", "--json", "report.json", *arguments],
-        cwd=project.root,
-        stdout=subprocess.PIPE,
-        text=True,
-    )
+from support import (
+    BINDING,
+    COMMAND,
+    ENDLESS,
+    REPOSITORY,
+    SHADER,
+    assert_gone,
+    start,
+    wait_for_line,
+)
 
 
-def wait_for_line(process, text):
-    assert any(text in line for line in process.stdout)
-
-
-def busy_worker(process, backend, seconds=1.5):
+def busy_worker(process, backend):
     """The backend's worker, once it has spun for a while."""
     children = psutil.Process(process.pid).children(recursive=True)
     before = {child: child.cpu_times().user for child in children if backend in child.cmdline()}
     while True:
-        for worker, spent in before.items():
-            if worker.cpu_times().user > spent + seconds:
+        for worker, seconds in before.items():
+            if worker.cpu_times().user > seconds + 1.5:
                 return worker
         time.sleep(0.05)
 

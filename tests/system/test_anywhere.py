@@ -10,8 +10,7 @@ import time
 import psutil
 import pytest
 
-from run.test_workers import ENDLESS, busy_worker, start, wait_for_line
-from support import assert_gone
+from support import ENDLESS, assert_gone, start, wait_for_line
 
 IS_LINUX = sys.platform == "linux"
 DRIVER = "vulkan" if IS_LINUX else "sim"  # the others' test machines have no GPU
@@ -65,12 +64,22 @@ def test_a_first_project(project):
 
 def test_a_worker_that_dies_or_hangs_is_a_finding(project):
     project.kernel("a_fine")
-    project.kernel("b_dies", ENDLESS)
+    # A reference is computed while the worker runs.
+    waits = """def waits(x):
+        import os, time
+        while not os.path.exists("killed"):
+            print("running", flush=True)
+            time.sleep(0.05)
+        return x"""
+    project.kernel("b_dies", ENDLESS, before=waits, expect="case.expect(y, waits, x)")
     project.kernel("c_hangs", ENDLESS)
     options = ["--cases", "1", "--shape", "n=1", "--timeout", "2", "-j", "1"]
     with start(project, "-b", DRIVER, *options) as process:
-        wait_for_line(process, "a_fine")
-        busy_worker(process, DRIVER, seconds=0.1).kill()
+        wait_for_line(process, "running")
+        for child in psutil.Process(process.pid).children(recursive=True):
+            if child.cmdline()[-2:] == ["shaderkit.backends.serve", DRIVER]:
+                child.kill()
+        project.write("killed", "")
         process.communicate()
     results = json.loads((project.root / "report.json").read_text())["results"]
     kinds = [[finding["kind"] for finding in result["findings"]] for result in results]

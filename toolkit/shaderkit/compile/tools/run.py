@@ -138,7 +138,7 @@ class _Server:
     def _exchange(self, process: Child, request: list[object]) -> dict[str, object]:
         assert process.stdin is not None and process.stdout is not None
         line = b""
-        with timeout.applied().watching(self._tool, process), suppress(BrokenPipeError):
+        with timeout.applied().watching(self._tool, process), suppress(OSError):
             process.stdin.write(f"{json.dumps(request)}\n".encode())
             process.stdin.flush()
             line = process.stdout.readline()
