@@ -7,6 +7,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import product
@@ -146,6 +147,26 @@ def interrupt() -> None:
         signal.raise_signal(signal.SIGTERM)  # `os.kill` would end it on the spot
     else:
         os.kill(os.getpid(), signal.SIGTERM)
+
+
+@contextlib.contextmanager
+def alarm(seconds: float, repeat: float, handler: Callable[..., None]) -> Iterator[bool]:
+    """Gives whether it is set. It ends a sleep too, but only POSIX's main thread has one."""
+    if (
+        sys.platform != "win32"
+        and hasattr(signal, "setitimer")
+        and threading.current_thread() is threading.main_thread()
+        and not signal.getitimer(signal.ITIMER_REAL)[0]  # the calling program's own
+    ):
+        previous = signal.signal(signal.SIGALRM, handler)
+        try:
+            signal.setitimer(signal.ITIMER_REAL, seconds, repeat)
+            yield True
+        finally:
+            signal.setitimer(signal.ITIMER_REAL, 0)
+            signal.signal(signal.SIGALRM, previous)
+    else:
+        yield False
 
 
 def available_memory() -> int:

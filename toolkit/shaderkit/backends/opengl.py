@@ -1,7 +1,6 @@
 """The `opengl` backend: the emitted GLSL, straight to a headless driver."""
 
 import ctypes
-import sys
 import time
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -9,6 +8,7 @@ from typing import Any
 import moderngl
 import numpy as np
 
+from shaderkit import system
 from shaderkit.backends.driver import (
     Command,
     Copy,
@@ -153,7 +153,7 @@ class OpenGlDriver(Driver):
 
 
 def _context(index: int, version: int) -> Any:
-    if sys.platform != "linux":
+    if system.NAME != "Linux":
         return moderngl.create_context(version, standalone=True)
     egl: dict[str, Any] = {"backend": "egl", "device_index": index}
     egl |= {"libegl": "libEGL.so.1", "libgl": "libOpenGL.so.0"}
@@ -163,7 +163,7 @@ def _context(index: int, version: int) -> Any:
 def _candidates() -> Iterator[tuple[int, str, int]]:
     failure: Exception | None = None
     found, too_old = False, None
-    for index in range(16 if sys.platform == "linux" else 1):
+    for index in range(16 if system.NAME == "Linux" else 1):
         try:
             context = _context(index, _CORE_PROFILE)
         except Exception as error:  # glcontext raises nothing more specific
@@ -189,6 +189,6 @@ def _is_software(renderer: str) -> bool:
 def _query(parameter: int, promised: int) -> int:
     """A limit that moderngl does not give, or only as a 32-bit number."""
     value = ctypes.c_int64(promised)
-    if sys.platform == "linux":
+    if system.NAME == "Linux":
         ctypes.CDLL("libOpenGL.so.0").glGetInteger64v(parameter, ctypes.byref(value))
     return value.value

@@ -2,13 +2,14 @@
 
 import ctypes
 import faulthandler
-import signal
 import sys
 import threading
 import traceback
 from contextlib import ExitStack
 from types import FrameType
 from typing import Any
+
+from shaderkit import system
 
 _MOST_SECONDS = 1e6
 _REPEAT_SECONDS = 0.5
@@ -40,7 +41,7 @@ class Watchdog:
         if self._may_exit:
             faulthandler.dump_traceback_later(2 * self.seconds, exit=True, file=2)
             self._undo.callback(faulthandler.cancel_dump_traceback_later)
-        if not self._set_alarm():
+        if not self._undo.enter_context(system.alarm(self.seconds, _REPEAT_SECONDS, self._ring)):
             done = threading.Event()
             self._undo.callback(done.set)
             arguments = (threading.get_ident(), done)
@@ -51,20 +52,6 @@ class Watchdog:
             self._is_armed = False
         self._undo.close()
         return bool(self.stack) and kind is not KeyboardInterrupt
-
-    def _set_alarm(self) -> bool:
-        """Only a signal ends a sleep, and only the main thread gets one."""
-        if sys.platform == "win32" or not hasattr(signal, "setitimer"):
-            return False
-        is_taken = signal.getitimer(signal.ITIMER_REAL)[0]
-        if is_taken or threading.current_thread() is not threading.main_thread():
-            return False
-        self._undo.callback(
-            signal.signal, signal.SIGALRM, signal.signal(signal.SIGALRM, self._ring)
-        )
-        self._undo.callback(signal.setitimer, signal.ITIMER_REAL, 0)
-        signal.setitimer(signal.ITIMER_REAL, self.seconds, _REPEAT_SECONDS)
-        return True
 
     def _ring(self, _: int, frame: FrameType | None) -> None:
         if self._is_due(frame):
