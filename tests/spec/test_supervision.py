@@ -32,8 +32,17 @@ def wait(*_):
 def swallow(*_):
     try: skip_ahead(); time.sleep(1000)
     except BaseException: pass
+
+def retry(*_):
+    skip_ahead()
+    while True:
+        try: sleep_on()
+        except: pass
+
+def sleep_on():
+    time.sleep(1000)
 """
-LINES = {"spin": 9, "sleep": 12, "wait": 15, "swallow": 18}
+LINES = {"spin": 9, "sleep": 12, "wait": 15, "swallow": 18, "retry": 28}
 ONE = '{"n": st.just(1)}'
 IMPATIENT = "from shaderkit.spec import supervision\nsupervision.LEAST_SECONDS = 0\n"
 
@@ -45,6 +54,7 @@ IMPATIENT = "from shaderkit.spec import supervision\nsupervision.LEAST_SECONDS =
         ("sleep", {"expect": "case.expect(y, HANG, x)"}),
         ("wait", {"expect": "case.check(HANG, y)"}),
         ("swallow", {"expect": "case.check(HANG, y)"}),
+        ("retry", {"expect": "case.expect(y, HANG, x)"}),
         ("sleep", {"options": "preprocess=HANG"}),
         ("sleep", {"shapes": '{"n": st.integers(1, 9).map(HANG)}'}),
     ],

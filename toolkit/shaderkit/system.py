@@ -105,12 +105,12 @@ else:
                 self._guard.wait()
 
 
-Tree = TypeVar("Tree", bound=ProcessTree)
+Started = TypeVar("Started", bound=ProcessTree)
 
 
 def python_on_socket(
-    start: Callable[..., Tree], arguments: Sequence[str], end: "socket", env: Mapping[str, str]
-) -> Tree:
+    start: Callable[..., Started], arguments: Sequence[str], end: "socket", env: Mapping[str, str]
+) -> Started:
     """Starts a Python that gets this end of a connection from `parents_socket`."""
     if sys.platform == "win32":
         # A socket is shared with one process id, so go past a virtual environment's launcher.

@@ -14,8 +14,8 @@ _ANNOTATION_LENGTH = 4096
 _SUMMARY_BYTES = 1 << 20
 _PART_BYTES = 4000
 
-_Line = tuple[str, int]
-_ByLine = dict[_Line, list[wording.FindingGroup]]
+_Anchor = tuple[str, int]
+_ByLine = dict[_Anchor, list[wording.FindingGroup]]
 
 
 def annotations(report: Report) -> Iterator[str]:
@@ -50,9 +50,9 @@ def _title(group: wording.FindingGroup) -> str:
     return f"{group.finding.kind} in {group.result.title} on {', '.join(group.columns)}"
 
 
-def _files_in_turn(lines: Sequence[_Line]) -> list[_Line]:
+def _files_in_turn(lines: Sequence[_Anchor]) -> list[_Anchor]:
     """So that one broken file does not hide the others."""
-    by_file: dict[str, list[_Line]] = {}
+    by_file: dict[str, list[_Anchor]] = {}
     for line in lines:
         by_file.setdefault(line[0], []).append(line)
     return list(filter(None, chain.from_iterable(zip_longest(*by_file.values()))))

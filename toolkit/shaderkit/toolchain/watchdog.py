@@ -54,8 +54,26 @@ class Watchdog:
         return bool(self.stack) and kind is not KeyboardInterrupt
 
     def _ring(self, _: int, frame: FrameType | None) -> None:
+        was_swallowed = bool(self.stack)
         if self._is_due(frame):
+            if was_swallowed:
+                self._raise_in_handler_too(frame)
             raise Overdue
+
+    def _raise_in_handler_too(self, frame: FrameType | None) -> None:
+        """A loop round a bare `except` is left only by an exception from that clause."""
+
+        def trace(_: FrameType, event: str, __: object) -> Any:
+            if event == "line" and self._is_armed:
+                raise Overdue
+            return trace
+
+        self._undo.callback(sys.settrace, sys.gettrace())
+        sys.settrace(lambda *_: None)
+        for each, _ in traceback.walk_stack(frame):
+            if _module(each).startswith("shaderkit."):
+                break
+            each.f_trace = trace
 
     def _watch(self, thread: int, done: threading.Event) -> None:
         while not done.wait(_REPEAT_SECONDS if self.stack else self.seconds):
@@ -66,10 +84,14 @@ class Watchdog:
 
     def _is_due(self, frame: FrameType | None) -> bool:
         frames = list(traceback.walk_stack(frame)) if frame and self._is_armed else []
-        if any(str(each.f_globals.get("__name__")).startswith(_DEBUGGERS) for each, _ in frames):
+        if any(_module(each).startswith(_DEBUGGERS) for each, _ in frames):
             self._is_armed = False
             faulthandler.cancel_dump_traceback_later()
         if not self._is_armed:
             return False
         self.stack = self.stack or [(each.f_code.co_filename, line) for each, line in frames]
         return True
+
+
+def _module(frame: FrameType) -> str:
+    return str(frame.f_globals.get("__name__"))
