@@ -15,8 +15,8 @@ from shaderkit.sim.exec.memory import BoundRange, Position
 from shaderkit.sim.exec.values import (
     Flags,
     Indices,
+    LaneData,
     Undefined,
-    Value,
     bits_of,
     known,
     merge,
@@ -28,7 +28,7 @@ from shaderkit.sim.exec.values import (
 from shaderkit.sim.ir.lines import Line
 from shaderkit.sim.ir.operations import MemoryOperation
 
-Method = Callable[..., Sequence[Value]]
+Method = Callable[..., Sequence[LaneData]]
 """Takes a bound access, the active lanes, the indices and any further operands."""
 
 
@@ -46,17 +46,17 @@ class BadIndex(NamedTuple):
     op: MemoryOperation
     line: Line | None
     active: ActiveLanes
-    indices: Sequence[Value]
+    indices: Sequence[LaneData]
     """One for each axis, that of an array of buffers included."""
     overruns: Sequence[Overrun]
 
 
 class AtomicResult(NamedTuple):
     at: Indices
-    operands: Sequence[Value]
-    found: Value
+    operands: Sequence[LaneData]
+    found: LaneData
     """What each invocation found in memory; `None` for a store."""
-    wrote: Value
+    wrote: LaneData
     arrival: Indices
     """The order in which they took their turns."""
 
@@ -71,7 +71,7 @@ class BoundAccess:
         batch: Batch,
         bound: BoundRange,
         buffer: int | None,
-        on_bad_index: Sequence[Callable[[BadIndex], Value | None]],
+        on_bad_index: Sequence[Callable[[BadIndex], LaneData | None]],
     ) -> None:
         self.op, self.line, self.batch, self.buffer = op, line, batch, buffer
         self.access = access = op.access
@@ -96,14 +96,16 @@ class BoundAccess:
         self._room = (self.size - max(access.offsets)) // size
         self._truncated = reach >= self._room
         self._on_bad_index = on_bad_index
-        self.on_access: list[Callable[[BoundAccess, ActiveLanes, Position, Sequence[Value]], None]]
+        self.on_access: list[
+            Callable[[BoundAccess, ActiveLanes, Position, Sequence[LaneData]], None]
+        ]
         """Before a load, or before a write with its values."""
-        self.on_read: list[Callable[[BoundAccess, ActiveLanes, Position, list[Value]], None]]
+        self.on_read: list[Callable[[BoundAccess, ActiveLanes, Position, list[LaneData]], None]]
         """After a read, with values that it may replace."""
         self.on_atomic: list[Callable[[BoundAccess, ActiveLanes, AtomicResult], None]]
         self.on_access, self.on_read, self.on_atomic = [], [], []
 
-    def locate(self, active: ActiveLanes, indices: Sequence[Value]) -> Position | None:
+    def locate(self, active: ActiveLanes, indices: Sequence[LaneData]) -> Position | None:
         """`None` if any invocation's index is out of bounds or undefined."""
         fixed, varying = 0, None
         for index, (stride, bound) in zip(indices, self.axes):  # noqa: B905
@@ -138,7 +140,7 @@ class BoundAccess:
             return fixed
         return varying + fixed if fixed else varying
 
-    def load(self, active: ActiveLanes, *indices: Value) -> Sequence[Value]:
+    def load(self, active: ActiveLanes, *indices: LaneData) -> Sequence[LaneData]:
         at = self.locate(active, indices)
         if at is None:
             if not self._surely_within_bounds(indices):
@@ -149,14 +151,14 @@ class BoundAccess:
             notify(self, active, at, ())
         return self.read(active, at)
 
-    def _surely_within_bounds(self, indices: Sequence[Value]) -> bool:
+    def _surely_within_bounds(self, indices: Sequence[LaneData]) -> bool:
         """Whether it is, whatever the indices' undefined bits are."""
         return not self._truncated and all(
             np.max(known(index) | bits_of(index)) < bound
             for index, (_, bound) in zip(indices, self.axes, strict=True)
         )
 
-    def read(self, active: ActiveLanes, at: Position) -> list[Value]:
+    def read(self, active: ActiveLanes, at: Position) -> list[LaneData]:
         values = []
         for window in self.windows:  # a comprehension costs a call
             if type(at) is np.ndarray:
@@ -167,14 +169,14 @@ class BoundAccess:
             notify(self, active, at, values)
         return values
 
-    def store(self, active: ActiveLanes, *operands: Value) -> Sequence[Value]:
+    def store(self, active: ActiveLanes, *operands: LaneData) -> Sequence[LaneData]:
         at = self.locate(active, operands)
         if at is None:
             return self.within_bounds(BoundAccess.store, active, operands)
         self.write(active, at, operands[len(self.axes) :])
         return ()
 
-    def write(self, active: ActiveLanes, at: Position, values: Sequence[Value]) -> None:
+    def write(self, active: ActiveLanes, at: Position, values: Sequence[LaneData]) -> None:
         for notify in self.on_access:
             notify(self, active, at, values)
         for window, value in zip(self.windows, values, strict=True):
@@ -183,8 +185,8 @@ class BoundAccess:
             window[at] = take(value, -1) if type(at) is int else value
 
     def within_bounds(
-        self, method: Method, active: ActiveLanes, operands: Sequence[Value]
-    ) -> Sequence[Value]:
+        self, method: Method, active: ActiveLanes, operands: Sequence[LaneData]
+    ) -> Sequence[LaneData]:
         """Leaves out the invocations with a bad index, whose reads give zero."""
         indices = [spread(index, active.count) for index in operands[: len(self.axes)]]
         good, overruns = self._sorted_out(active.count, indices)
@@ -198,7 +200,7 @@ class BoundAccess:
         places = (slice(None), part.pick)
         return [merge(pair, places, active.count) for pair in zip(results, found, strict=True)]
 
-    def _sorted_out(self, count: int, indices: Sequence[Value]) -> tuple[Flags, list[Overrun]]:
+    def _sorted_out(self, count: int, indices: Sequence[LaneData]) -> tuple[Flags, list[Overrun]]:
         good, position = np.ones(count, np.bool_), np.zeros(count, np.intp)
         for index in indices:
             good &= bits_of(index) == 0
@@ -215,7 +217,7 @@ class BoundAccess:
             good &= position < self._room
         return good, [overrun for overrun in overruns if overrun.flags.any()]
 
-    def element(self, part: int, at: Position, flags: Value) -> str:
+    def element(self, part: int, at: Position, flags: LaneData) -> str:
         """How the source names one of its scalars, for the first invocation whose flag is set."""
         first = at.start if type(at) is slice else at if type(at) is int else at[np.argmax(flags)]
         size = self.access.dtype.itemsize
@@ -230,7 +232,9 @@ class BoundAccess:
         return variable.spell(path if self.buffer is None else f"[{self.buffer}]{path}")
 
 
-def refuse(bad: BadIndex, subscribers: Sequence[Callable[[BadIndex], Value | None]]) -> list[Value]:
+def refuse(
+    bad: BadIndex, subscribers: Sequence[Callable[[BadIndex], LaneData | None]]
+) -> list[LaneData]:
     """What the invocations with a bad index read."""
     zero = bad.op.access.dtype.type(0)
     for notify in subscribers:

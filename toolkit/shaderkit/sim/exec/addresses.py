@@ -14,7 +14,7 @@ from shaderkit.sim.exec.access import BadIndex, BoundAccess, Method, Overrun, re
 from shaderkit.sim.exec.codegen import Handler
 from shaderkit.sim.exec.lanes import ActiveLanes
 from shaderkit.sim.exec.machine import Machine
-from shaderkit.sim.exec.values import Undefined, Value, bits_of, known, merge, spread, take
+from shaderkit.sim.exec.values import LaneData, Undefined, bits_of, known, merge, spread, take
 from shaderkit.sim.ir.dtypes import signed
 from shaderkit.sim.ir.lines import Line
 from shaderkit.sim.ir.operations import MemoryOperation, MemoryPath
@@ -34,13 +34,13 @@ def address_of(view: View, reachable: Sequence[View]) -> int:
 class AddressTarget(NamedTuple):
     """Where each invocation's access leads."""
 
-    view: Value
+    view: LaneData
     """The number of the view that its address came from; one past the last for none."""
-    address: Value
+    address: LaneData
     """With the indices added, but not the offsets."""
 
 
-def target_of(access: MemoryPath, indices: Sequence[Value], views: int) -> AddressTarget:
+def target_of(access: MemoryPath, indices: Sequence[LaneData], views: int) -> AddressTarget:
     base, *rest = map(known, indices)
     window = (base + np.uint64(1 << _WINDOW_BITS - 1)) >> np.uint64(_WINDOW_BITS)
     address = base.view(np.int64)
@@ -78,14 +78,16 @@ def through_address(
     lasts = np.array([view.size - span for view in views] + [-1], np.int64)
     bound: dict[int, AddressedAccess] = {}
 
-    def on(number: int, active: ActiveLanes, byte: Value, *values: Value) -> Sequence[Value]:
+    def on(
+        number: int, active: ActiveLanes, byte: LaneData, *values: LaneData
+    ) -> Sequence[LaneData]:
         if number not in bound:
             bound[number] = AddressedAccess(op, line, machine, number)
             for notify in machine.events.bound:
                 notify(bound[number])
         return method(bound[number], active, (byte + views[number].offset) // width, *values)
 
-    def dispatch(active: ActiveLanes, *operands: Value) -> Sequence[Value]:
+    def dispatch(active: ActiveLanes, *operands: LaneData) -> Sequence[LaneData]:
         indices, values, count = operands[:axes], operands[axes:], active.count
         number, address = target_of(access, indices, len(views))
         byte = address + first - starts[number]
@@ -105,8 +107,8 @@ def through_address(
         overruns.append(Overrun(good & ~(inside & is_aligned), None, 0))
         # An access that is merely less aligned than declared is made, as most devices would.
         good &= inside
-        results: list[Sequence[Value]] = []
-        places: list[Value] = []
+        results: list[Sequence[LaneData]] = []
+        places: list[LaneData] = []
         if (overruns := [each for each in overruns if each.flags.any()]) or undefined:
             bad = BadIndex(op, line, active, [spread(x, count) for x in indices], overruns)
             results, places = [refuse(bad, machine.events.bad_index)], [slice(None)]

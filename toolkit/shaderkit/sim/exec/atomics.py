@@ -11,8 +11,8 @@ from shaderkit.sim.exec.lanes import ActiveLanes
 from shaderkit.sim.exec.values import (
     EXCHANGED,
     Indices,
+    LaneData,
     Undefined,
-    Value,
     identical,
     select,
     spread,
@@ -20,13 +20,13 @@ from shaderkit.sim.exec.values import (
 from shaderkit.sim.ir.dtypes import Signedness, signed, unsigned
 from shaderkit.sim.ir.operations import Atomic
 
-Combine = Callable[[Value, Value], Value]
+Combine = Callable[[LaneData, LaneData], LaneData]
 Arrangement = Callable[[int], Indices]
 """The order in which so many active invocations arrive."""
 
 
 def _as(signedness: Signedness, function: Combine) -> Combine:
-    def combine(a: Value, b: Value) -> Value:
+    def combine(a: LaneData, b: LaneData) -> LaneData:
         dtype = signedness(a.dtype)
         return function(a.view(dtype), b.view(dtype)).view(a.dtype)
 
@@ -49,8 +49,8 @@ OPERATORS: dict[str, Combine] = {
 
 
 def perform(
-    arrange: Arrangement, bound: BoundAccess, active: ActiveLanes, *operands: Value
-) -> Sequence[Value]:
+    arrange: Arrangement, bound: BoundAccess, active: ActiveLanes, *operands: LaneData
+) -> Sequence[LaneData]:
     op, at = bound.op, bound.locate(active, operands)
     assert isinstance(op, Atomic)
     if at is None:
@@ -81,7 +81,7 @@ class _Turns:
         self.start = np.maximum.accumulate(self.position * self.starts)
         self.rank = self.position - self.start
 
-    def take(self, name: str, held: Value, values: list[Value]) -> tuple[Value, Value]:
+    def take(self, name: str, held: LaneData, values: list[LaneData]) -> tuple[LaneData, LaneData]:
         """What each invocation found, and what its address holds in the end."""
         held, values = held[self.order], [x[self.order] for x in values]
         if name == "CompareExchange":
@@ -96,7 +96,7 @@ class _Turns:
         turn[self.order] = self.position
         return found[turn], left[last[turn]]
 
-    def _scan(self, combine: Combine, values: Value) -> Value:
+    def _scan(self, combine: Combine, values: LaneData) -> LaneData:
         """Each value combined with all before it at its address."""
         distance, longest = 1, self.rank.max()
         while distance <= longest:
@@ -105,7 +105,7 @@ class _Turns:
             distance *= 2
         return values
 
-    def _exchange_if_equal(self, held: Value, new: Value, expected: Value) -> Value:
+    def _exchange_if_equal(self, held: LaneData, new: LaneData, expected: LaneData) -> LaneData:
         """What the address holds after each turn. A round settles the next success at each."""
         waiting = np.ones(len(self.rank), np.bool_)
         while len(hits := (identical(held, expected) & waiting).nonzero()[0][::-1]):

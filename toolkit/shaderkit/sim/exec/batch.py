@@ -6,7 +6,7 @@ import numpy as np
 
 from shaderkit.sim.exec.geometry import Geometry
 from shaderkit.sim.exec.lanes import ActiveLanes
-from shaderkit.sim.exec.values import Indices, Value
+from shaderkit.sim.exec.values import Indices, LaneData
 
 
 class Attendance(NamedTuple):
@@ -45,7 +45,7 @@ class Batch:
         numbers: Indices = active.memo["invocations"]
         return numbers
 
-    def group_offsets(self, active: ActiveLanes, stride: int) -> Value:
+    def group_offsets(self, active: ActiveLanes, stride: int) -> LaneData:
         """Where each invocation's workgroup has its copy of a variable."""
         offsets = active.memo.get(stride)
         if offsets is None:
@@ -67,7 +67,7 @@ class Batch:
             active.memo["attendance"] = found
         return found
 
-    def name(self, active: ActiveLanes, flags: Value) -> str:
+    def name(self, active: ActiveLanes, flags: LaneData) -> str:
         """The first invocation whose flag is set."""
         size = self.geometry.group_size
         group, place = divmod(active.indices[np.argmax(flags) % active.count], size)

@@ -6,20 +6,20 @@ import numpy as np
 
 from shaderkit.sim.exec.batch import Batch
 from shaderkit.sim.exec.geometry import Geometry, coordinate
-from shaderkit.sim.exec.values import Value
+from shaderkit.sim.exec.values import LaneData
 from shaderkit.sim.ir.dtypes import Dtype
 
-Formula = Callable[[Geometry, Value, Value, int], Value]
+Formula = Callable[[Geometry, LaneData, LaneData, int], LaneData]
 """Of the geometry, a column of workgroup numbers, a row of places in one, and the component."""
 
 
-def _global_id(geometry: Geometry, group: Value, place: Value, axis: int) -> Value:
+def _global_id(geometry: Geometry, group: LaneData, place: LaneData, axis: int) -> LaneData:
     start = coordinate(group, geometry.groups, axis) * geometry.workgroup[axis]
     return start + coordinate(geometry.local_index(place), geometry.workgroup, axis)
 
 
 def _mask(test: np.ufunc) -> Formula:
-    def formula(geometry: Geometry, group: Value, place: Value, axis: int) -> Value:
+    def formula(geometry: Geometry, group: LaneData, place: LaneData, axis: int) -> LaneData:
         size, bit = geometry.subgroup_size, np.arange(32)
         other = bit + 32 * axis
         return (test(other, place[:, None] % size) & (other < size)) @ (1 << bit)
@@ -49,7 +49,7 @@ BUILTINS: dict[str, Formula] = {
 }
 
 
-def read_builtin(name: str, axis: int, dtype: Dtype, batch: Batch) -> Value:
+def read_builtin(name: str, axis: int, dtype: Dtype, batch: Batch) -> LaneData:
     """For every invocation of the batch."""
     geometry = batch.geometry
     group = batch.group_numbers()[:, None]

@@ -8,7 +8,7 @@ from typing import Any
 from shaderkit.model.behaviour import Freedom
 from shaderkit.sim.exec.alu.rough import Use, function_for, use_of
 from shaderkit.sim.exec.lanes import ActiveLanes
-from shaderkit.sim.exec.values import Value, unwritten
+from shaderkit.sim.exec.values import LaneData, unwritten
 from shaderkit.sim.ir.nodes import COPY, BasicBlock, Operand, Step
 
 Handler = Callable[..., Any]
@@ -51,7 +51,7 @@ _HEADER = "def run(handlers, active):"
 _NOTHING = _compiled(f"{_HEADER} pass")
 
 
-def constant_value(x: Operand) -> Value:
+def constant_value(x: Operand) -> LaneData:
     return unwritten(x.dtype) if x.value is None else x.value
 
 

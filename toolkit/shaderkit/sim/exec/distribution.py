@@ -8,11 +8,11 @@ import numpy as np
 from shaderkit.model.matrices import MatrixType
 from shaderkit.sim.exec.geometry import Geometry
 from shaderkit.sim.exec.subgroups import Subgroups
-from shaderkit.sim.exec.values import Indices, Value
+from shaderkit.sim.exec.values import Indices, LaneData
 from shaderkit.sim.ir.matrices import matrix_length
 
 
-def by_lane(value: Value, length: int, count: int) -> Value:
+def by_lane(value: LaneData, length: int, count: int) -> LaneData:
     """A register's matrix, with a row for each invocation."""
     return (value if value.shape == (length, count) else np.broadcast_to(value, (length, count))).T
 
@@ -26,7 +26,7 @@ class Distribution:
         index, lane = divmod(order.argsort(), subgroup_size)
         self._places = lane * self.length + index
 
-    def assemble(self, subgroups: Subgroups, value: Value) -> Value:
+    def assemble(self, subgroups: Subgroups, value: LaneData) -> LaneData:
         """Each subgroup's matrix. An invocation that is not active contributes zeros."""
         shares = by_lane(value, self.length, subgroups.count)
         if not subgroups.complete:
@@ -36,7 +36,7 @@ class Distribution:
         elements = shares.reshape(-1, self.held.size).take(self._places, axis=1)
         return elements.reshape(-1, self.matrix.rows, self.matrix.columns)
 
-    def deal(self, subgroups: Subgroups, whole: Value) -> Value:
+    def deal(self, subgroups: Subgroups, whole: LaneData) -> LaneData:
         shares = whole.reshape(len(whole), -1).take(self.held, axis=1)
         if subgroups.complete:
             return shares.reshape(subgroups.count, -1).T

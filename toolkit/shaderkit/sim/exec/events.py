@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from shaderkit.sim.exec.access import BadIndex, BoundAccess
 from shaderkit.sim.exec.codegen import CompiledBlock
 from shaderkit.sim.exec.lanes import ActiveLanes
-from shaderkit.sim.exec.values import Undefined, Value
+from shaderkit.sim.exec.values import LaneData, Undefined
 from shaderkit.sim.ir.lines import Line
 from shaderkit.sim.ir.matrices import Tangled
 from shaderkit.sim.ir.nodes import If, LabeledBlock, Loop, Step
@@ -28,26 +28,28 @@ class Events:
         """An operation is about to run for the first time in this launch."""
         self.bound: list[Callable[[BoundAccess], None]] = []
         """So is an access: the moment to subscribe to its reads and writes."""
-        self.bad_index: list[Callable[[BadIndex], Value | None]] = []
+        self.bad_index: list[Callable[[BadIndex], LaneData | None]] = []
         """May give origins, which make what a read gives undefined."""
         self.declared: list[Callable[[Variable], None]] = []
         self.undefined_read: list[
-            Callable[[ReadRegister, Line | None, ActiveLanes, Undefined], Value]
+            Callable[[ReadRegister, Line | None, ActiveLanes, Undefined], LaneData]
         ] = []
         """A variable in a register holds undefined bits. Gives the value to go on with."""
-        self.undefined_result: list[Callable[[Step, ActiveLanes, Sequence[Value]], Value]] = []
+        self.undefined_result: list[
+            Callable[[Step, ActiveLanes, Sequence[LaneData]], LaneData]
+        ] = []
         """The condition of an `UndefinedIf` holds somewhere. Gives the value to go on with."""
         self.barrier: list[Callable[[Barrier, Line | None, ActiveLanes], None]] = []
         self.tangled: list[
-            Callable[[Tangled, Line | None, ActiveLanes, Sequence[Value]], None]
+            Callable[[Tangled, Line | None, ActiveLanes, Sequence[LaneData]], None]
         ] = []
 
         self.block_ran: list[Callable[[CompiledBlock, ActiveLanes], None]] = []
         self.step_ran: list[
-            Callable[[Step, ActiveLanes, Sequence[Value], Sequence[Value]], None]
+            Callable[[Step, ActiveLanes, Sequence[LaneData], Sequence[LaneData]], None]
         ] = []
         """With its operands and results. Blocks run far slower while this has a subscriber."""
-        self.branched: list[Callable[[If, ActiveLanes, Value], None]] = []
+        self.branched: list[Callable[[If, ActiveLanes, LaneData], None]] = []
         self.varying_branch: list[Callable[[], None]] = []
         self.diverged: list[Callable[[ActiveLanes, int], None]] = []
         """The lanes took several paths, which changed this many registers."""

@@ -8,12 +8,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from math import prod
 
-from shaderkit.sim.exec.values import Value
+from shaderkit.sim.exec.values import LaneData
 
 Triple = tuple[int, int, int]
 
 
-def coordinate(number: Value, extent: Triple, axis: int) -> Value:
+def coordinate(number: LaneData, extent: Triple, axis: int) -> LaneData:
     return number // prod(extent[:axis]) % extent[axis]
 
 
@@ -37,14 +37,14 @@ class Geometry:
     def subgroups_per_group(self) -> int:
         return -(-self.group_size // self.subgroup_size)
 
-    def subgroup_of(self, invocation: Value) -> Value:
+    def subgroup_of(self, invocation: LaneData) -> LaneData:
         """A number that is unique in the launch."""
         if self.group_size % self.subgroup_size == 0:
             return invocation // self.subgroup_size
         group, local = divmod(invocation, self.group_size)
         return group * self.subgroups_per_group + local // self.subgroup_size
 
-    def local_index(self, place: Value) -> Value:
+    def local_index(self, place: LaneData) -> LaneData:
         if not self.by_columns:
             return place
         width, height, _ = self.workgroup

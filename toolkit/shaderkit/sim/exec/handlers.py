@@ -14,7 +14,7 @@ from shaderkit.sim.exec.codegen import Handler
 from shaderkit.sim.exec.lanes import ActiveLanes
 from shaderkit.sim.exec.machine import Machine
 from shaderkit.sim.exec.subgroups import REDUCTIONS, SUBGROUP_OPERATIONS, subgroups_of
-from shaderkit.sim.exec.values import Undefined, Value, known, merge, take
+from shaderkit.sim.exec.values import LaneData, Undefined, known, merge, take
 from shaderkit.sim.ir.matrices import (
     MatrixAccess,
     MatrixLoad,
@@ -73,10 +73,10 @@ def _among_buffers(method: Method, op: MemoryOperation, step: Step, machine: Mac
     count = len(machine.memory.ranges[op.access.variable])
     bound: dict[int, BoundAccess] = {}
 
-    def refused(active: ActiveLanes, index: Value, overruns: list[Overrun]) -> list[Value]:
+    def refused(active: ActiveLanes, index: LaneData, overruns: list[Overrun]) -> list[LaneData]:
         return refuse(BadIndex(op, step.line, active, [index], overruns), machine.events.bad_index)
 
-    def on(buffer: int, active: ActiveLanes, *operands: Value) -> Sequence[Value]:
+    def on(buffer: int, active: ActiveLanes, *operands: LaneData) -> Sequence[LaneData]:
         if buffer >= count:
             everyone = np.ones(active.count, np.bool_)
             return refused(active, np.full(active.count, buffer), [Overrun(everyone, 0, count)])
@@ -84,7 +84,7 @@ def _among_buffers(method: Method, op: MemoryOperation, step: Step, machine: Mac
             bound[buffer] = _bind(op, step, machine, buffer)
         return method(bound[buffer], active, *operands)
 
-    def dispatch(active: ActiveLanes, buffer: Value, *operands: Value) -> Sequence[Value]:
+    def dispatch(active: ActiveLanes, buffer: LaneData, *operands: LaneData) -> Sequence[LaneData]:
         if type(buffer) is Undefined:
             refused(active, buffer, [])
             buffer = buffer.value
@@ -112,7 +112,9 @@ def _atomic(op: Atomic, step: Step, machine: Machine) -> Handler:
 
 
 def _undefined_if(op: UndefinedIf, step: Step, machine: Machine) -> Handler:
-    def check(active: ActiveLanes, value: Value, condition: Value, *shown: Value) -> tuple[Value]:
+    def check(
+        active: ActiveLanes, value: LaneData, condition: LaneData, *shown: LaneData
+    ) -> tuple[LaneData]:
         if condition is not np.False_ and np.count_nonzero(known(condition)):
             for notify in machine.events.undefined_result:
                 value = notify(step, active, (value, condition, *shown))
@@ -139,7 +141,7 @@ def _declare(op: Declare, step: Step, machine: Machine) -> Handler:
 
 
 def _read_register(op: ReadRegister, step: Step, machine: Machine) -> Handler:
-    def read(active: ActiveLanes, value: Value) -> tuple[Value]:
+    def read(active: ActiveLanes, value: LaneData) -> tuple[LaneData]:
         if type(value) is Undefined:
             for notify in machine.events.undefined_read:
                 value = notify(op, step.line, active, value)
@@ -159,7 +161,7 @@ def _barrier(op: Barrier, step: Step, machine: Machine) -> Handler:
 
 
 def _builtin(op: Builtin, step: Step, machine: Machine) -> Handler:
-    def read(active: ActiveLanes) -> tuple[Value]:
+    def read(active: ActiveLanes) -> tuple[LaneData]:
         value = read_builtin(op.name, op.axis, step.results[0].dtype, machine.batch)
         return (value if active is machine.batch.all else take(value, active.selector),)
 
@@ -171,14 +173,14 @@ def _subgroup(op: SubgroupOperation, step: Step, machine: Machine) -> Handler:
     if op.operator:
         function = partial(function, ufunc=REDUCTIONS[op.operator])
 
-    def run(active: ActiveLanes, *operands: Value) -> tuple[Value]:
+    def run(active: ActiveLanes, *operands: LaneData) -> tuple[LaneData]:
         return (function(subgroups_of(geometry, active, op.cluster), *operands),)
 
     return run
 
 
 def _tangled(op: Tangled, step: Step, machine: Machine) -> Handler:
-    def announce(active: ActiveLanes, *operands: Value) -> None:
+    def announce(active: ActiveLanes, *operands: LaneData) -> None:
         for notify in machine.events.tangled:
             notify(op, step.line, active, operands)
 

@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from shaderkit.sim.exec.values import Indices, Value, merge
+from shaderkit.sim.exec.values import Indices, LaneData, merge
 
 
-class ActiveLanes(dict[int, Value]):
+class ActiveLanes(dict[int, LaneData]):
     """Registers by number. One that is missing is fetched from the parent on first use."""
 
     __slots__ = ("count", "indices", "memo", "parent", "pick", "selector")
@@ -28,7 +28,7 @@ class ActiveLanes(dict[int, Value]):
         self.memo: dict[Any, Any] = {}
         """What others have derived from `indices`."""
 
-    def __missing__(self, key: int) -> Value:
+    def __missing__(self, key: int) -> LaneData:
         chain = [self]
         holder = self.parent
         while holder is not None and key not in holder:

@@ -20,8 +20,8 @@ from shaderkit.sim.exec.lanes import ActiveLanes
 from shaderkit.sim.exec.subgroups import subgroups_of
 from shaderkit.sim.exec.values import (
     Indices,
+    LaneData,
     Undefined,
-    Value,
     bits_of,
     known,
     origins_of,
@@ -37,8 +37,8 @@ _EXACT_IN_F64 = 2
 
 
 def redistribute(
-    op: Redistribute, geometry: Geometry, active: ActiveLanes, value: Value
-) -> tuple[Value]:
+    op: Redistribute, geometry: Geometry, active: ActiveLanes, value: LaneData
+) -> tuple[LaneData]:
     if value.ndim < 2:
         return (value,)
     subgroups = subgroups_of(geometry, active)
@@ -47,8 +47,13 @@ def redistribute(
 
 
 def multiply(
-    op: MatrixProduct, dtype: Dtype, geometry: Geometry, active: ActiveLanes, x: Value, y: Value
-) -> tuple[Value]:
+    op: MatrixProduct,
+    dtype: Dtype,
+    geometry: Geometry,
+    active: ActiveLanes,
+    x: LaneData,
+    y: LaneData,
+) -> tuple[LaneData]:
     subgroups = subgroups_of(geometry, active)
     left = rearranged(partial(distribution(op.left, geometry).assemble, subgroups), x)
     right = rearranged(partial(distribution(op.right, geometry).assemble, subgroups), y)
@@ -60,7 +65,7 @@ def multiply(
     return (rearranged(partial(distribution(op.result, geometry).deal, subgroups), product),)
 
 
-def _product_origins(left: Value, right: Value) -> Value:
+def _product_origins(left: LaneData, right: LaneData) -> LaneData:
     """An element depends on its row and its column. Only an integer zero cancels a factor."""
     rows, columns = (
         np.bitwise_or.reduce(origins_of(x), axis=axis, keepdims=True) if type(x) is Undefined else 0
@@ -83,18 +88,18 @@ def _element_lanes(active: ActiveLanes, length: int) -> ActiveLanes:
     return lanes
 
 
-def _flattened(value: Value, length: int, count: int) -> Value:
+def _flattened(value: LaneData, length: int, count: int) -> LaneData:
     """For the lanes of `_element_lanes`."""
     return rearranged(lambda x: by_lane(x, length, count).ravel(), value) if value.ndim else value
 
 
-def _folded(value: Value, length: int) -> Value:
+def _folded(value: LaneData, length: int) -> LaneData:
     return rearranged(lambda x: x.reshape(-1, length).T, value) if value.ndim else value
 
 
 def _transfer(
-    bound: BoundAccess, lanes: ActiveLanes, at: Indices, values: Sequence[Value]
-) -> Sequence[Value]:
+    bound: BoundAccess, lanes: ActiveLanes, at: Indices, values: Sequence[LaneData]
+) -> Sequence[LaneData]:
     if bound.op.writes:
         bound.write(lanes, at, values)
         return ()
@@ -103,7 +108,9 @@ def _transfer(
     return bound.read(lanes, at)
 
 
-def access_variable(bound: BoundAccess, active: ActiveLanes, *operands: Value) -> Sequence[Value]:
+def access_variable(
+    bound: BoundAccess, active: ActiveLanes, *operands: LaneData
+) -> Sequence[LaneData]:
     """A plain load or store of the matrices in an invocation's own variable."""
     first, length = bound.locate(active, operands), bound.access.length
     if first is None:
@@ -116,13 +123,13 @@ def access_variable(bound: BoundAccess, active: ActiveLanes, *operands: Value) -
     return [_folded(x, length) for x in found]
 
 
-def _runs(op: MatrixAccess, held: Value) -> tuple[Value, Value]:
+def _runs(op: MatrixAccess, held: LaneData) -> tuple[LaneData, LaneData]:
     """For each of those elements: which row or column it is in, and how far along."""
     row, column = divmod(held, op.matrix.columns)
     return (row, column) if op.row_major else (column, row)
 
 
-def _offsets(op: MatrixAccess, run: Value, along: Value, stride: Value) -> Value:
+def _offsets(op: MatrixAccess, run: LaneData, along: LaneData, stride: LaneData) -> LaneData:
     """In bytes from the start of the matrix."""
     return run * (stride * op.stride_unit) + (along * op.component_size + op.part)
 
@@ -135,7 +142,9 @@ def _pattern(op: MatrixAccess, shares: Distribution, stride: int) -> tuple[Indic
     return (offsets - last) // op.access.dtype.itemsize, last
 
 
-def _to_store(op: MatrixAccess, geometry: Geometry, active: ActiveLanes, value: Value) -> Value:
+def _to_store(
+    op: MatrixAccess, geometry: Geometry, active: ActiveLanes, value: LaneData
+) -> LaneData:
     shares = distribution(op.matrix, geometry)
     if shares.held.size > op.matrix.rows * op.matrix.columns:
         # An element that is repeated to fill the last index must be stored with its one value.
@@ -143,7 +152,9 @@ def _to_store(op: MatrixAccess, geometry: Geometry, active: ActiveLanes, value: 
     return _flattened(value, shares.length, active.count)
 
 
-def access_memory(bound: BoundAccess, active: ActiveLanes, *operands: Value) -> Sequence[Value]:
+def access_memory(
+    bound: BoundAccess, active: ActiveLanes, *operands: LaneData
+) -> Sequence[LaneData]:
     """A cooperative load or store. If its last element is within bounds, all are."""
     op, geometry = bound.op, bound.batch.geometry
     assert isinstance(op, MatrixAccess)
@@ -167,8 +178,8 @@ def access_memory(bound: BoundAccess, active: ActiveLanes, *operands: Value) -> 
 
 
 def access_elements(
-    op: MatrixAccess, geometry: Geometry, access: Handler, active: ActiveLanes, *operands: Value
-) -> Sequence[Value]:
+    op: MatrixAccess, geometry: Geometry, access: Handler, active: ActiveLanes, *operands: LaneData
+) -> Sequence[LaneData]:
     """The same through a plain access, which checks each element. Each invocation goes by its own
     pointer and stride."""
     shares, lane = distribution(op.matrix, geometry), subgroups_of(geometry, active).lane

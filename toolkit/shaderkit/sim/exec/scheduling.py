@@ -7,7 +7,7 @@ import numpy as np
 from shaderkit.sim.exec.codegen import Handler
 from shaderkit.sim.exec.lanes import ActiveLanes
 from shaderkit.sim.exec.machine import Machine
-from shaderkit.sim.exec.values import Value
+from shaderkit.sim.exec.values import LaneData
 from shaderkit.sim.ir.operations import Atomic
 
 Body = Callable[[ActiveLanes], object]
@@ -71,7 +71,7 @@ def with_delay(handler: Handler, op: Atomic, machine: Machine) -> Handler:
     if not op.writes or op.access.variable.space != "buffer":
         return handler
 
-    def delayed(active: ActiveLanes, *operands: Value) -> Value:
+    def delayed(active: ActiveLanes, *operands: LaneData) -> LaneData:
         if machine.overtake and (machine.has_ticket or not op.acquires):
             machine.overtake()
         machine.has_ticket = True

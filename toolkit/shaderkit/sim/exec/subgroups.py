@@ -10,8 +10,8 @@ from shaderkit.sim.exec.lanes import ActiveLanes
 from shaderkit.sim.exec.values import (
     Flags,
     Indices,
+    LaneData,
     Undefined,
-    Value,
     known,
     select,
     smear,
@@ -22,9 +22,9 @@ from shaderkit.sim.exec.values import (
 )
 from shaderkit.sim.ir.dtypes import BOOL, U32, Dtype, all_bits
 
-SourceLane = Callable[["Subgroups", Value], Value]
+SourceLane = Callable[["Subgroups", LaneData], LaneData]
 """The lane that each invocation of a shuffle reads, given the shuffle's operand."""
-Route = tuple[Indices, Value]
+Route = tuple[Indices, LaneData]
 """Each source's place among the active lanes, and which are present; `None` if all are."""
 
 
@@ -42,7 +42,7 @@ class Subgroups:
         self.complete = len(self.starts) * size == self.count
         """Whether each has all its invocations."""
         self._routes: dict[tuple[SourceLane, int], Route] = {}
-        self._last: tuple[SourceLane, Value, Route] | None = None
+        self._last: tuple[SourceLane, LaneData, Route] | None = None
 
     @cached_property
     def _occupant(self) -> Indices:
@@ -57,18 +57,18 @@ class Subgroups:
         neighbours: Indices = self._occupant.reshape(-1, self.size)[self.subgroup]
         return neighbours
 
-    def reduce(self, ufunc: np.ufunc, value: Value) -> Value:
+    def reduce(self, ufunc: np.ufunc, value: LaneData) -> LaneData:
         totals = ufunc.reduceat(spread(value, self.count), self.starts, dtype=value.dtype)
         return totals[self.subgroup] if len(totals) > 1 else totals[0]
 
-    def scan(self, ufunc: np.ufunc, value: Value, shift: int = 0) -> Value:
+    def scan(self, ufunc: np.ufunc, value: LaneData, shift: int = 0) -> LaneData:
         grid = np.full((len(self.starts), self.size + 1), _identity(ufunc, value.dtype))
         grid[self.subgroup, self.lane + shift] = value
         return ufunc.accumulate(grid, axis=1, dtype=value.dtype)[self.subgroup, self.lane]
 
     def partitioned(
-        self, ufunc: np.ufunc, value: Value, *ballot: Value, shift: int | None
-    ) -> Value:
+        self, ufunc: np.ufunc, value: LaneData, *ballot: LaneData, shift: int | None
+    ) -> LaneData:
         """Over the lanes in each invocation's own ballot; with a `shift`, a scan of them."""
         lanes = np.arange(self.size)
         words = np.stack([spread(known(word), self.count) for word in ballot], axis=1)
@@ -80,7 +80,7 @@ class Subgroups:
         terms = np.where(members, others, _identity(ufunc, value.dtype))
         return ufunc.reduce(terms, axis=1, dtype=value.dtype)
 
-    def match(self, word: Value, *values: Value) -> Value:
+    def match(self, word: LaneData, *values: LaneData) -> LaneData:
         """One word of each invocation's ballot of those that have its values, or else of itself."""
         neighbours = self._neighbours[:, 32 * word : 32 * word + 32]
         same: Flags = neighbours >= 0
@@ -90,10 +90,10 @@ class Subgroups:
         mask = (same @ (1 << np.arange(same.shape[1]))).astype(U32)
         return reduce(tainted, (x.origins for x in values if type(x) is Undefined), mask)
 
-    def first(self, value: Value) -> Value:
+    def first(self, value: LaneData) -> LaneData:
         return take(value, self.starts[self.subgroup] if len(self.starts) > 1 else 0)
 
-    def shuffle(self, value: Value, operand: Value, source: SourceLane) -> Value:
+    def shuffle(self, value: LaneData, operand: LaneData, source: SourceLane) -> LaneData:
         """An absent invocation gives a value that no correct result can come from."""
         places, present = self.route(source, known(operand))
         fetched = value.take(places) if type(value) is np.ndarray else take(value, places)
@@ -101,18 +101,18 @@ class Subgroups:
             fetched = select(present, fetched, _garbage(value.dtype))
         return tainted(fetched, operand.origins) if type(operand) is Undefined else fetched
 
-    def absent(self, operand: Value, source: SourceLane) -> Value:
+    def absent(self, operand: LaneData, source: SourceLane) -> LaneData:
         """Which invocations of a shuffle read a lane that is not active."""
         present = self.route(source, known(operand))[1]
         return np.False_ if present is None or type(operand) is Undefined else ~present
 
-    def varies(self, value: Value) -> Value:
+    def varies(self, value: LaneData) -> LaneData:
         """In which subgroups a value is not the same for all."""
         if type(value) is not np.ndarray:
             return np.False_
         return self.reduce(np.bitwise_or, value != self.first(value))
 
-    def route(self, source: SourceLane, operand: Value) -> Route:
+    def route(self, source: SourceLane, operand: LaneData) -> Route:
         if operand.ndim:  # the components of a vector ask for the same one after another
             if self._last is None or self._last[0] is not source or self._last[1] is not operand:
                 self._last = source, operand, self._route(source, operand)
@@ -121,7 +121,7 @@ class Subgroups:
             self._routes[key] = self._route(source, operand)
         return self._routes[key]
 
-    def _route(self, source: SourceLane, operand: Value) -> Route:
+    def _route(self, source: SourceLane, operand: LaneData) -> Route:
         lane = source(self, operand.astype(np.intp))
         inside = (lane >= 0) & (lane < self.size)
         places = self._occupant[self.subgroup * self.size + lane * inside]
@@ -136,14 +136,14 @@ def subgroups_of(geometry: Geometry, active: ActiveLanes, cluster: int | None = 
     return found
 
 
-def _garbage(dtype: Dtype) -> Value:
+def _garbage(dtype: Dtype) -> LaneData:
     if dtype.kind == "f":
         return dtype.type(np.inf)  # a maximum would drop a NaN
     return np.True_ if dtype == BOOL else (all_bits(dtype) // 255 * 0x5A).view(dtype)
 
 
 @cache
-def _identity(ufunc: np.ufunc, dtype: Dtype) -> Value:
+def _identity(ufunc: np.ufunc, dtype: Dtype) -> LaneData:
     if ufunc in (np.fmin, np.fmax):
         limits = (
             (np.inf, -np.inf) if dtype.kind == "f" else (np.iinfo(dtype).max, np.iinfo(dtype).min)
@@ -152,14 +152,16 @@ def _identity(ufunc: np.ufunc, dtype: Dtype) -> Value:
     return np.array(ufunc.identity).astype(dtype)[()]
 
 
-def _combining(method: Callable[..., Value]) -> Callable[..., Value]:
+def _combining(method: Callable[..., LaneData]) -> Callable[..., LaneData]:
     """Undefined bits go the way of the values."""
 
-    def combine(subgroups: Subgroups, value: Value, *ballot: Value, ufunc: np.ufunc) -> Value:
+    def combine(
+        subgroups: Subgroups, value: LaneData, *ballot: LaneData, ufunc: np.ufunc
+    ) -> LaneData:
         if type(value) is not Undefined:
             return method(subgroups, ufunc, value, *ballot)
         result = method(subgroups, ufunc, value.value, *ballot)
-        planes: Sequence[Value] = value.bits, value.origins
+        planes: Sequence[LaneData] = value.bits, value.origins
         bits, origins = (method(subgroups, np.bitwise_or, plane, *ballot) for plane in planes)
         bitwise = ufunc in (np.bitwise_and, np.bitwise_or, np.bitwise_xor)
         return with_undefined(result, bits if bitwise else smear(bits, result.dtype), origins)
@@ -184,7 +186,7 @@ SHUFFLES: dict[str, SourceLane] = {
     "RotateKHR": lambda s, delta: (s.lane + delta) % s.size,
     "QuadSwap": lambda s, direction: s.lane ^ direction + 1,
 }
-SUBGROUP_OPERATIONS: dict[str, Callable[..., Value]] = {
+SUBGROUP_OPERATIONS: dict[str, Callable[..., LaneData]] = {
     **{name: partial(Subgroups.shuffle, source=source) for name, source in SHUFFLES.items()},
     **{f"{name}Absent": partial(Subgroups.absent, source=s) for name, s in SHUFFLES.items()},
     **dict.fromkeys(("Reduce", "ClusteredReduce"), _combining(Subgroups.reduce)),

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from shaderkit.sim.ir.dtypes import Dtype, all_bits, unsigned
 
-Value = Any
+LaneData = Any
 Indices = NDArray[np.intp]
 Flags = NDArray[np.bool_]
 
@@ -33,7 +33,9 @@ class Undefined(NDArrayOperatorsMixin):
 
     __slots__ = ("bits", "origins", "value", "whole")
 
-    def __init__(self, value: Value, bits: Value, origins: Value, whole: bool = False) -> None:
+    def __init__(
+        self, value: LaneData, bits: LaneData, origins: LaneData, whole: bool = False
+    ) -> None:
         self.value = value
         self.bits = bits
         self.origins = origins
@@ -49,7 +51,7 @@ class Undefined(NDArrayOperatorsMixin):
     def ndim(self) -> int:
         return int(self.value.ndim)
 
-    def __getitem__(self, index: Any) -> Value:
+    def __getitem__(self, index: Any) -> LaneData:
         if not self.value.ndim:
             return self
         return with_undefined(self.value[index], self.bits[index], self.origins[index])
@@ -57,7 +59,7 @@ class Undefined(NDArrayOperatorsMixin):
     def view(self, dtype: Dtype) -> "Undefined":
         return Undefined(self.value.view(dtype), self.bits, self.origins)
 
-    def astype(self, dtype: Any) -> Value:
+    def astype(self, dtype: Any) -> LaneData:
         value = self.value.astype(dtype)
         if self.dtype.kind in "iu" and value.dtype.kind in "iu":
             bits = self.bits.view(self.dtype).astype(unsigned(value.dtype))
@@ -65,7 +67,9 @@ class Undefined(NDArrayOperatorsMixin):
             bits = smear(self.bits, value.dtype)
         return with_undefined(value, bits, self.origins)
 
-    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Value:
+    def __array_ufunc__(
+        self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any
+    ) -> LaneData:
         result = ufunc(*map(known, inputs), **options)
         carriers = [x for x in inputs if type(x) is Undefined]
         origins = reduce(operator.or_, [x.origins for x in carriers])
@@ -91,7 +95,7 @@ def unwritten(dtype: Dtype) -> Undefined:
     return Undefined(dtype.type(0), all_bits(dtype), NO_ORIGIN)
 
 
-def with_undefined(value: Value, bits: Value, origins: Value) -> Value:
+def with_undefined(value: LaneData, bits: LaneData, origins: LaneData) -> LaneData:
     if not np.count_nonzero(bits):
         return value
     origins = origins * (bits != 0)
@@ -100,69 +104,69 @@ def with_undefined(value: Value, bits: Value, origins: Value) -> Value:
     return Undefined(value, bits, origins)
 
 
-def tainted(value: Value, origins: Value) -> Value:
+def tainted(value: LaneData, origins: LaneData) -> LaneData:
     """The value, made undefined wherever there are `origins`."""
     bits = bits_of(value) | smear(origins, value.dtype)
     return with_undefined(known(value), bits, origins_of(value) | origins)
 
 
-def rearranged(move: Callable[[Value], Value], value: Value) -> Value:
+def rearranged(move: Callable[[LaneData], LaneData], value: LaneData) -> LaneData:
     """Applies a function that only moves elements, such that undefined bits go with them."""
     if type(value) is not Undefined:
         return move(value)
     return Undefined(move(value.value), move(value.bits), move(value.origins))
 
 
-def known(value: Value) -> Value:
+def known(value: LaneData) -> LaneData:
     return value.value if isinstance(value, Undefined) else value
 
 
-def bits_of(value: Value) -> Value:
+def bits_of(value: LaneData) -> LaneData:
     return value.bits if isinstance(value, Undefined) else unsigned(value.dtype).type(0)
 
 
-def origins_of(value: Value) -> Value:
+def origins_of(value: LaneData) -> LaneData:
     return value.origins if isinstance(value, Undefined) else NO_ORIGIN
 
 
-def identical(a: Value, b: Value) -> Value:
+def identical(a: LaneData, b: LaneData) -> LaneData:
     """A retry loop that fills part of a fresh word compares its unwritten rest with itself."""
     return (known(a) == known(b)) & (bits_of(a) == bits_of(b))
 
 
-def smear(bits: Value, dtype: Dtype) -> Value:
+def smear(bits: LaneData, dtype: Dtype) -> LaneData:
     """Every bit of `dtype` where any of `bits` is set."""
     return (bits != 0) * all_bits(dtype)
 
 
-def _any_bit(carriers: Sequence[Undefined], dtype: Dtype) -> Value:
+def _any_bit(carriers: Sequence[Undefined], dtype: Dtype) -> LaneData:
     bits = [x.bits if x.whole and x.dtype == dtype else smear(x.bits, dtype) for x in carriers]
     return reduce(operator.or_, bits)
 
 
-def _raw(value: Value) -> Value:
+def _raw(value: LaneData) -> LaneData:
     return known(value).view(unsigned(value.dtype))
 
 
-def _and_rule(a: Value, b: Value) -> Value:
+def _and_rule(a: LaneData, b: LaneData) -> LaneData:
     return (bits_of(a) | bits_of(b)) & (bits_of(a) | _raw(a)) & (bits_of(b) | _raw(b))
 
 
-def _or_rule(a: Value, b: Value) -> Value:
+def _or_rule(a: LaneData, b: LaneData) -> LaneData:
     return (bits_of(a) | bits_of(b)) & (bits_of(a) | ~_raw(a)) & (bits_of(b) | ~_raw(b))
 
 
-def _carry_rule(a: Value, b: Value) -> Value:
+def _carry_rule(a: LaneData, b: LaneData) -> LaneData:
     bits = bits_of(a) | bits_of(b)
     return bits | -bits
 
 
-def _product_rule(a: Value, b: Value) -> Value:
+def _product_rule(a: LaneData, b: LaneData) -> LaneData:
     return _carry_rule(a, b) * ((bits_of(a) | _raw(a)) != 0) * ((bits_of(b) | _raw(b)) != 0)
 
 
-def _shift_rule(shift: np.ufunc) -> Callable[[Value, Value], Value]:
-    def rule(a: Value, count: Value) -> Value:
+def _shift_rule(shift: np.ufunc) -> Callable[[LaneData, LaneData], LaneData]:
+    def rule(a: LaneData, count: LaneData) -> LaneData:
         moved = shift(bits_of(a).view(a.dtype), known(count)).view(unsigned(a.dtype))
         return moved | smear(bits_of(count), a.dtype)
 
@@ -170,7 +174,7 @@ def _shift_rule(shift: np.ufunc) -> Callable[[Value, Value], Value]:
 
 
 # Kernels fill packed words piece by piece, so these follow single bits.
-_EXACT_RULES: dict[np.ufunc, Callable[..., Value]] = {
+_EXACT_RULES: dict[np.ufunc, Callable[..., LaneData]] = {
     np.bitwise_and: _and_rule,
     np.bitwise_or: _or_rule,
     np.bitwise_xor: lambda a, b: bits_of(a) | bits_of(b),
@@ -183,7 +187,7 @@ _EXACT_RULES: dict[np.ufunc, Callable[..., Value]] = {
 }
 
 
-def select(condition: Value, a: Value, b: Value) -> Value:
+def select(condition: LaneData, a: LaneData, b: LaneData) -> LaneData:
     if type(condition) is np.bool_:
         return a if condition else b
     if Undefined not in (type(condition), type(a), type(b)):
@@ -195,13 +199,13 @@ def select(condition: Value, a: Value, b: Value) -> Value:
     return with_undefined(value, bits, origins)
 
 
-def take(value: Value, index: Any) -> Value:
+def take(value: LaneData, index: Any) -> LaneData:
     if isinstance(value, np.generic):
         return value
     return value[index] if value.ndim < 2 else value[:, np.atleast_1d(index)]
 
 
-def spread(value: Value, count: int) -> Value:
+def spread(value: LaneData, count: int) -> LaneData:
     """The value as an array, also where all invocations agree."""
     if type(value) is np.ndarray:
         return value
@@ -212,7 +216,7 @@ def spread(value: Value, count: int) -> Value:
     return array
 
 
-def merge(parts: Sequence[Value], places: Sequence[Any], count: int) -> Value:
+def merge(parts: Sequence[LaneData], places: Sequence[Any], count: int) -> LaneData:
     """One value from parts that cover `count` places. A later part overrides an earlier one."""
     kinds = set(map(type, parts))
     if Undefined in kinds:

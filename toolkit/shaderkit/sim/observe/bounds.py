@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from shaderkit.model.job import DROPPED, NULL, Job
 from shaderkit.sim.exec.access import BadIndex, Overrun
 from shaderkit.sim.exec.machine import Machine
-from shaderkit.sim.exec.values import NO_ORIGIN, Value, known
+from shaderkit.sim.exec.values import NO_ORIGIN, LaneData, known
 from shaderkit.sim.observe.addresses import describe_stray, is_null
 from shaderkit.sim.observe.faults import FaultSite, fault_at
 from shaderkit.sim.observe.observer import Observer
@@ -45,7 +45,7 @@ class BoundsChecker(Observer):
     def subscribe(self, machine: Machine) -> None:
         machine.events.bad_index.append(self._note)
 
-    def _note(self, bad: BadIndex) -> Value | None:
+    def _note(self, bad: BadIndex) -> LaneData | None:
         if not bad.overruns or self.machine.speculating:
             return None
         site, robust = FaultSite(bad.op.access.name, bad.line), _is_robust(bad, self.machine)

@@ -11,7 +11,7 @@ from shaderkit.sim.exec.access import BoundAccess
 from shaderkit.sim.exec.lanes import ActiveLanes
 from shaderkit.sim.exec.machine import Machine
 from shaderkit.sim.exec.memory import Position, Region
-from shaderkit.sim.exec.values import Value, known
+from shaderkit.sim.exec.values import LaneData, known
 from shaderkit.sim.ir.dtypes import unsigned
 from shaderkit.sim.observe.faults import FaultSite, site_of
 from shaderkit.sim.observe.observer import Observer
@@ -29,7 +29,7 @@ class InputChecker(Observer):
             bound.on_access.append(self._write)
 
     def _write(
-        self, bound: BoundAccess, active: ActiveLanes, at: Position, values: Sequence[Value]
+        self, bound: BoundAccess, active: ActiveLanes, at: Position, values: Sequence[LaneData]
     ) -> None:
         changes, bits = self._changes[bound.region], unsigned(bound.access.dtype)
         for part, (window, value) in enumerate(zip(bound.windows, values, strict=True)):

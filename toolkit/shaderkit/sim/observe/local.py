@@ -8,7 +8,7 @@ from shaderkit.model.job import Job
 from shaderkit.sim.exec.access import BadIndex
 from shaderkit.sim.exec.lanes import ActiveLanes
 from shaderkit.sim.exec.memory import Region
-from shaderkit.sim.exec.values import Value
+from shaderkit.sim.exec.values import LaneData
 from shaderkit.sim.ir.nodes import Loop, Step
 from shaderkit.sim.observe.barriers import BarrierChecker
 from shaderkit.sim.observe.bounds import BoundsChecker
@@ -29,7 +29,7 @@ Chosen = Collection[Step | Loop]
 class _LocalBounds(BoundsChecker):
     """Past its end a buffer holds zeros, and takes any write."""
 
-    def _note(self, bad: BadIndex) -> Value | None:
+    def _note(self, bad: BadIndex) -> LaneData | None:
         is_local = bad.op.access.variable.space in ("workgroup", "private", "table")
         return super()._note(bad) if is_local else None
 
@@ -47,8 +47,8 @@ class _SelectiveObserver(Observer):
 
 class _ChosenOperations(_SelectiveObserver, UndefinedTracker):
     def _undefined_result(
-        self, step: Step, active: ActiveLanes, operands: Sequence[Value]
-    ) -> Value:
+        self, step: Step, active: ActiveLanes, operands: Sequence[LaneData]
+    ) -> LaneData:
         if step not in self._chosen:
             return operands[0]
         return super()._undefined_result(step, active, operands)

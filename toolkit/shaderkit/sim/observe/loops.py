@@ -17,7 +17,7 @@ from shaderkit.sim.exec.control import Runner, runner
 from shaderkit.sim.exec.lanes import ActiveLanes
 from shaderkit.sim.exec.machine import Machine
 from shaderkit.sim.exec.memory import Region
-from shaderkit.sim.exec.values import Undefined, Value, known, spread
+from shaderkit.sim.exec.values import LaneData, Undefined, known, spread
 from shaderkit.sim.ir.dtypes import BOOL, unsigned
 from shaderkit.sim.ir.nodes import Loop
 from shaderkit.sim.observe.faults import FaultSite
@@ -132,8 +132,8 @@ class LoopWatchdog(Observer):
         return list(filter(memory.is_written, regions))
 
     def _trip(
-        self, cut: ExitSlice, run: Runner, active: ActiveLanes, state: list[Value], count: int
-    ) -> list[Value] | None:
+        self, cut: ExitSlice, run: Runner, active: ActiveLanes, state: list[LaneData], count: int
+    ) -> list[LaneData] | None:
         """Takes `count` states of the first invocation one trip on; `None` if any leaves."""
         trial = ActiveLanes(active.indices[:1].repeat(count), active, np.zeros(1, np.intp))
         trial.update(zip(cut.registers, state, strict=True))

@@ -10,7 +10,7 @@ import numpy as np
 from shaderkit.sim.exec.lanes import ActiveLanes
 from shaderkit.sim.exec.machine import Machine
 from shaderkit.sim.exec.subgroups import Subgroups, subgroups_of
-from shaderkit.sim.exec.values import Undefined, Value, spread, take
+from shaderkit.sim.exec.values import LaneData, Undefined, spread, take
 from shaderkit.sim.ir.lines import Line
 from shaderkit.sim.ir.matrices import MatrixAccess, Tangled
 from shaderkit.sim.observe.faults import FaultSite, fault_at
@@ -31,7 +31,7 @@ class MatrixChecker(Observer):
         machine.events.tangled.append(self._check)
 
     def _check(
-        self, op: Tangled, line: Line | None, active: ActiveLanes, where: Sequence[Value]
+        self, op: Tangled, line: Line | None, active: ActiveLanes, where: Sequence[LaneData]
     ) -> None:
         self._check_width(line)
         subgroups = subgroups_of(self.machine.geometry, active)
@@ -63,7 +63,7 @@ class MatrixChecker(Observer):
             self.faults.add("limit", FaultSite("", line), lambda: message)
             raise InvalidPipeline
 
-    def _subgroup(self, active: ActiveLanes, place: Value) -> str:
+    def _subgroup(self, active: ActiveLanes, place: LaneData) -> str:
         invocations = self.machine.batch.invocations(active)
         return self.machine.geometry.name_subgroup(int(invocations[place]))
 
@@ -82,7 +82,7 @@ class MatrixChecker(Observer):
         site: FaultSite,
         active: ActiveLanes,
         subgroups: Subgroups,
-        where: Sequence[Value],
+        where: Sequence[LaneData],
     ) -> bool:
         for number, value in enumerate(where, 1):
             if value.ndim and np.count_nonzero(differs := value != subgroups.first(value)):
@@ -97,7 +97,7 @@ class MatrixChecker(Observer):
         return True
 
     def _check_alignment(
-        self, op: MatrixAccess, site: FaultSite, active: ActiveLanes, where: Sequence[Value]
+        self, op: MatrixAccess, site: FaultSite, active: ActiveLanes, where: Sequence[LaneData]
     ) -> None:
         *indices, stride = where
         access, alignment = op.access, gcd(_MOST_ALIGNMENT, op.run_size)

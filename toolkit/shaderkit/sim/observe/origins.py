@@ -4,7 +4,7 @@ from collections.abc import Callable, Hashable
 
 import numpy as np
 
-from shaderkit.sim.exec.values import Value
+from shaderkit.sim.exec.values import LaneData
 
 _BITS = 63
 
@@ -23,7 +23,7 @@ class Origins:
             self._known[origin] = 1 << len(self._known) % _BITS, reporter()
         return np.uint64(self._known[origin][0])
 
-    def report(self, origins: Value, use: str) -> None:
+    def report(self, origins: LaneData, use: str) -> None:
         new = int(np.bitwise_or.reduce(origins, axis=None)) & ~self._reported
         self._reported |= new
         for bit, reporter in self._known.values() if new else ():

@@ -13,7 +13,7 @@ from shaderkit.sim.exec.access import BadIndex, BoundAccess
 from shaderkit.sim.exec.lanes import ActiveLanes
 from shaderkit.sim.exec.machine import Machine
 from shaderkit.sim.exec.memory import Position, Region
-from shaderkit.sim.exec.values import Value, known
+from shaderkit.sim.exec.values import LaneData, known
 from shaderkit.sim.ir.nodes import If, Loop, Step
 from shaderkit.sim.observe.observer import Observations, Observer
 
@@ -56,7 +56,7 @@ class PathRecorder(Observer):
         events.bound.append(self._watch)
         events.bad_index.append(self._bad_index)
 
-    def _branch(self, node: If, active: ActiveLanes, condition: Value) -> None:
+    def _branch(self, node: If, active: ActiveLanes, condition: LaneData) -> None:
         paths = self._paths
         if self.machine.speculating:
             return

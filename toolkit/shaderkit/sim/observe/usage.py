@@ -12,7 +12,7 @@ from shaderkit.sim.exec.access import BoundAccess
 from shaderkit.sim.exec.lanes import ActiveLanes
 from shaderkit.sim.exec.machine import Machine
 from shaderkit.sim.exec.memory import Position, Region
-from shaderkit.sim.exec.values import NO_ORIGIN, Value, known
+from shaderkit.sim.exec.values import NO_ORIGIN, LaneData, known
 from shaderkit.sim.ir.dtypes import Dtype
 from shaderkit.sim.ir.lines import Line
 from shaderkit.sim.ir.nodes import BasicBlock, Shader, Step
@@ -106,13 +106,13 @@ class _UsageRecorder(UndefinedTracker):
             buffer.store[places] = store
 
     def _undefined_result(
-        self, step: Step, active: ActiveLanes, operands: Sequence[Value]
-    ) -> Value:
+        self, step: Step, active: ActiveLanes, operands: Sequence[LaneData]
+    ) -> LaneData:
         if not self._usage.checks_domains and known(operands[0]).dtype.kind == "f":
             return operands[0]
         return super()._undefined_result(step, active, operands)
 
-    def _matters(self, origins: Value, outcome: str) -> None:
+    def _matters(self, origins: LaneData, outcome: str) -> None:
         super()._matters(origins, outcome)
         if origins is not NO_ORIGIN and not self.machine.speculating:
             self._usage.is_steered |= bool(np.any(origins)) and not outcome.startswith("reaches")

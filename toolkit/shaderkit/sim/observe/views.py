@@ -11,7 +11,7 @@ from shaderkit.sim.exec.access import BoundAccess
 from shaderkit.sim.exec.lanes import ActiveLanes
 from shaderkit.sim.exec.machine import Machine
 from shaderkit.sim.exec.memory import Position, scalars
-from shaderkit.sim.exec.values import Value, bits_of
+from shaderkit.sim.exec.values import LaneData, bits_of
 from shaderkit.sim.ir.dtypes import unsigned
 from shaderkit.sim.observe.faults import FaultSite, fault_at, site_of
 from shaderkit.sim.observe.observer import Observer
@@ -38,11 +38,11 @@ class ViewChecker(Observer):
 
     def _write(
         self,
-        masks: list[Value],
+        masks: list[LaneData],
         bound: BoundAccess,
         active: ActiveLanes,
         at: Position,
-        values: Sequence[Value],
+        values: Sequence[LaneData],
     ) -> None:
         site = site_of(bound)
         for part, (mask, value) in enumerate(zip(masks, values, strict=True)):

@@ -8,14 +8,14 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from shaderkit.sim.exec.alu import bits, conversions, core, extended
-from shaderkit.sim.exec.values import Value
+from shaderkit.sim.exec.values import LaneData
 from shaderkit.sim.ir.dtypes import Dtype
 from shaderkit.sim.ir.nodes import Operand
 
 FUNCTIONS = core.FUNCTIONS | bits.FUNCTIONS | extended.FUNCTIONS
 
 
-def function_of(name: str, source: Dtype, result: Dtype) -> Callable[..., Value]:
+def function_of(name: str, source: Dtype, result: Dtype) -> Callable[..., LaneData]:
     if name in FUNCTIONS:
         return FUNCTIONS[name].function
     return conversions.CONVERSIONS[name](source, result)

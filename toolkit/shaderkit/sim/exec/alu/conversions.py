@@ -6,10 +6,10 @@ from functools import cache
 import numpy as np
 
 from shaderkit.sim.exec.alu.extended import clamp
-from shaderkit.sim.exec.values import Value, select
+from shaderkit.sim.exec.values import LaneData, select
 from shaderkit.sim.ir.dtypes import F32, U32, Dtype
 
-Conversion = Callable[[Value], Value]
+Conversion = Callable[[LaneData], LaneData]
 
 
 @cache
@@ -31,7 +31,7 @@ def _by_bits(source: Dtype, dtype: Dtype) -> Conversion:
 def _saturating(source: Dtype, dtype: Dtype) -> Conversion:
     low, high = np.iinfo(dtype).min, np.iinfo(dtype).max
 
-    def convert(x: Value) -> Value:
+    def convert(x: LaneData) -> LaneData:
         wide = x.astype(np.float64)
         inside = select(wide > low, wide, (wide == wide) * np.float64(low))
         return select(wide >= high, dtype.type(high), inside.astype(dtype))
@@ -51,14 +51,14 @@ def _from_normalized(source: Dtype, dtype: Dtype) -> Conversion:
     return lambda x: np.fmax(x.astype(dtype) / scale, -1)
 
 
-def _to_bfloat16(x: Value) -> Value:
+def _to_bfloat16(x: LaneData) -> LaneData:
     """To the nearest even. A NaN stays one."""
     bits = x.view(U32)
     rounded = select(np.isnan(x), bits | 1 << 22, bits + (bits >> 16 & 1) + 0x7FFF)
     return (rounded >> 16).astype(np.uint16)
 
 
-def _from_bfloat16(bits: Value) -> Value:
+def _from_bfloat16(bits: LaneData) -> LaneData:
     return (bits.astype(U32) << 16).view(F32)
 
 

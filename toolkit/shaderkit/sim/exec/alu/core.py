@@ -6,23 +6,23 @@ from collections.abc import Callable
 import numpy as np
 
 from shaderkit.sim.exec.alu.entries import table
-from shaderkit.sim.exec.values import Value, select
+from shaderkit.sim.exec.values import LaneData, select
 from shaderkit.sim.ir.dtypes import F64, signed, unsigned
 from shaderkit.sim.ir.nodes import COPY
 
 
-def _divide_signed(a: Value, b: Value) -> Value:
+def _divide_signed(a: LaneData, b: LaneData) -> LaneData:
     return (a - np.fmod(a, b)) // b
 
 
-def _modulo_unsigned(a: Value, b: Value) -> Value:
+def _modulo_unsigned(a: LaneData, b: LaneData) -> LaneData:
     # numpy divides by a scalar with SIMD, but takes remainders one by one.
     if type(a) is np.ndarray and isinstance(b, np.generic) and b and len(a) > 256:
         return a - a // b * b
     return a % b
 
 
-def fused_multiply_add(a: Value, b: Value, c: Value) -> Value:
+def fused_multiply_add(a: LaneData, b: LaneData, c: LaneData) -> LaneData:
     wide = a.astype(F64)  # a fresh copy, in which a product of two f32 is exact
     if type(a) is type(b) is type(c) is np.ndarray and a.ndim == b.ndim == c.ndim:
         wide *= b
@@ -31,12 +31,12 @@ def fused_multiply_add(a: Value, b: Value, c: Value) -> Value:
     return (wide * b + c).astype(a.dtype)
 
 
-def _quantize_to_half(x: Value) -> Value:
+def _quantize_to_half(x: LaneData) -> LaneData:
     rounded = x.astype(np.float16).astype(x.dtype)
     return select(np.abs(rounded) < 2.0**-14, rounded * 0, rounded)
 
 
-def _high_unsigned(a: Value, b: Value) -> Value:
+def _high_unsigned(a: LaneData, b: LaneData) -> LaneData:
     half = 4 * a.dtype.itemsize
     low = (1 << half) - 1
     middle = (a >> half) * (b & low) + ((a & low) * (b & low) >> half)
@@ -44,22 +44,22 @@ def _high_unsigned(a: Value, b: Value) -> Value:
     return (a >> half) * (b >> half) + (middle >> half) + (other >> half)
 
 
-def _high_signed(a: Value, b: Value) -> Value:
+def _high_signed(a: LaneData, b: LaneData) -> LaneData:
     top = 8 * a.dtype.itemsize - 1
     return _high_unsigned(a, b) - (a >> top) * b - (b >> top) * a
 
 
-def _add_saturating(a: Value, b: Value) -> Value:
+def _add_saturating(a: LaneData, b: LaneData) -> LaneData:
     total, limits = a + b, np.iinfo(a.dtype)
     bound = select(b < 0, a.dtype.type(limits.min), a.dtype.type(limits.max))
     return select((total < a) != (b < 0), bound, total)
 
 
-def _ordered_unequal(a: Value, b: Value) -> Value:
+def _ordered_unequal(a: LaneData, b: LaneData) -> LaneData:
     return (a < b) | (a > b)
 
 
-def _negated(function: Callable[..., Value]) -> Callable[..., Value]:
+def _negated(function: Callable[..., LaneData]) -> Callable[..., LaneData]:
     return lambda a, b: ~function(a, b)
 
 
@@ -69,7 +69,7 @@ _ORDERS = {
     "GreaterThan": (operator.gt, operator.le),
     "GreaterThanEqual": (operator.ge, operator.lt),
 }
-_AS_TYPED: dict[str, Callable[..., Value]] = {
+_AS_TYPED: dict[str, Callable[..., LaneData]] = {
     **dict.fromkeys(("IAdd", "FAdd"), operator.add),
     **dict.fromkeys(("ISub", "FSub"), operator.sub),
     **dict.fromkeys(("IMul", "FMul"), operator.mul),
@@ -98,7 +98,7 @@ _AS_TYPED: dict[str, Callable[..., Value]] = {
     "AddSaturating": _add_saturating,
     COPY: lambda x: x,
 }
-_UNSIGNED: dict[str, Callable[..., Value]] = {
+_UNSIGNED: dict[str, Callable[..., LaneData]] = {
     **{f"U{name}": test for name, (test, _) in _ORDERS.items()},
     "UDiv": operator.floordiv,
     "UMod": _modulo_unsigned,
@@ -107,7 +107,7 @@ _UNSIGNED: dict[str, Callable[..., Value]] = {
     "UMulHigh": _high_unsigned,
     "SMulHigh": _high_signed,
 }
-_SIGNED: dict[str, Callable[..., Value]] = {
+_SIGNED: dict[str, Callable[..., LaneData]] = {
     **{f"S{name}": test for name, (test, _) in _ORDERS.items()},
     "SDiv": _divide_signed,
     "SRem": np.fmod,

@@ -3,17 +3,17 @@
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
-from shaderkit.sim.exec.values import Value
+from shaderkit.sim.exec.values import LaneData
 from shaderkit.sim.ir.dtypes import Signedness
 
 
 class ScalarFunction(NamedTuple):
-    function: Callable[..., Value]
+    function: Callable[..., LaneData]
     signedness: Signedness | None
     """`None` where the operands are read as the result is, or else as the first of them."""
 
 
 def table(
-    functions: Mapping[str, Callable[..., Value]], signedness: Signedness | None = None
+    functions: Mapping[str, Callable[..., LaneData]], signedness: Signedness | None = None
 ) -> dict[str, ScalarFunction]:
     return {name: ScalarFunction(function, signedness) for name, function in functions.items()}

@@ -6,20 +6,20 @@ import numpy as np
 
 from shaderkit.sim.exec.alu.core import fused_multiply_add
 from shaderkit.sim.exec.alu.entries import table
-from shaderkit.sim.exec.values import Value
+from shaderkit.sim.exec.values import LaneData
 from shaderkit.sim.ir.dtypes import signed, unsigned
 
 
-def clamp(x: Value, low: Value, high: Value) -> Value:
+def clamp(x: LaneData, low: LaneData, high: LaneData) -> LaneData:
     return np.fmin(np.fmax(x, low), high)
 
 
-def _smooth_step(low: Value, high: Value, x: Value) -> Value:
+def _smooth_step(low: LaneData, high: LaneData, x: LaneData) -> LaneData:
     t = clamp((x - low) / (high - low), 0, 1)
     return t * t * (3 - 2 * t)
 
 
-_FLOAT: dict[str, Callable[..., Value]] = {
+_FLOAT: dict[str, Callable[..., LaneData]] = {
     **dict.fromkeys(("Round", "RoundEven"), np.rint),
     **dict.fromkeys(("FMin", "NMin"), np.fmin),
     **dict.fromkeys(("FMax", "NMax"), np.fmax),
@@ -61,12 +61,12 @@ _FLOAT: dict[str, Callable[..., Value]] = {
     "Exponent": lambda x: np.frexp(x)[1],
     "RefractionSquare": lambda cosine, eta: 1 - eta * eta * (1 - cosine * cosine),
 }
-_UNSIGNED: dict[str, Callable[..., Value]] = {
+_UNSIGNED: dict[str, Callable[..., LaneData]] = {
     "UMin": np.minimum,
     "UMax": np.maximum,
     "UClamp": clamp,
 }
-_SIGNED: dict[str, Callable[..., Value]] = {
+_SIGNED: dict[str, Callable[..., LaneData]] = {
     "SMin": np.minimum,
     "SMax": np.maximum,
     "SClamp": clamp,

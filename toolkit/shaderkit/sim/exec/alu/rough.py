@@ -9,11 +9,11 @@ import numpy as np
 from shaderkit.model.behaviour import Freedom
 from shaderkit.sim.exec.alu import function_of
 from shaderkit.sim.exec.alu.core import fused_multiply_add
-from shaderkit.sim.exec.values import Value, known, select
+from shaderkit.sim.exec.values import LaneData, known, select
 from shaderkit.sim.ir.dtypes import F16, F32, Dtype
 from shaderkit.sim.ir.nodes import Step
 
-ScalarCode = Callable[..., Value]
+ScalarCode = Callable[..., LaneData]
 _TINY = {F16: np.finfo(F16).tiny, F32: np.finfo(F32).tiny}
 
 
@@ -36,7 +36,7 @@ def use_of(step: Step) -> Use:
     return Use(step.op, source, step.results[0].dtype, step.precise, subnormal)
 
 
-def _divide(a: Value, b: Value) -> Value:
+def _divide(a: LaneData, b: LaneData) -> LaneData:
     if a.dtype == F16:  # GPUs have one reciprocal unit, of 32 bits
         return _divide(a.astype(F32), b.astype(F32)).astype(F16)
     return a * (1 / b)
@@ -47,13 +47,13 @@ def _overflowing(exact: ScalarCode, term: ScalarCode, result: ScalarCode) -> Sca
     return lambda x: select(np.isinf(term(np.abs(x))), result(x), exact(x))
 
 
-def _power(x: Value, y: Value) -> Value:
+def _power(x: LaneData, y: LaneData) -> LaneData:
     if x.dtype == F16:
         return _power(x.astype(F32), y.astype(F32)).astype(F16)
     return select(x > 0, np.exp2(y * np.log2(x)), np.power(x, y))
 
 
-def _infinite(x: Value) -> Value:
+def _infinite(x: LaneData) -> LaneData:
     return x * np.inf
 
 
@@ -96,7 +96,7 @@ _FLUSHING = {
 }
 
 
-def _flushed(x: Value) -> Value:
+def _flushed(x: LaneData) -> LaneData:
     if x.dtype not in _TINY:
         return x
     magnitude = known(x).view("u2") & 0x7FFF if x.dtype == F16 else np.abs(known(x))

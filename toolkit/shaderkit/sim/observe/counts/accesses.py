@@ -13,7 +13,7 @@ from shaderkit.sim.exec.geometry import Geometry
 from shaderkit.sim.exec.lanes import ActiveLanes
 from shaderkit.sim.exec.machine import Machine
 from shaderkit.sim.exec.memory import Position
-from shaderkit.sim.exec.values import Indices, Value
+from shaderkit.sim.exec.values import Indices, LaneData
 from shaderkit.sim.ir.types import Type
 from shaderkit.sim.observe.counts.layout import aligned_offsets
 from shaderkit.sim.observe.counts.transfers import Transfers, atomic_turns, keys_of, transfers
@@ -75,7 +75,7 @@ class AccessCounter:
         return self._counts
 
     def _add(
-        self, bound: BoundAccess, active: ActiveLanes, at: Position, values: Sequence[Value] = ()
+        self, bound: BoundAccess, active: ActiveLanes, at: Position, values: Sequence[LaneData] = ()
     ) -> None:
         if self._machine.speculating:
             return

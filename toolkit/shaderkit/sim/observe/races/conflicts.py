@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shaderkit.sim.exec.access import BoundAccess
-from shaderkit.sim.exec.values import Flags, Indices, Value
+from shaderkit.sim.exec.values import Flags, Indices, LaneData
 from shaderkit.sim.ir.operations import CounterPhase, MemoryOperation
 from shaderkit.sim.ir.types import Space
 from shaderkit.sim.observe.faults import site_of
@@ -16,7 +16,7 @@ from shaderkit.sim.observe.races.columns import Columns
 from shaderkit.sim.observe.races.memory_model import MemoryModel
 from shaderkit.sim.observe.races.ordering import Pairs
 
-_Labelling = tuple[Flags, Value]
+_Labelling = tuple[Flags, LaneData]
 """Which rows take part, and a label for each row. Two that differ in it conflict."""
 _CLASHING_PHASES: tuple[tuple[set[CounterPhase], set[CounterPhase]], ...] = (
     ({"store"}, {"add"}),
@@ -127,7 +127,7 @@ def _by_two_invocations(
     return np.asarray(((one != other) | earlier | later) & ~in_place)
 
 
-def _between_runs(cell: Indices, label: Value) -> Iterator[tuple[Indices, Indices]]:
+def _between_runs(cell: Indices, label: LaneData) -> Iterator[tuple[Indices, Indices]]:
     """A run of equal labels in a cell holds no conflict. Pairs each row with the runs beside it."""
     new_cell = np.ones(len(cell) + 1, np.bool_)
     new_cell[1:-1] = cell[1:] != cell[:-1]

@@ -12,7 +12,7 @@ from shaderkit.sim.exec.access import BoundAccess
 from shaderkit.sim.exec.lanes import ActiveLanes
 from shaderkit.sim.exec.machine import Machine
 from shaderkit.sim.exec.memory import Position, Region
-from shaderkit.sim.exec.values import Indices, Value, known, spread, tainted
+from shaderkit.sim.exec.values import Indices, LaneData, known, spread, tainted
 from shaderkit.sim.ir.dtypes import unsigned
 from shaderkit.sim.ir.lines import Line
 from shaderkit.sim.ir.operations import Barrier, Scope
@@ -61,7 +61,7 @@ class RacingReadTracker(Observer):
             bound.on_read.append(self._load)
 
     def _store(
-        self, bound: BoundAccess, active: ActiveLanes, at: Position, values: Sequence[Value]
+        self, bound: BoundAccess, active: ActiveLanes, at: Position, values: Sequence[LaneData]
     ) -> None:
         bits = unsigned(bound.access.dtype)
         for part, (window, value) in enumerate(zip(bound.windows, values, strict=True)):
@@ -73,7 +73,7 @@ class RacingReadTracker(Observer):
                 self._reads.stored[self._interval].append(self._own[-1])
 
     def _load(
-        self, bound: BoundAccess, active: ActiveLanes, at: Position, got: list[Value]
+        self, bound: BoundAccess, active: ActiveLanes, at: Position, got: list[LaneData]
     ) -> None:
         reads = self._reads
         if self._interval not in reads.changed:

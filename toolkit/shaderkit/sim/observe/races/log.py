@@ -15,7 +15,7 @@ from shaderkit.sim.exec.access import BoundAccess
 from shaderkit.sim.exec.lanes import ActiveLanes
 from shaderkit.sim.exec.machine import Machine
 from shaderkit.sim.exec.memory import Position, Region
-from shaderkit.sim.exec.values import Indices, Value, known, spread
+from shaderkit.sim.exec.values import Indices, LaneData, known, spread
 from shaderkit.sim.ir.dtypes import unsigned
 from shaderkit.sim.ir.types import Space
 from shaderkit.sim.observe import cost
@@ -34,7 +34,7 @@ class _Entry:
     at: Position
     invocations: Indices
     time: int
-    values: Sequence[Value]
+    values: Sequence[LaneData]
 
 
 class _Footprint(NamedTuple):
@@ -74,7 +74,7 @@ class AccessLog:
         self._owner: Indices | None = None
 
     def record(
-        self, bound: BoundAccess, active: ActiveLanes, at: Position, values: Sequence[Value]
+        self, bound: BoundAccess, active: ActiveLanes, at: Position, values: Sequence[LaneData]
     ) -> None:
         if bound.op.writes:
             self._written, self._dormant = True, False
@@ -142,7 +142,7 @@ class AccessLog:
             at = at * footprint.scale
         return [at + shift if shift else at for shift in footprint.shifts[::every]]
 
-    def _values(self, entry: _Entry) -> Iterator[Value]:
+    def _values(self, entry: _Entry) -> Iterator[LaneData]:
         scale = self._footprint(entry.bound).scale
         for value in entry.values:
             bits = spread(known(value), len(entry.invocations)).view(unsigned(value.dtype))
@@ -152,7 +152,7 @@ class AccessLog:
         if not self._entries:
             return self._summary
         cells, invocations, sizes = [], [], []
-        values: list[Value] = []
+        values: list[LaneData] = []
         for entry in self._entries:
             parts = self._cells(entry)
             cells += parts
@@ -248,7 +248,7 @@ class AccessLog:
             self._racy.add(accesses)
 
 
-def _chunks(cells: list[Indices], invocations: list[Indices]) -> list[tuple[Value, ...]]:
+def _chunks(cells: list[Indices], invocations: list[Indices]) -> list[tuple[LaneData, ...]]:
     """Short entries are joined, to save calls; long ones are not, to save memory."""
     if len(cells) > 1 and sum(map(len, cells)) < _ROWS_JOINED * len(cells):
         return [(np.concatenate(cells), np.concatenate(invocations))]

@@ -14,7 +14,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from shaderkit.sim.exec.geometry import Geometry
-from shaderkit.sim.exec.values import Flags, Indices, Value
+from shaderkit.sim.exec.values import Flags, Indices, LaneData
 from shaderkit.sim.ir.operations import Barrier, Scope
 from shaderkit.sim.ir.types import Space
 from shaderkit.sim.observe.races.columns import Columns
@@ -34,7 +34,7 @@ class Timeline:
         self.times.append(time)
         self.members.append(members)
 
-    def since(self, time: int, divide: Value = None) -> EventIndex:
+    def since(self, time: int, divide: LaneData = None) -> EventIndex:
         """`divide` turns the members into coarser units."""
         first = bisect_left(self.times, time)
         members = self.members[first:]
@@ -55,14 +55,14 @@ class EventIndex:
     keys: Indices | None
     """Unit and time in one number, sorted, between two sentinels."""
 
-    def next(self, unit: Value, time: Value) -> Value:
+    def next(self, unit: LaneData, time: LaneData) -> LaneData:
         """The time of the unit's first event from `time` on, or `NEVER`."""
         if self.keys is None:
             return np.full(np.shape(unit), NEVER)
         start = unit * (NEVER + 1)
         return np.minimum(self.keys[self.keys.searchsorted(start + time)] - start, NEVER)
 
-    def previous(self, unit: Value, time: Value) -> Value:
+    def previous(self, unit: LaneData, time: LaneData) -> LaneData:
         """The time of the unit's last event before `time`, or -1."""
         if self.keys is None:
             return np.full(np.shape(unit), -1)
@@ -88,7 +88,7 @@ class AtomicEvent:
     invocations: Indices
     time: int
     acquires: bool
-    sends: Value
+    sends: LaneData
     """Which invocations wrote."""
 
 
@@ -131,15 +131,15 @@ class Ordering:
         del self._divergences.members[:-_DIVERGENCES_KEPT]
 
     def atomic(
-        self, addresses: Indices, invocations: Indices, acquires: bool, sends: Value
+        self, addresses: Indices, invocations: Indices, acquires: bool, sends: LaneData
     ) -> None:
         self.atomics.append(AtomicEvent(addresses, invocations, self.clock, acquires, sends))
         self.clock += 1
 
-    def _group(self, invocation: Value) -> Value:
+    def _group(self, invocation: LaneData) -> LaneData:
         return invocation // self.geometry.group_size
 
-    def _released(self, pairs: Pairs, space: Space, scope: Scope) -> Value:
+    def _released(self, pairs: Pairs, space: Space, scope: Scope) -> LaneData:
         """When the first access is available to others: a read at once, a write at its fence."""
         start, key = int(pairs.first_time.min()), (space, scope)
         own = self._fences[key].since(start).next(pairs.first, pairs.first_time)
@@ -167,7 +167,7 @@ class Ordering:
             ordered |= behind & (due < NEVER) & (due == barriers.next(group, pairs.second_time))
         return np.asarray(ordered & (group == self._group(pairs.second)))
 
-    def last_barriers(self, invocations: Indices, times: Indices) -> tuple[Value, Value]:
+    def last_barriers(self, invocations: Indices, times: Indices) -> tuple[LaneData, LaneData]:
         """When the invocation's workgroup last met, and when its subgroup did."""
         start, subgroup_of = int(times.min()), self.geometry.subgroup_of
         subgroups = self._subgroup_barriers.since(start, subgroup_of)
@@ -176,7 +176,7 @@ class Ordering:
             subgroups.previous(subgroup_of(invocations), times),
         )
 
-    def acquire_times(self, pairs: Pairs) -> Value:
+    def acquire_times(self, pairs: Pairs) -> LaneData:
         """The last acquire fence before the second access: its own, or one across a barrier."""
         start, second, time = int(pairs.first_time.min()), pairs.second, pairs.second_time
         last = np.maximum(
@@ -189,7 +189,7 @@ class Ordering:
             last = np.maximum(last, by_another)
         return last
 
-    def _levels(self, start: int) -> list[tuple[Callable[[Value], Value], EventIndex]]:
+    def _levels(self, start: int) -> list[tuple[Callable[[LaneData], LaneData], EventIndex]]:
         """For subgroups and for workgroups: which one an invocation is in, and their barriers."""
         subgroup_of = self.geometry.subgroup_of
         return [
@@ -197,7 +197,7 @@ class Ordering:
             (self._group, self._barriers.since(start)),
         ]
 
-    def release_times(self, pairs: Pairs, space: Space) -> Value:
+    def release_times(self, pairs: Pairs, space: Space) -> LaneData:
         """From when atomics cover the first access: its invocation's, subgroup's, workgroup's."""
         start, first, time = int(pairs.first_time.min()), pairs.first, pairs.first_time
         levels = self._levels(start)

@@ -8,7 +8,7 @@ import numpy as np
 
 from shaderkit.model.trace import Operator, TrialEdit
 from shaderkit.sim.exec.alu import FUNCTIONS
-from shaderkit.sim.exec.values import Value, known, spread
+from shaderkit.sim.exec.values import LaneData, known, spread
 from shaderkit.sim.ir.nodes import Operand, Step
 from shaderkit.sim.observe.trace.contrast import Contrast
 from shaderkit.sim.observe.trace.editing import operators_of, parameters_of
@@ -118,7 +118,7 @@ class TrialEdits:
             weight *= _UNDERFLOWS if is_below < was_below else 1
             yield TrialEdit(operator, *change[:3], weight)
 
-    def _columns(self, record: Record) -> list[Value]:
+    def _columns(self, record: Record) -> list[LaneData]:
         """For each invocation: the operands, and whether wrong and right elements need it."""
         count = len(record.indices)
         needs = [among(lanes, record.indices) for lanes in self._contrast.lanes(record)]
@@ -153,9 +153,9 @@ def _constant_weight(sign: str, old: int, new: int) -> float:
     return 0.7 if abs(new) < abs(old) and (old < 8 or old % 8) else _UNLIKELY
 
 
-def _result(name: str, x: Value, y: Value) -> Value:
+def _result(name: str, x: LaneData, y: LaneData) -> LaneData:
     return FUNCTIONS[name].function(x, y)
 
 
-def _is_below_zero(name: str, x: Value, y: Value) -> bool:
+def _is_below_zero(name: str, x: LaneData, y: LaneData) -> bool:
     return name == "ISub" and x.dtype.kind == "u" and bool((x < y).any())

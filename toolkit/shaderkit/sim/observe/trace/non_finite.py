@@ -6,7 +6,7 @@ import numpy as np
 
 from shaderkit.model.trace import Event
 from shaderkit.sim.exec.memory import Region
-from shaderkit.sim.exec.values import Value, known
+from shaderkit.sim.exec.values import LaneData, known
 from shaderkit.sim.ir.matrices import MatrixProduct
 from shaderkit.sim.ir.nodes import Step
 from shaderkit.sim.ir.operations import SubgroupOperation
@@ -18,7 +18,7 @@ from shaderkit.sim.observe.trace.spelling import formula
 class _NonFiniteSlice(Slice):
     """Stops at every finite float. An integer may be a float's bits, so it is followed."""
 
-    def need_value(self, record: Record, key: int, value: Value, lanes: LaneSet) -> None:
+    def need_value(self, record: Record, key: int, value: LaneData, lanes: LaneSet) -> None:
         if lanes and value.dtype.kind == "f":
             lanes &= record.where(_is_non_finite(known(value)))
         super().need_value(record, key, value, lanes)
@@ -27,7 +27,7 @@ class _NonFiniteSlice(Slice):
         pass
 
 
-def _is_non_finite(value: Value) -> Value:
+def _is_non_finite(value: LaneData) -> LaneData:
     return ~np.isfinite(value)
 
 
@@ -45,7 +45,7 @@ def origin_of_non_finite(
     return None
 
 
-def _makes(hit: Hit, is_bad: Callable[[Value], Value]) -> LaneSet:
+def _makes(hit: Hit, is_bad: Callable[[LaneData], LaneData]) -> LaneSet:
     record, step = hit.record, hit.record.node
     if not isinstance(step, Step) or not step.results or step.results[0].dtype.kind != "f":
         return 0

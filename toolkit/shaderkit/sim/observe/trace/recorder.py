@@ -12,7 +12,7 @@ from shaderkit.sim.exec.access import BoundAccess
 from shaderkit.sim.exec.lanes import ActiveLanes
 from shaderkit.sim.exec.machine import Machine
 from shaderkit.sim.exec.memory import Position
-from shaderkit.sim.exec.values import Flags, Value, known
+from shaderkit.sim.exec.values import Flags, LaneData, known
 from shaderkit.sim.ir.nodes import If, Shader, Step
 from shaderkit.sim.observe.observer import Observer
 from shaderkit.sim.observe.trace.contrast import Contrast, underflows
@@ -109,8 +109,8 @@ class TraceRecorder(Observer):
         self,
         step: Step | If,
         active: ActiveLanes,
-        operands: Sequence[Value],
-        results: Sequence[Value],
+        operands: Sequence[LaneData],
+        results: Sequence[LaneData],
     ) -> None:
         if (lanes := active.memo.get("lane set")) is None:
             lanes = active.memo["lane set"] = lane_set(active.indices)
@@ -125,7 +125,7 @@ class TraceRecorder(Observer):
             self.machine.events.step_ran.clear()
             self.machine.events.branched.clear()
 
-    def _branch(self, node: If, active: ActiveLanes, condition: Value) -> None:
+    def _branch(self, node: If, active: ActiveLanes, condition: LaneData) -> None:
         self._step(node, active, [condition], ())
 
     def job_ended(self, finished: bool) -> None:

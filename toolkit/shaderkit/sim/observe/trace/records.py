@@ -11,7 +11,7 @@ from shaderkit.sim.exec.access import BoundAccess
 from shaderkit.sim.exec.geometry import Geometry
 from shaderkit.sim.exec.memory import Position, Region
 from shaderkit.sim.exec.subgroups import SHUFFLES
-from shaderkit.sim.exec.values import Flags, Indices, Value, known, spread, take
+from shaderkit.sim.exec.values import Flags, Indices, LaneData, known, spread, take
 from shaderkit.sim.ir.lines import Line
 from shaderkit.sim.ir.matrices import MatrixAccess
 from shaderkit.sim.ir.nodes import If, Operand, Shader, Step
@@ -80,15 +80,15 @@ class Record(NamedTuple):
     node: Step | If
     lanes: LaneSet
     indices: Indices
-    operands: Sequence[Value]
-    results: Sequence[Value] = ()
+    operands: Sequence[LaneData]
+    results: Sequence[LaneData] = ()
     touches: Sequence[Touch] = ()
 
-    def of(self, value: Value, lane: int) -> Value:
+    def of(self, value: LaneData, lane: int) -> LaneData:
         """One invocation's share of an operand or a result."""
         return take(known(value), int(self.indices.searchsorted(lane)))
 
-    def where(self, flags: Value) -> LaneSet:
+    def where(self, flags: LaneData) -> LaneSet:
         """For a matrix, the invocations in which any element has its flag set."""
         if not flags.ndim:
             return self.lanes if flags else 0

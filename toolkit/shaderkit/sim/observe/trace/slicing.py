@@ -9,7 +9,7 @@ import numpy as np
 from shaderkit.sim.exec.lanes import ActiveLanes
 from shaderkit.sim.exec.memory import Region
 from shaderkit.sim.exec.subgroups import SHUFFLES, subgroups_of
-from shaderkit.sim.exec.values import Flags, Indices, Value, known
+from shaderkit.sim.exec.values import Flags, Indices, LaneData, known
 from shaderkit.sim.ir.matrices import MatrixProduct, Redistribute
 from shaderkit.sim.ir.nodes import If, Step
 from shaderkit.sim.ir.operations import MemoryOperation, SubgroupOperation, UndefinedIf
@@ -87,7 +87,7 @@ class Slice:
         if key and lanes:
             self._registers[key] = self._registers.get(key, 0) | lanes
 
-    def need_value(self, record: Record, key: int, value: Value, lanes: LaneSet) -> None:
+    def need_value(self, record: Record, key: int, value: LaneData, lanes: LaneSet) -> None:
         self._need(key, lanes)
 
     def need_choice(self, key: int, lanes: LaneSet) -> None:
@@ -216,6 +216,6 @@ class UnwrittenSlice(Slice):
             storing |= record.lanes
         return (storing + (storing & -storing) or 1) & ~storing
 
-    def need_value(self, record: Record, key: int, value: Value, lanes: LaneSet) -> None:
+    def need_value(self, record: Record, key: int, value: LaneData, lanes: LaneSet) -> None:
         if not self._stores(record):
             super().need_value(record, key, value, lanes)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shaderkit.sim.exec.values import Value
+from shaderkit.sim.exec.values import LaneData
 from shaderkit.sim.ir.nodes import If, Step
 from shaderkit.sim.ir.operations import MemoryOperation, Named, SubgroupOperation
 from shaderkit.sim.observe.trace.records import Record
@@ -34,7 +34,7 @@ class NamedValue(NamedTuple):
     value: str
 
 
-def number(value: Value) -> str:
+def number(value: LaneData) -> str:
     if value.ndim:  # an invocation's share of a cooperative matrix
         shown = [number(each) for each in value.flat[:_MOST_ELEMENTS]]
         return f"[{', '.join(shown)}{', …' * (value.size > _MOST_ELEMENTS)}]"
@@ -83,7 +83,7 @@ def _element(record: Record, op: MemoryOperation, part: int, lane: int) -> str:
     return access.variable.spell(path)
 
 
-def formatted(template: str, values: Sequence[Value]) -> str:
+def formatted(template: str, values: Sequence[LaneData]) -> str:
     """By the rules of GL_EXT_debug_printf. `values` are scalars, a vector's one after another."""
     pending = iter(values)
 

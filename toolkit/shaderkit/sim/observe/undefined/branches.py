@@ -16,8 +16,8 @@ from shaderkit.sim.exec.lanes import ActiveLanes
 from shaderkit.sim.exec.machine import Machine
 from shaderkit.sim.exec.values import (
     Indices,
+    LaneData,
     Undefined,
-    Value,
     identical,
     known,
     select,
@@ -31,8 +31,8 @@ from shaderkit.sim.ir.nodes import If, LabeledBlock, assigned_in
 class _UndefinedBranch(NamedTuple):
     indices: Indices
     """Of the invocations whose condition was undefined."""
-    origins: Value
-    other_way: dict[int, Value]
+    origins: LaneData
+    other_way: dict[int, LaneData]
     """What they would have selected otherwise, where that is known."""
 
 
@@ -45,7 +45,7 @@ class Selections:
     ) -> None:
         assert node.selection is not None
         unsure = active.subset(spread(condition.bits, active.count).nonzero()[0])
-        other_way: dict[int, Value] = {}
+        other_way: dict[int, LaneData] = {}
         origins = take(condition.origins, unsure.pick)
         self._open[node.selection].append(_UndefinedBranch(unsure.indices, origins, other_way))
         if node.selection is node and node.condition.key:
@@ -55,7 +55,7 @@ class Selections:
             assert ended is not None
             other_way.update({key: ended[key] for key in assigned_in([node]) & node.live})
 
-    def stored(self, active: ActiveLanes, values: Sequence[Value]) -> Sequence[Value]:
+    def stored(self, active: ActiveLanes, values: Sequence[LaneData]) -> Sequence[LaneData]:
         """What either way of an undefined branch stores is undefined."""
         for branch in chain.from_iterable(self._open.values()):
             places = branch.indices.searchsorted(active.indices) % len(branch.indices)

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shaderkit.sim.exec.memory import Position, scalars
-from shaderkit.sim.exec.values import NO_ORIGIN, Undefined, Value, with_undefined
+from shaderkit.sim.exec.values import NO_ORIGIN, LaneData, Undefined, with_undefined
 from shaderkit.sim.ir.dtypes import Dtype, unsigned
 
 _CALL_BYTES = 8192
@@ -36,7 +36,7 @@ class Shadow:
             self._until_scan = 2 * len(self.undefined)
             self.clean = not self.undefined.any()
 
-    def stored_origins(self, where: slice) -> Value:
+    def stored_origins(self, where: slice) -> LaneData:
         if self.clean or self.origins is None:
             return NO_ORIGIN
         return self.origins[where][self.undefined[where] != 0]
@@ -54,7 +54,9 @@ class ShadowWindow:
     def _by_byte(self, plane: NDArray[Any]) -> NDArray[Any]:
         return plane[self._start : self._start + self._bits.nbytes].reshape(-1, self._bits.itemsize)
 
-    def read(self, at: Position, value: Value, origin: Callable[[Value], np.uint64]) -> Value:
+    def read(
+        self, at: Position, value: LaneData, origin: Callable[[LaneData], np.uint64]
+    ) -> LaneData:
         """Marks what was read. `origin` is asked for the scalars that nothing has stored to."""
         shadow, bits = self._shadow, self._bits[at]
         if not np.count_nonzero(bits):
@@ -71,7 +73,7 @@ class ShadowWindow:
         value = (value.view(bits.dtype) & ~bits).view(value.dtype)
         return with_undefined(value, bits.copy(), origins)
 
-    def write(self, at: Position, value: Value) -> None:
+    def write(self, at: Position, value: LaneData) -> None:
         shadow = self._shadow
         if type(value) is Undefined and type(at) is int:
             value = value[-1]

@@ -14,7 +14,7 @@ from shaderkit.sim.exec.events import Rerun
 from shaderkit.sim.exec.lanes import ActiveLanes
 from shaderkit.sim.exec.machine import Machine
 from shaderkit.sim.exec.memory import Position, Region
-from shaderkit.sim.exec.values import NO_ORIGIN, Undefined, Value, bits_of, known, tainted
+from shaderkit.sim.exec.values import NO_ORIGIN, LaneData, Undefined, bits_of, known, tainted
 from shaderkit.sim.ir.lines import Line
 from shaderkit.sim.ir.nodes import If, Step
 from shaderkit.sim.ir.operations import Atomic, Barrier, ReadRegister, Scope, UndefinedIf
@@ -69,7 +69,7 @@ class UndefinedTracker(Observer):
             origins = shadow.stored_origins(slice(view.offset, view.offset + view.size))
             self._matters(origins, f"reaches `{view.name}`, the counts of an indirect dispatch")
 
-    def _matters(self, origins: Value, outcome: str) -> None:
+    def _matters(self, origins: LaneData, outcome: str) -> None:
         if origins is not NO_ORIGIN and not self.machine.speculating:
             self.seen.origins.report(origins, outcome)
 
@@ -137,18 +137,22 @@ class UndefinedTracker(Observer):
         shadow = self._shadows[region]
         windows = [ShadowWindow(shadow, bound.access.dtype, start) for start in bound.starts]
 
-        def read(bound: BoundAccess, active: ActiveLanes, at: Position, got: list[Value]) -> None:
+        def read(
+            bound: BoundAccess, active: ActiveLanes, at: Position, got: list[LaneData]
+        ) -> None:
             if not shadow.clean or op.atomic:
                 shadow.refresh_clean(active.count)
                 self._read(windows, bound, active, at, got)
 
-        def write(_: BoundAccess, active: ActiveLanes, at: Position, new: Sequence[Value]) -> None:
+        def write(
+            _: BoundAccess, active: ActiveLanes, at: Position, new: Sequence[LaneData]
+        ) -> None:
             if not shadow.clean or Undefined in map(type, new):
                 for window, value in zip(windows, new, strict=True):
                     window.write(at, value)
 
         def set_element(
-            bound: BoundAccess, active: ActiveLanes, at: Position, new: Sequence[Value]
+            bound: BoundAccess, active: ActiveLanes, at: Position, new: Sequence[LaneData]
         ) -> None:
             write(bound, active, at, self._selections.stored(active, new))
 
@@ -165,9 +169,9 @@ class UndefinedTracker(Observer):
         bound: BoundAccess,
         active: ActiveLanes,
         at: Position,
-        values: list[Value],
+        values: list[LaneData],
     ) -> None:
-        def origin(fresh: Value) -> np.uint64:
+        def origin(fresh: LaneData) -> np.uint64:
             return self._origin(
                 site_of(bound),
                 lambda: (
@@ -183,7 +187,7 @@ class UndefinedTracker(Observer):
 
     def _read_register(
         self, op: ReadRegister, line: Line | None, active: ActiveLanes, value: Undefined
-    ) -> Value:
+    ) -> LaneData:
         fresh = (value.bits != 0) & (value.origins == NO_ORIGIN)
         if not fresh.any():
             return value
@@ -194,8 +198,8 @@ class UndefinedTracker(Observer):
         return Undefined(value.value, value.bits, value.origins | fresh * bit)
 
     def _undefined_result(
-        self, step: Step, active: ActiveLanes, operands: Sequence[Value]
-    ) -> Value:
+        self, step: Step, active: ActiveLanes, operands: Sequence[LaneData]
+    ) -> LaneData:
         op, (value, condition, *shown) = step.op, operands
         assert isinstance(op, UndefinedIf)
         # An operand that is undefined already is the fault, whatever stands in for it.
@@ -215,7 +219,7 @@ class UndefinedTracker(Observer):
         bit = self._origin(FaultSite("", step.line), describe, "undefined", f"; {op.advice}")
         return tainted(value, fresh * bit)
 
-    def _index(self, bad: BadIndex) -> Value | None:
+    def _index(self, bad: BadIndex) -> LaneData | None:
         origins = [index.origins for index in bad.indices if type(index) is Undefined]
         if origins and is_harmless(bad, self.job, self.machine):
             return reduce(operator.or_, origins)
