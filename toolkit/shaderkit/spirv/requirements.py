@@ -29,9 +29,11 @@ def requirements(editor: Editor) -> Requirements:
     module = editor.module
     features = [*_of_declarations(editor)]
     features += [name for inst in graph.body(module) for name in _of_instruction(editor, inst)]
+    # glslang imports AMD's instruction sets without declaring their extensions.
+    imports = (inst for inst in module.imports if inst.args[0].startswith("SPV_"))
     return Requirements(
         module.version,
-        tuple(str(inst.args[0]) for inst in (*module.capabilities, *module.extensions)),
+        tuple(str(inst.args[0]) for inst in (*module.capabilities, *module.extensions, *imports)),
         tuple(dict.fromkeys(features)),
     )
 
