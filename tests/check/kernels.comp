@@ -14,6 +14,7 @@ layout(binding = 0) readonly buffer X { float x[]; };
 layout(binding = 1) buffer Y { float y[]; };
 layout(buffer_reference, buffer_reference_align = 4) buffer Floats { float at[]; };
 layout(push_constant) uniform P { Floats a; uint n; uint m; } p;
+shared uint bins[8];
 shared float tile[64];
 shared float slots[SLOTS];
 shared float half_tile[32];
@@ -82,5 +83,11 @@ void main() {
     tile[floatBitsToUint(x[t]) % 32 * 2] = 1.0;
     barrier();
     y[t] = tile[t & 62];
+#elif KERNEL == 12
+    y[t] = tile[floatBitsToUint(x[t]) % 64]; // uninitialized
+#elif KERNEL == 13
+    atomicAdd(bins[floatBitsToUint(x[t]) % 8], 1); // uninitialized
+    barrier();
+    y[t] = bins[t % 8];
 #endif
 }

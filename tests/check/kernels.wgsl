@@ -217,3 +217,31 @@ fn rows_by_offsets(@builtin(local_invocation_index) t: u32, @builtin(workgroup_i
     workgroupBarrier();
     if (t < arrayLength(&y)) { y[t] = wide[t]; }
 }
+
+@compute @workgroup_size(256)
+fn two_levels(
+    @builtin(local_invocation_index) t: u32,
+    @builtin(subgroup_invocation_id) lane: u32,
+    @builtin(subgroup_size) size: u32,
+) {
+    let sum = subgroupAdd(x[t]); // mismatch
+    if (lane == 0u) { tile[t / size] = sum; }
+    workgroupBarrier();
+    let total = subgroupAdd(select(0.0, tile[lane % 64u], lane < 256u / size));
+    if (t == 0u) { y[0] = total; }
+}
+
+@compute @workgroup_size(256)
+fn two_levels_for_any_size(
+    @builtin(local_invocation_index) t: u32,
+    @builtin(subgroup_invocation_id) lane: u32,
+    @builtin(subgroup_size) size: u32,
+) {
+    let sum = subgroupAdd(x[t]);
+    if (lane == 0u) { tile[t / size] = sum; }
+    workgroupBarrier();
+    var part = 0.0;
+    for (var i = lane; i < 256u / size; i += size) { part += tile[i]; }
+    let total = subgroupAdd(part);
+    if (t == 0u) { y[0] = total; }
+}

@@ -58,7 +58,7 @@ def test_wgsl_kernels_get_the_findings_that_they_are_marked_with():
 
 def test_glsl_kernels_get_the_findings_that_they_are_marked_with():
     path = HERE / "kernels.comp"
-    results = [checked(path, {"KERNEL": number})[0] for number in range(12)]
+    results = [checked(path, {"KERNEL": number})[0] for number in range(14)]
     assert found(results) == marked(path)
     assert {result.status for result in results} == {"pass", "fail"}
     assert "but not with SLOTS=64" in results[6].notes[0]
@@ -98,6 +98,13 @@ def test_a_profiles_limits_are_findings():
     (finding,) = checked(faulty, profiles=["webgpu"])[0].findings
     assert (finding.kind, finding.profile) == ("limit", "webgpu")
     assert not found(checked(clean, profiles=["webgpu"]))
+
+
+def test_a_limit_has_a_line_in_slang_too_and_a_missing_macro_has_one(project):
+    text = 'RWStructuredBuffer<uint> y;\n[shader("compute")] [numthreads(SIZE, 1, 1)]\n'
+    path = project.write("wide.slang", text + "void main(uint t : SV_GroupIndex) { y[t] = t; }")
+    assert found(checked(path, {"SIZE": 128}, profiles=["mali"])) == [(3, "limit")]
+    assert checked(path)[0].reason.startswith("wide.slang:2: ")
 
 
 def test_no_correct_shader_is_flagged():

@@ -72,6 +72,11 @@ def test_the_draft_of_a_faulty_shader_shows_the_fault(project):
     assert kinds(validate(project.root / "faulty_spec.py", "sim", cases=2)) == ["race"]
 
 
+def test_a_draft_that_avoids_a_fault_says_so(project):
+    done = new(shutil.copy(FAULTS / "early_return/faulty.comp", project.root))
+    assert "launch may avoid the divergent-barrier at line" in done.output
+
+
 def test_a_folder_s_headers_and_specs_are_left_alone(project):
     mine = project.kernel()
     before = mine.read_text()

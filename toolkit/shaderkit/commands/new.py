@@ -25,6 +25,7 @@ from shaderkit.model.source import Source
 from shaderkit.paths import absolute, files_under, source_stem
 from shaderkit.scaffold.project import create_new
 from shaderkit.scaffold.spec import spec_text
+from shaderkit.validate.bare.shader import BareShader, check_shader
 
 _NO_SHADER = "it has no compute entry point"
 
@@ -89,12 +90,23 @@ def _lost(shader: Path, reason: str) -> Drafted:
     return Drafted("error", f"{shown(shader)}: {reason}")
 
 
+def _avoided_faults(source: Source) -> list[str]:
+    """A draft keeps to launches that have no fault, so it would pass over these."""
+    return [
+        f"{result.kernel}: the draft's launch may avoid the {finding.kind} at line {finding.line}, "
+        "which `shaderkit check` shows"
+        for result in check_shader(BareShader(source, {}, (), 0, ()), lambda _: None)
+        for finding in result.findings[:1]
+    ]
+
+
 def _write(
     flags: SourceFlags, spec: Path, name: str, is_named: bool, shader: Path, _: Pool, __: ShowStatus
 ) -> Drafted:
     source = flags.applied(Source(shader))
     try:
         text, warnings = spec_text(source, name, flags.preamble and absolute(flags.preamble))
+        warnings += [] if warnings else _avoided_faults(source)
         if not create_new(spec, text):
             return Drafted("error", f"{shown(spec)} exists already")
     except (MissingMacrosError, NoEntryPointError, UnsupportedError) as error:

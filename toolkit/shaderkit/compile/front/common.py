@@ -76,7 +76,9 @@ def _shared_ids(editor: Editor) -> list[str]:
 
 def _place_of(module: Module, start: Id) -> Location | None:
     function = graph.reachable(module, start)[0]
-    return function.header.location or next(function.instructions()).location
+    return next(
+        (x.location for x in (function.header, *function.instructions()) if x.location), None
+    )
 
 
 def staged_name(path: str) -> str:

@@ -77,6 +77,8 @@ class Attribution:
             return True
         if fault.kind == "timeout" and self._tried.open_integers:
             return True  # a step of zero, from defaults that do not go together
+        if fault.kind == "uninitialized" and code.is_never_set:
+            return False
         if fault.kind == "uninitialized" or (fault.both_write and not code.is_histogram):
             return code.is_indexed_by_data or code.is_guarded_by_data
         return fault.kind == "out-of-bounds" and code.is_indexed_by_data

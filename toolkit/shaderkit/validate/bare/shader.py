@@ -23,6 +23,7 @@ from shaderkit.model.behaviour import Behaviour
 from shaderkit.model.names import SIMULATOR
 from shaderkit.model.result import NO_ENTRY_POINT, Finding, Result, Status
 from shaderkit.model.source import Constants, Source
+from shaderkit.profiles.needs import fits_none
 from shaderkit.profiles.profile import Profile
 from shaderkit.sim import Simulator
 from shaderkit.system import command_line
@@ -83,7 +84,9 @@ def _built(shader: BareShader, source: Source) -> Artifact:
 def _stopped(shader: BareShader, entry: str, error: ShaderkitError) -> Result:
     """A skip wherever the shader may only lack something from its host."""
     match error:
-        case MissingMacrosError() | NoEntryPointError():
+        case MissingMacrosError():
+            return shader.result("skip", entry, reason=str(error))
+        case NoEntryPointError():
             return shader.result("skip", entry, reason=error.message)
         case CompileError() if entry != NO_ENTRY_POINT:
             reason = f"it takes no made-up constants, so give them with --constant: {error}"
@@ -133,6 +136,7 @@ def _check_entry(shader: BareShader, bare: Artifact, entry: EntryPoint) -> Resul
         cases=len(runs),
         findings=tuple(found.values()),
         notes=tuple(dict.fromkeys(notes)),
+        warnings=() if shader.profiles else tuple(fits_none(bare, entry)),
     )
     if not found and not any(run.outcome.finished for run in runs):
         reason = "no made-up launch came to an end; it needs a spec"

@@ -7,7 +7,7 @@ from shaderkit.launches import Run
 from shaderkit.launches.parameters import Parameter
 from shaderkit.model.job import Fault
 from shaderkit.sim.ir.nodes import If, Loop, Step, steps_in
-from shaderkit.sim.ir.operations import Barrier, Load, MemoryOperation, ReadRegister, Store
+from shaderkit.sim.ir.operations import Atomic, Barrier, Load, MemoryOperation, ReadRegister, Store
 from shaderkit.sim.observe.faults import FaultSite
 from shaderkit.sim.passes.input_dependence import LaunchInput
 
@@ -60,6 +60,15 @@ class FaultCode:
             guards &= self._run.paths.split
         inputs = self._dependence.of(branch.condition for branch in guards)
         return any(each.kind == "elements" and each.dtype.kind != "f" for each in inputs)
+
+    @property
+    def is_never_set(self) -> bool:
+        """For unwritten memory: the code at most adds to it, so no index could find a value."""
+        accesses = (step.op for step in self._accesses if isinstance(step.op, MemoryOperation))
+        return not any(op.access.variable.overlaid for op in accesses) and all(
+            isinstance(step.op, Atomic) and step.op.reads and "Exchange" not in step.op.operator
+            for step in self._causes
+        )
 
     def _is_data(self, source: LaunchInput) -> bool:
         return source.kind == "elements" or source.binding in self._run.launcher.written_bindings

@@ -42,8 +42,11 @@ def size_dependence(tried: EntryPointRuns, runs: Sequence[Run]) -> Iterator[Attr
     message = f"{difference}{', and the code never asks for the size' * is_blind}"
     fault = fault_at("mismatch", message, FaultSite("", operations[0].line))
     # Without a gathering step, a result for each subgroup may be just what is wanted.
-    gathers = any(_gathers(step, run) for step in steps)
-    is_shaders = is_blind and gathers and not is_meant_for(tried, {*tried.sizes} - differing)
+    if is_blind:
+        gathers = any(_gathers(step, run) for step in steps)
+    else:
+        gathers = any(map(_shares_floats, steps)) and bool(_difference(usual, run, kinds="f"))
+    is_shaders = gathers and not is_meant_for(tried, {*tried.sizes} - differing)
     yield AttributedFault(fault, run, "(subgroups)", (), is_shaders, sizes=tuple(sorted(differing)))
 
 
@@ -67,7 +70,16 @@ def _gathers(step: Step, run: Run) -> bool:
     )
 
 
-def _difference(usual: Run, run: Run) -> str | None:
+def _shares_floats(step: Step) -> bool:
+    """As a reduction over subgroups does. Code that asks for the size may mean to store that."""
+    return (
+        isinstance(op := step.op, MemoryOperation)
+        and op.writes
+        and (op.access.variable.space, op.access.dtype.kind) == ("workgroup", "f")
+    )
+
+
+def _difference(usual: Run, run: Run, kinds: str = "fiub") -> str | None:
     """In words. Atomics may come in any order, and rounding may flip any bit of an integer."""
     is_alike = usual.launcher is run.launcher and usual.paths.written == run.paths.written
     if not (is_alike and _is_sound(usual) and _is_sound(run)):
@@ -87,7 +99,7 @@ def _difference(usual: Run, run: Run) -> str | None:
             if op.writes and memory in run.launcher.memories_at(op.access.variable.binding)
         ]
         dtypes = {each.dtype for each in stores}
-        if len(dtypes) != 1 or (rounds and stores[0].dtype.kind != "f"):
+        if len(dtypes) != 1 or stores[0].dtype.kind not in ("f" if rounds else kinds):
             continue
         ours, theirs = (scalars(each, stores[0].dtype, 0) for each in (usual.results[memory], data))
         with np.errstate(all="ignore"):
