@@ -118,6 +118,12 @@ ROBUST = ["robust-access"]
 SHARED = "var<workgroup> s: array<u32, 64>;"
 
 
+def test_a_read_that_only_an_overrun_store_drops_is_offered_no_assumption():
+    run = simulate(wgsl("y[t + 1] = x[t + 1];"), x=uints(*range(64)), y=output(64))
+    assert {fault.access for fault in run.outcome.faults} == {"read", "write"}
+    assert not any("robust-access" in fault.message for fault in run.outcome.faults)
+
+
 @pytest.mark.parametrize("array", ["x", "s"])
 def test_a_dropped_read_names_the_assumption_that_allows_it(array):
     shader = wgsl(f"y[t] = select(0u, {array}[t - 1], t > 0); // read", SHARED)

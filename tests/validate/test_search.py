@@ -188,6 +188,19 @@ def test_too_many_groups_are_found_without_running_them(project):
     assert (finding.kind, finding.shape, finding.line) == ("limit", {"n": 65_535 * 64 + 1}, 11)
 
 
+def test_a_given_shape_with_too_many_groups_is_planned_once_and_not_for_each_seed(project):
+    project.kernel(before="print('planned'); n = 10**7")
+    run = project.run("validate", "-b", "sim", "--shape", "n=3")
+    assert [finding["kind"] for finding in run.findings] == ["limit"]
+    assert run.out.count("planned") < 5
+
+
+def test_a_check_that_returns_a_number_is_warned_of(project):
+    spec = project.kernel(expect="case.check(lambda y: np.sum(y == 7), y)")
+    (warning,) = validate(spec, "sim", cases=1).warnings
+    assert "double_spec.py:12: the check returns a number" in warning
+
+
 def test_the_simulator_tries_every_value_class_and_the_top_size_of_a_slow_kernel(project):
     body = """var s = 0.0; for (var k = 0u; k < n * 8u; k++) { s += x[k % n]; }
     y[i] = 2.0 * x[i] + min(abs(s), 0.0);"""

@@ -217,3 +217,10 @@ def test_an_input_that_only_a_freedom_wipes_out_makes_no_suspect(project):
     spec = project.kernel(body=body, shapes='{"n": st.just(41)}')
     (finding,) = validate(spec, "sim", cases=12).findings
     assert (finding.condition, finding.suspects) == ("division by a reciprocal", ())
+
+
+def test_data_of_another_type_is_named_and_the_arithmetic_is_not_blamed(project):
+    spec = project.kernel(before="x = bind['x'] = case.random(n, 'int32', low=1, high=99)")
+    (finding,) = validate(spec, "sim", cases=1).findings
+    assert "x holds int32, but the shader declares float32" in finding.message
+    assert "arithmetic" not in finding.message

@@ -27,6 +27,7 @@ class JobBuilder:
         """Of the present pass, by resource."""
         self.snapshots: list[Buffer] = []
         self.null_addresses: list[str] = []
+        self.reinterpreted: list[str] = []
         """The fields in which zero stands for an address."""
 
     def job(self, plan: Plan) -> Job:
@@ -87,6 +88,7 @@ class JobBuilder:
         for label, item in matching.elements(resource, value, name):
             if isinstance(item, Buffer) and not _is_field(resource, item, _block(entry, index)):
                 matching.check_width(resource, item, label)
+                self.reinterpreted += matching.reinterpreted(resource, item, label)
                 view = self._memories.place(item, label)
                 if item.base and not item.size:  # no offset or neighbour matters to it
                     view = View(self._memories.add(label, "input", np.empty(0, np.uint8)), 0)

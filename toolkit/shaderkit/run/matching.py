@@ -78,6 +78,14 @@ def check_width(resource: Resource, buffer: Buffer, name: str) -> None:
         raise SpecError(f"{name} has too few values for {layouts.declaration(resource)}")
 
 
+def reinterpreted(resource: Resource, buffer: Buffer, name: str) -> list[str]:
+    """A remark for a mismatch, if other numbers are taken for float32. Bytes may be anything."""
+    is_other = buffer.dtype.name in ("int32", "uint32", "float16", "bfloat16")
+    if is_other and set(layouts.scalars(resource.layout)) == {"float32"}:
+        return [f"{name} holds {buffer.dtype}, but the shader declares float32"]
+    return []
+
+
 def pipeline_constants(step: Pass, artifact: Artifact, mentions: NameTest) -> dict[str, Number]:
     chosen: dict[str, Number] = {}
     for key, value in step.constants.items():

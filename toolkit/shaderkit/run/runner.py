@@ -47,6 +47,8 @@ class PreparedJob:
     view_names: Mapping[tuple[int, int, int], str]
     null_addresses: tuple[str, ...]
     """The fields in which zero stands for an address."""
+    reinterpreted: tuple[str, ...]
+    """A remark for each array whose type is not the shader's."""
     snapshots: tuple[Buffer, ...]
     writers: Mapping[Buffer, Path]
     """The source of the last pass that may write each buffer."""
@@ -185,6 +187,7 @@ class BackendRunner:
             tuple(memory.padded for memory in memories),
             memories.names,
             tuple(builder.null_addresses),
+            tuple(dict.fromkeys(builder.reinterpreted)),
             tuple(builder.snapshots),
             {b: writers[index] for b, index in memories.memory_of.items() if index in writers},
             any(entry.matrices.types for entry in entries),

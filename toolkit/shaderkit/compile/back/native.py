@@ -10,7 +10,9 @@ from shaderkit.compile.lower import features
 from shaderkit.compile.tools import cache
 from shaderkit.model.artifact import Artifact, Feature, Resource, Slot
 
-_NOT_VALIDATED = "not validated: no compiler for this language has checked it, and it has not run"
+_NOT_VALIDATED = (
+    "not validated: no compiler for this language has checked it, and no GPU has run it"
+)
 _ZEROING = re.compile(r"^    if .*\{\n(?: {8}.*\n)*    \}\n    .*[bB]arrier.*\n", re.MULTILINE)
 """naga's entry points only pass the built-ins on, so this is their one `if`."""
 

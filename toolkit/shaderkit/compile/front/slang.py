@@ -57,7 +57,10 @@ def _with_registers_apart(
     shifted = _compiled(staged, profile, *flags)
     if len(set(_addresses(shifted))) <= len(set(addresses)):
         return module, []  # its author aliased them
-    return shifted, [f"its registers overlap, so t0 is at binding {step} and u0 at {2 * step}"]
+    return shifted, [
+        f"its registers overlap in Vulkan, so t0 is at binding {step} and u0 at {2 * step}; "
+        "`[[vk::binding(N)]]` sets them yourself"
+    ]
 
 
 def _addresses(module: Module) -> list[tuple[int, int]]:

@@ -65,6 +65,8 @@ class BoundsChecker(Observer):
         return sum((overrun.flags * bit for overrun in bad.overruns), NO_ORIGIN)
 
     def job_ended(self, finished: bool) -> None:
+        # A value may be dropped only because its store is out of bounds too.
+        advice = "" if any(each.writes for each in self._overruns.values()) else _ASSUME
         for site, first in self._overruns.items():
             fault = fault_at("out-of-bounds", first.message, site)
             if first.writes:
@@ -74,7 +76,7 @@ class BoundsChecker(Observer):
                     continue
                 fault = replace(fault, message=f"{fault.message}, and the value {first.use}")
             elif first.robust and finished and not first.use:
-                fault = replace(fault, message=fault.message + _ASSUME, identity=f"{site}{DROPPED}")
+                fault = replace(fault, message=fault.message + advice, identity=f"{site}{DROPPED}")
             self.faults.put(site, replace(fault, access="write" if first.writes else "read"))
 
     def _is_excused(self, robust: bool) -> bool:

@@ -9,7 +9,7 @@ from shaderkit.errors import Discard, TooLarge
 from shaderkit.model.plan import Plan
 from shaderkit.model.result import Finding
 from shaderkit.spec import values
-from shaderkit.spec.kernel import Variant
+from shaderkit.spec.kernel import Shape, Variant
 from shaderkit.validate.cases.case_id import CaseId
 from shaderkit.validate.check.limits import over_limit
 
@@ -44,6 +44,7 @@ class CaseGenerator:
         self._tries_left = 200 + 20 * wanted
         self._tries_to_fit = inf
         self._by_constants: dict[object, CaseId] = {}
+        self._over_limit_shapes: list[Shape] = []
         self.discards: Counter[str] = Counter()
         self.over_limit: tuple[CaseId, Finding] | None = None
 
@@ -75,6 +76,8 @@ class CaseGenerator:
         self._wanted += case.origin not in ("saved", "example")
 
     def _plan(self, case: CaseId) -> Plan | None:
+        if case.shape in self._over_limit_shapes:
+            return None
         try:
             plan = self._variant.plan(case.shape, case.seed)
         except Discard as reason:
@@ -84,6 +87,7 @@ class CaseGenerator:
             return None
         if finding := over_limit(plan):
             self.over_limit = self.over_limit or (case, finding)
+            self._over_limit_shapes.append(case.shape)
             return None
         return plan
 

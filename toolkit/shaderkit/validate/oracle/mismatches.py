@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from itertools import chain
+from numbers import Number
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,9 @@ from shaderkit.validate.oracle.expected import Expected, Oracle
 from shaderkit.validate.oracle.tolerance import Bound, Tolerance, typical
 
 _HALF_SUMS = '; if it rounds a running sum to float16, pass precision="float16"'
+_RETURNS_NUMBER = (
+    "the check returns a number, which is ignored; only False or an exception fails it"
+)
 
 
 def against(oracle: Oracle, suggests_bounds: bool = True) -> ValueCheck:
@@ -36,8 +40,9 @@ def _mismatches(oracle: Oracle, suggests_bounds: bool, run: Readback) -> list[Fa
     if not found and run.plan.against:
         found = list(differences(oracle, run, run.plan.against))
     classes = oracle.plan.value_classes
-    inputs = f" (inputs: {', '.join(classes)})" if classes else ""
-    return [(key, replace(finding, message=finding.message + inputs)) for key, finding in found]
+    ending = f" (inputs: {', '.join(classes)})" if classes else ""
+    ending += "".join(f". {remark}" for remark in run.prepared.reinterpreted)
+    return [(key, replace(finding, message=finding.message + ending)) for key, finding in found]
 
 
 def _compare(
@@ -149,6 +154,8 @@ def _objection(run: Readback, check: Check) -> tuple[Place, str] | None:
         if cause == "AssertionError":
             cause = linecache.getline(place.file, place.line).strip() or cause
         return place, cause
+    if isinstance(verdict, Number) and not isinstance(verdict, bool):
+        run.runner.warnings[origin.at(check.place, _RETURNS_NUMBER)] = None
     return (check.place, "it returned False") if is_false else None
 
 

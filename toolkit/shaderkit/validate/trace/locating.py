@@ -77,7 +77,7 @@ def _evidence(
     if run.prepared.job.behaviour.freedoms:
         # The freedom is the cause. An input that it only wipes out says nothing of any index.
         comparison.discrepancies = [d for d in comparison.discrepancies if d.stray is not None]
-    elif comparison.is_same:
+    elif comparison.is_same and not run.prepared.reinterpreted:
         verdict = _SAME_INPUTS
     for each in comparison.discrepancies:
         if each.missing is not None and not readers(trace, each):
