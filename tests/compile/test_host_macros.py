@@ -145,3 +145,9 @@ def test_validate_shows_the_warnings_of_compile(project):
     result = validate(project.spec("ids.comp", OPEN_SIZES["ids.comp"], body), "sim", cases=1)
     assert result.status == "pass"
     assert any("never states" in warning for warning in result.warnings)
+
+
+def test_slang_s_error_in_a_define_has_the_line_that_uses_it(project):
+    text = "// N\nstatic const uint N = 4;\n[numthreads(N, 1, 1)] void main() {}"
+    with pytest.raises(CompileError, match=r"a\.slang:2: .*where N is defined as 8"):
+        build(Source(project.write("a.slang", text), {"M": 8, "N": 8}), "spirv")

@@ -122,5 +122,18 @@ def _failure(log: str, staged: StagedSources) -> LocatedError | ToolError:
         message = label[1] if message.rstrip(".") in label[1] else f"{message}: {label[1]}"
     place = re.search(r"--> (\S+):(\d+):\d+", error[2])
     if place is None:
-        return CompileError(f"slang: {message}")
+        quoted = re.search(r"--> command line\n.*\n1 \| (.*)", error[2])
+        return _at_first_use(f"slang: {message}", quoted[1] if quoted else None, staged)
     return CompileError(f"slang: {message}", staged_name(place[1]), int(place[2]))
+
+
+def _at_first_use(message: str, value: str | None, staged: StagedSources) -> CompileError:
+    """Slang gives no line for an error in the value of a define."""
+    names = {name for name, own in staged.defines.items() if own.split() == (value or "").split()}
+    for file in dict.fromkeys([staged.main, *staged.files]) if value else ():
+        code = CodeTokens(staged.text(file))
+        for word, start in zip(code.words, code.starts, strict=True):
+            if word in names:
+                line = code.text.count("\n", 0, start) + 1
+                return CompileError(f"{message}, where {word} is defined as {value}", file, line)
+    return CompileError(message)
