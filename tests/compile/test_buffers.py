@@ -67,6 +67,28 @@ def test_wgsl_offsets_and_uniform_matrices(write, run):
     assert got[:, 8:10].tolist() == [[6, 9], [12, 15]]
 
 
+@pytest.mark.parametrize(
+    ("members", "least"),
+    [
+        ("@align(16) n: u32, rest: array<u32>", 16),
+        ("n: u32, @align(32) rest: Words", 64),
+        ("@size(20) n: u32, rest: array<u32>", 24),
+        ("n: u32, rest: array<u32, 1>, @align(64) more: array<array<u32, 2>>", 128),
+    ],
+)
+def test_an_aligned_struct_that_ends_in_a_runtime_sized_array(write, run, members, least):
+    source = write(
+        "k.wgsl",
+        f"""
+        alias Words = array<u32>;
+        struct Held {{ {members} }}
+        @group(0) @binding(0) var<storage, read_write> y: Held;
+        @compute @workgroup_size(1) fn main() {{ y.n = 7u + y.rest[0]; }}""",
+    )
+    assert [each.min_size for each in build(source, "wgsl").resources] == [least]
+    assert run(source, {"y": np.zeros(least // 4, np.uint32)})["y"][0] == 7
+
+
 @pytest.mark.parametrize("space", ["immediate", "push_constant"])
 def test_wgsl_push_constants(write, run, space):
     source = write(

@@ -143,20 +143,26 @@ def _use_buffers(rewriter: Rewriter) -> None:
 
 
 def _padded_sizes(shader: WgslShader, editor: Editor) -> dict[Id, int]:
-    """`@size` and `@align` pad a struct's end, which shows only in the stride of an array of it."""
+    """`@size` and `@align` pad a struct's end, which shows only in the stride of an array of it.
+
+    A runtime-sized array counts as one element, as in WebGPU's minimum binding size.
+    """
     members = (member for struct in shader.tree.all("struct") for member in struct.members)
     if not any(member.attribute("size") or member.attribute("align") for member in members):
         return {}
-    # naga wraps every type but a struct that ends in a runtime-sized array.
-    wrapped = [b.variable for b in reflect.buffers(editor) if not editor.name(b.block)]
+    variables = [buffer.variable for buffer in reflect.buffers(editor)]
 
     def structs(shader: WgslShader) -> dict[Id, Declaration]:
-        types = {v: shader.types[shader.declaration(editor.name(v))] for v in wrapped}
+        types = {v: shader.types[shader.declaration(editor.name(v))] for v in variables}
         return {v: shader.tree.named[t.text] for v, t in types.items() if t and t.kind == "struct"}
 
     def arrays_alone(rewriter: Rewriter) -> None:
         wanted = list(structs(rewriter.shader).values())
         keep_only(rewriter, wanted)
+        for last in {struct.members[-1] for struct in wanted}:
+            array = rewriter.shader.types[last]
+            if last.type and array and array.element and array.is_runtime_sized:
+                rewriter.replace(last.type.start, last.type.end, f"array<{array.element.text}, 1>")
         for number, struct in enumerate(wanted):
             variable = f"var<storage, read_write> {rewriter.fresh('array')}: array<{struct.name}>;"
             rewriter.declare(f"@group(0) @binding({number}) {variable}")

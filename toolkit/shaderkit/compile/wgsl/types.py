@@ -22,6 +22,7 @@ class WgslType:
     count: int = 1
     """Of a vector's lanes, or a matrix's columns."""
 
+    is_runtime_sized: bool = False
     space: str = ""
     members: Mapping[str, "WgslType | None"] = field(default_factory=dict)
 
@@ -57,7 +58,7 @@ def array(element: WgslType, length: str) -> WgslType | None:
     if len(text) > LONGEST_SPELLING:
         return None
     scalar = element.scalar if element.scalar in _CONCRETE else ""
-    return WgslType("array", element.text and text, scalar, element)
+    return WgslType("array", element.text and text, scalar, element, is_runtime_sized=not length)
 
 
 def pointer(element: WgslType | None, space: str = "") -> WgslType:
