@@ -220,6 +220,7 @@ def test_wgsl_shifts_wrap_their_count(write, run):
     code = graph.body(binary.read(build(source, "spirv").files[".spv"]))
     assert [inst.op for inst in code].count("BitwiseAnd") == 1
     assert build(source, "glsl").files[".main.glsl"].count(b"& 31u") == 1
+    assert build(source, "wgsl-naga").files[".naga.wgsl"].count(b"& 31u") == 1
 
 
 def test_atomic_subtraction_of_a_negation(write, run):

@@ -166,6 +166,31 @@ def test_the_library_runs_on_swiftshader(monkeypatch):
     assert len(results) > 20
 
 
+@pytest.mark.parametrize("translated", [False, True])
+def test_wgsl_shifts_wrap_on_a_driver_that_does_not(monkeypatch, tmp_path, translated):
+    monkeypatch.setenv("VK_DRIVER_FILES", SWIFTSHADER)
+    # A remainder whose target has an effect takes the source through SPIR-V.
+    effect = "var z = array(1); z[next()] %= 2;" * translated
+    (path := tmp_path / "k.wgsl").write_text(
+        f"""@group(0) @binding(0) var<storage, read_write> y: array<u32>;
+        var<private> wide = 0x7fffffe1u;
+        fn next() -> u32 {{ y[0] = 0u; return 0u; }}
+        @compute @workgroup_size(1) fn main() {{
+            {effect}
+            y[0] = 1u << wide;
+            y[1] <<= wide | 2u;
+            y[2] = (vec2(y[2]) >> vec2(1u, wide)).y;
+        }}"""
+    )
+    case = Case(0, {})
+    y = case.state(np.uint32([0, 1, 8]))
+    case.dispatch(groups=1, bind={"y": y})
+    case.expect(y, lambda: np.uint32([2, 8, 4]))
+    with Pool() as pool:
+        assert "SwiftShader" in pool["wgpu"].device.name
+        assert not failures(runner_of(path, pool["wgpu"]), recorded(case), pool)
+
+
 def slow_to_compile(project):
     """New each time, so that no cache of the driver has it."""
     steps = (

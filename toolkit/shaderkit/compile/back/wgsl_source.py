@@ -7,7 +7,13 @@ from functools import partial
 from shaderkit.compile.context import LoweringContext
 from shaderkit.compile.lower import bindings, builtins, narrow, portable
 from shaderkit.compile.lower.zeroing import ZeroedRegion, regions_to_zero
-from shaderkit.compile.wgsl.rewrites import control_flow, dialects, remainder, uniform_matrices
+from shaderkit.compile.wgsl.rewrites import (
+    control_flow,
+    dialects,
+    remainder,
+    shifts,
+    uniform_matrices,
+)
 from shaderkit.compile.wgsl.shader import Rewriter
 from shaderkit.compile.wgsl.tree import Declaration
 from shaderkit.model.artifact import Feature
@@ -46,6 +52,7 @@ def edit(context: LoweringContext) -> tuple[str, frozenset[Feature]]:
     for_browser = context.request.target == "wgsl"
     if not for_browser:
         shader = remainder.restated(dialects.for_naga(shader))
+        shader = shader.rewritten("wrap-shift-counts", shifts.wrap_counts)
     shader = shader.rewritten("push-constants", partial(_bind, moved))
     shader = shader.rewritten("override-defaults", partial(_new_defaults, context))
     shader = shader.rewritten("loop-initializers", control_flow.loop_initializers)

@@ -209,6 +209,7 @@ PIPELINES: dict[Target, list[LoweringPass]] = {
         _DESCRIPTORS,
     ],
     "wgsl-naga": [
+        _WRAP_SHIFTS,
         *_portable(overrides=True),
         _UNIFORMITY,
         *_control_flow(*_SWITCHES),
