@@ -37,6 +37,7 @@ def worked_out(path):
         "memory.wgsl",
         "memory.comp helper.glsl",
         "memory.slang",
+        "bytes.hlsl",
         "partial.wgsl",
         "matrices.comp",
     ],

@@ -26,6 +26,11 @@ def slang(case):
     case.dispatch(groups=1, bind={**buffers(case), "fixed": np.zeros(1024, "u4")})
 
 
+@sk.kernel("bytes.hlsl", shapes={}, compare=False)
+def byte_addresses(case):
+    case.dispatch(groups=1, bind={"x": case.random(2048), "y": case.scratch(1024)})
+
+
 @sk.kernel("partial.wgsl", shapes={}, compare=False)
 def partial(case):
     case.dispatch(groups=3, bind={"x": case.random(16384), "y": case.scratch(49)[1:]})

@@ -15,6 +15,7 @@ from shaderkit.sim.exec.machine import Machine
 from shaderkit.sim.exec.memory import Position
 from shaderkit.sim.exec.values import Indices, LaneData
 from shaderkit.sim.ir.types import Type
+from shaderkit.sim.observe.counts.byte_addresses import Footprint
 from shaderkit.sim.observe.counts.layout import aligned_offsets
 from shaderkit.sim.observe.counts.transfers import Transfers, atomic_turns, keys_of, transfers
 from shaderkit.sim.observe.observer import Observations
@@ -39,12 +40,14 @@ def _element_bytes(type_: Type) -> int:
 
 
 class AccessCounter:
-    def __init__(self, bound: BoundAccess, machine: Machine, seen: Observations) -> None:
+    def __init__(
+        self, bound: BoundAccess, footprint: Footprint, machine: Machine, seen: Observations
+    ) -> None:
         op, access, self._machine = bound.op, bound.access, machine
         self._seen, self._banked = seen, access.variable.space == "workgroup"
-        self._unit = gcd(BANK_BYTES, *(size for _, size in access.footprint))
+        self._unit = gcd(BANK_BYTES, *(size for _, size in footprint))
         self._aligned = aligned_offsets(access.variable)
-        spans = [range(at, at + size, self._unit) for at, size in access.footprint]
+        spans = [range(at, at + size, self._unit) for at, size in footprint]
         parts = np.array([offset for span in spans for offset in span])
         first = int(parts.min())
         self._start = bound.starts[0] - access.offsets[0] + first

@@ -21,6 +21,7 @@ from shaderkit.sim.ir.operations import (
 )
 from shaderkit.sim.observe.bounds import is_harmless
 from shaderkit.sim.observe.counts.accesses import AccessCounter, subgroup_numbers
+from shaderkit.sim.observe.counts.byte_addresses import joined_words
 from shaderkit.sim.observe.observer import Observer
 
 
@@ -33,6 +34,7 @@ class LineCounter(Observer):
         """The first line with an access out of bounds."""
 
     def subscribe(self, machine: Machine) -> None:
+        self._joined = joined_words(machine.shader)
         machine.events.block_ran.append(self._block)
         machine.events.bound.append(self._watch)
         machine.events.bad_index.append(self._bad_index)
@@ -48,8 +50,9 @@ class LineCounter(Observer):
         runs[1] += active.count
 
     def _watch(self, bound: BoundAccess) -> None:
-        if bound.line and bound.access.footprint:
-            self._accesses.append((bound.line, AccessCounter(bound, self.machine, self.seen)))
+        if bound.line and (footprint := self._joined.get(bound.op, bound.access.footprint)):
+            counter = AccessCounter(bound, footprint, self.machine, self.seen)
+            self._accesses.append((bound.line, counter))
 
     def _bad_index(self, bad: BadIndex) -> None:
         if not (self.machine.speculating or is_harmless(bad, self.job, self.machine)):
