@@ -110,6 +110,30 @@ def test_what_is_not_there_gets_a_list_of_what_is(project):
         assert (run.code, listed in run.out) == (2, True), run.out
 
 
+PARTS = """RWStructuredBuffer<float> y;
+[shader("compute")] [numthreads(2, 1, 1)] void main(uint3 id: SV_DispatchThreadID) {
+    float2 sum = float2(id.x, 5);
+    for (uint k = 0; k < 3; k++) {
+        float bump = float(k % 2);
+        sum += bump;
+    }
+    y[id.x] = sum.x + sum.y;
+}"""
+
+
+def test_components_and_parameters_print_and_a_middle_trip_is_not_hidden(project):
+    body = "y = case.output(2)\ncase.dispatch(groups=1, bind={'y': y})\n"
+    spec = project.spec("k.slang", PARTS, body + "case.expect(y, lambda: np.array([7.0, 0]))")
+    (finding,) = validate(spec, "sim", cases=1).findings
+    command = "explain", spec, "--replay", finding.replay.split()[-1]
+    run = project.run(*command, "--print", "k.slang:8:sum.yr", "--print", "k.slang:8:id.x")
+    assert (run.code, "`sum.yr` is not known" in run.out, "sum[0], sum[1]" in run.out) == (2, 1, 1)
+    run = project.run(*command, "--print", "k.slang:8:sum.yx", "--print", "k.slang:8:id.x")
+    printed = [each["text"] for each in run.results[0]["explanation"]["printed"]]
+    assert printed == ["sum.y = 6, sum.x = 2", "id.x = 1"]
+    assert "3 times; first bump = 0; last bump = 0" in run.out
+
+
 def test_an_unwritten_element_is_told_by_the_invocation_that_was_turned_away(project):
     spec = project.kernel(body="if i + 1u < max(n, 2u) { y[i] = 2.0 * x[i]; }")
     (finding,) = validate(spec, "sim", cases=4).findings

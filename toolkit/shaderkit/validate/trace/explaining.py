@@ -1,7 +1,7 @@
 """The story of one element of a case, with what was printed on the way."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
@@ -14,7 +14,7 @@ from shaderkit.excerpts import line_text
 from shaderkit.files import shown
 from shaderkit.model.buffer import Buffer, whole
 from shaderkit.model.job import Launch
-from shaderkit.model.result import Explanation, StoryLine
+from shaderkit.model.result import Explanation, Printed, StoryLine
 from shaderkit.model.trace import Trace, Watch
 from shaderkit.run import guards
 from shaderkit.spirv import binary, graph
@@ -27,10 +27,16 @@ from shaderkit.validate.oracle.differences import earlier_values
 from shaderkit.validate.oracle.expected import Oracle
 from shaderkit.validate.trace.element import trace_element
 
-_MOST_LINES, _MOST_UNUSED = 120, 5
+_MOST_LINES, _MOST_UNUSED, _MOST_NAMES = 120, 5, 64
 _WIDEST = 200
 _ELEMENT = re.compile(r"(.+?)\s*(?:\[\s*(-?\d+(?:\s*,\s*-?\d+)*)\s*\])?")
 _WATCH = re.compile(r"(.+):(\d+):(.+)")
+_BUILTINS = {
+    "sv_dispatchthreadid": "GlobalInvocationId",
+    "sv_groupid": "WorkgroupId",
+    "sv_groupindex": "LocalInvocationIndex",
+    "sv_groupthreadid": "LocalInvocationId",
+}
 
 
 def explanation_of(
@@ -40,6 +46,9 @@ def explanation_of(
     buffer, index = _named_element(run, at) if at else _worst_element(run)
     watches = tuple(_watch(run, text) for text in prints)
     trace, _ = trace_element(run, buffer, index, watches, prints_all)
+    if builtins := {each: new for each in watches if (new := _as_builtin(each, trace))}:
+        watches = tuple(builtins.get(each, each) for each in watches)
+        trace, _ = trace_element(run, buffer, index, watches, prints_all)
     for watch in () if trace.is_cut else watches:
         _require_known(watch, trace)
     expected = expected_values(run, oracle).get(buffer)
@@ -49,7 +58,7 @@ def explanation_of(
         _got(run, buffer, index, trace),
         None if expected is None or index is None else number(expected[index]),
         tuple(map(_with_text, (*story, *islice(_unused(run, story), _MOST_UNUSED)))),
-        tuple(replace(each, file=each.file and shown(each.file)) for each in trace.printed),
+        tuple(_as_asked(each, builtins) for each in trace.printed),
         tuple(_cuts(trace, len(story))),
     )
 
@@ -169,11 +178,42 @@ def _require_known(watch: Watch, trace: Trace) -> None:
             f"--print: no code of {shown(file)}:{line} ran in this case; "
             f"the lines that did are {_listed(lines)}"
         )
-    if re.split(r"[.\[]", name)[0] not in trace.names[watch.place]:
+    names, root = trace.names[watch.place], _root(name)
+    if root not in names:
+        there = sorted(set(map(_root, names)))
+    elif name in names or ("[" in name and trace.unprinted):  # a later invocation may have it
+        return
+    else:
+        there = sorted(each for each in names - {root} if _root(each) == root)
+    if there or root not in names:
         raise UsageError(
             f"--print: `{name}` is not known at {shown(file)}:{line}; "
-            f"these are: {_listed(sorted(trace.names[watch.place]))}"
+            f"these are: {_listed(there[:_MOST_NAMES])}{', …' * (len(there) > _MOST_NAMES)}"
         )
+
+
+def _as_builtin(watch: Watch, trace: Trace) -> Watch | None:
+    """Slang keeps no name of an entry point's parameter, but its semantic says what it is."""
+    (file, line), root = watch.place, _root(watch.name)
+    if root in trace.names.get(watch.place, [root]):
+        return None
+    for above in range(line, 0, -1):
+        found = re.search(rf"\b{re.escape(root)}\s*:\s*(\w+)", line_text(file, above))
+        if found and (builtin := _BUILTINS.get(found[1].lower())):
+            return watch._replace(name=builtin + watch.name.removeprefix(root))
+    return None
+
+
+def _as_asked(printed: Printed, builtins: Mapping[Watch, Watch]) -> Printed:
+    text = printed.text
+    for asked, builtin in builtins.items():
+        if asked.place == (printed.file, printed.line):
+            text = text.replace(_root(builtin.name), _root(asked.name))
+    return replace(printed, file=printed.file and shown(printed.file), text=text)
+
+
+def _root(name: str) -> str:
+    return re.split(r"[.\[]", name)[0]
 
 
 def _listed(items: Iterable[str]) -> str:

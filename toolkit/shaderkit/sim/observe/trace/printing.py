@@ -1,6 +1,7 @@
 """What a shader's own `printf`s say, and the variables that were asked for, from a trace."""
 
 import operator
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import reduce
@@ -11,12 +12,13 @@ from shaderkit.model.result import Printed
 from shaderkit.model.trace import SourcePlace, Watch
 from shaderkit.sim.ir.lines import Line
 from shaderkit.sim.ir.nodes import If, Shader, Step, steps_in
-from shaderkit.sim.ir.operations import MemoryOperation, Named, Printf
+from shaderkit.sim.ir.operations import Builtin, MemoryOperation, Named, Printf
 from shaderkit.sim.observe.trace.records import BatchTrace, LaneSet, Record, lowest, place_of
 from shaderkit.sim.observe.trace.spelling import formatted, named_values
 
 _MOST_PRINTED = 200
 _MOST_PARTS = 16
+_SWIZZLE = re.compile(r"(.+)\.([xyzw]{1,4}|[rgba]{1,4})")
 
 _Scoped = tuple[int, str]
 """A variable: the call that it is local to, and its name."""
@@ -33,7 +35,7 @@ def _name_of(record: Record) -> str | None:
     op = record.node.op if isinstance(record.node, Step) else None
     if isinstance(op, MemoryOperation):
         return op.access.name
-    return op.name if isinstance(op, Named) else None
+    return op.name if isinstance(op, Named | Builtin) else None
 
 
 def _is_local(record: Record) -> bool:
@@ -64,6 +66,7 @@ class Printer:
         self.printed: list[Printed] = []
         self.unprinted = 0
         self.names: dict[SourcePlace, set[str]] = defaultdict(set)
+        """With each part that was asked for and found, or else the parts that there were."""
         self._watches = watches
 
     def add(self, batch: BatchTrace, lanes: LaneSet) -> None:
@@ -82,7 +85,10 @@ class Printer:
                         self._show(batch, visits.pop(place), history, lanes)  # a one-line loop
                     visits.setdefault(place, _LineVisit(line, {})).records[record.node] = record
                 if (name := _name_of(record)) and _is_local(record):
-                    call = next(_calls(line), id(None))
+                    is_builtin = isinstance(getattr(record.node, "op", None), Builtin)
+                    if is_builtin and batch.shader.language not in ("slang", "hlsl"):
+                        continue  # it has the author's name too
+                    call = id(None) if is_builtin else next(_calls(line), id(None))
                     history[call, name].append(record)
                     scopes[call].add(name)
                 elif name and place:
@@ -110,7 +116,11 @@ class Printer:
             earlier = (history[call, root] for call in _calls(visit.line))
             if records := next(filter(None, earlier), None) or here:
                 for lane in self._turns(lanes):
-                    self._print(batch, visit.line, lane, _latest(records, name, lane))
+                    known = _latest(records, lane)
+                    text = _spelled(name, known)
+                    self.names[visit.line.file, visit.line.line].update([name] if text else known)
+                    others = f"; these are: {_listed(list(known))}" * bool(known)
+                    self._print(batch, visit.line, lane, text or f"{name} is not set{others}")
 
     def _turns(self, lanes: LaneSet) -> Iterator[int]:
         while lanes and len(self.printed) < _MOST_PRINTED:
@@ -123,16 +133,26 @@ class Printer:
         self.printed.append(Printed(file, number, batch.name(lane), text))
 
 
-def _latest(records: Sequence[Record], name: str, lane: int) -> str:
+def _latest(records: Sequence[Record], lane: int) -> dict[str, str]:
     """Of each part of a variable that has been set."""
     known: dict[str, str] = {}
     for record in records[-_MOST_PARTS * _MOST_PRINTED :]:
         if record.lanes >> lane & 1:
             known.update((each.spelled, each.value) for each in named_values(record, lane))
+            if isinstance(record.node, Step) and isinstance(op := record.node.op, Builtin):
+                axis = f"[{op.axis}]" * op.name.endswith("Id")
+                known[op.name + axis] = str(record.of(record.results[0], lane))
+    return known
+
+
+def _spelled(name: str, known: dict[str, str]) -> str:
+    """The parts that the name stands for, with their values."""
     starts = f"{name}[", f"{name}.", f"{name} "
-    if asked := [each for each in known if each == name or each.startswith(starts)]:
-        return _listed([f"{each} = {known[each]}" for each in asked])
-    return f"{name} is not set" + f"; these are: {_listed(list(known))}" * bool(known)
+    asked = {each: each for each in known if each == name or each.startswith(starts)}
+    if not asked and (swizzle := _SWIZZLE.fullmatch(name)):
+        vector, letters = swizzle.groups()
+        asked = {f"{vector}.{c}": f"{vector}[{'xyzwrgba'.index(c) % 4}]" for c in letters}
+    return _listed([f"{said} = {known[part]}" for said, part in asked.items() if part in known])
 
 
 def _listed(texts: list[str]) -> str:

@@ -45,9 +45,19 @@ def _folded(place: SourcePlace, hits: list[Hit], teller: int) -> StoryLine:
         batch.name(lane),
         values,
         times,
-        first_values if first_values != values else (),
+        first_values if first_values != values or _varies(own, lane) else (),
         sum(each.bit_count() for each in lanes.values()),
     )
+
+
+def _varies(hits: list[Hit], lane: int) -> bool:
+    """Whether any trip shows other values than the first did."""
+    first: dict[Step | If, tuple[str, ...]] = {}
+    for hit in hits:
+        values = _values([hit], lane)
+        if first.setdefault(hit.record.node, values) != values:
+            return True
+    return False
 
 
 def _values(hits: list[Hit], lane: int) -> tuple[str, ...]:
