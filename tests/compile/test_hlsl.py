@@ -1,8 +1,10 @@
 """HLSL as a source, and the skips for what is no buffer."""
 
+import numpy as np
 import pytest
 
 import shaderkit as sk
+from shaderkit.compile import build
 from support import ALL_BACKENDS, marked, statuses, validate
 
 SHADER = """\
@@ -85,3 +87,47 @@ def test_a_skip_names_the_declaration(project, name, text, words):
     with pytest.raises(sk.ShaderkitError) as caught:
         sk.compile_source(project.write(name, f"/* a texture y;\n*/\n{text}\n"), "spirv")
     assert str(caught.value).startswith(f"{name}:3: {words}")
+
+
+MAIN = "RWStructuredBuffer<float> o;\n[numthreads(1,1,1)] void main()"
+
+
+def test_statics_start_as_zeros(project):
+    text = f"static float z[2], one = 1;\n{MAIN} {{ static float n; o[0] = z[1] + n++ + one; }}"
+    spec = """
+    o = case.output(1)
+    case.dispatch("main", groups=1, bind={"o": o})
+    case.expect(o, lambda: np.ones(1))
+    """
+    assert statuses(project.spec("zero.hlsl", text, spec), ["sim"], cases=1) == ["pass"]
+
+
+@pytest.mark.parametrize(("condition", "word"), [(1, 1), (0, 4)])
+def test_an_active_pack_matrix_sets_the_layout(project, condition, word):
+    project.write("pack.hlsli", f"#if {condition}\n#pragma pack_matrix( row_major )\n#endif\n")
+    text = f"""#include "pack.hlsli"
+        struct S {{ float4x4 m; }};
+        StructuredBuffer<S> s;
+        {MAIN} {{ o[0] = s[0].m[0][1]; }}
+    """
+    bind = {"o": np.float32([0]), "s": np.arange(16, dtype=np.float32)}
+    after = sk.run_kernel(project.write("pack.hlsl", text), groups=1, bind=bind, backend="sim")
+    assert after["o"].tolist() == [word]
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        (f"float2x2 m;\n#pragma pack_matrix(row_major)\n{MAIN} {{}}", "2: `#pragma pack_matrix`"),
+        (f"{MAIN} {{\no[0] = float1x2(1, 2)[0][1]; }}", "3: slang: unavailable features"),
+    ],
+)
+def test_what_slang_cannot_do_has_its_line(project, text, words):
+    with pytest.raises(sk.ShaderkitError, match=f"^kernel.hlsl:{words}"):
+        sk.compile_source(project.write("kernel.hlsl", text), "spirv")
+
+
+def test_a_literal_that_compilers_disagree_on_gets_a_warning(write):
+    text = f"{MAIN} {{ o[0] = (2654435769 * uint(o[0]) >> 29) + 2891336453u + -2147483648; }}"
+    (warning,) = build(write("hash.hlsl", text), "spirv").warnings
+    assert warning.startswith("2654435769 has 64 bits")

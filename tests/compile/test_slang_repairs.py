@@ -2,6 +2,9 @@
 
 import numpy as np
 
+from shaderkit.compile import build
+from shaderkit.spirv import binary
+
 HEAD = '[shader("compute")] [numthreads(1, 1, 1)]'
 
 
@@ -58,3 +61,52 @@ def test_a_barrier_after_switches_with_one_way_through(write, run):
         }}
     """
     assert run(write("kernel.slang", text), {"o": np.uint32([1, 2, 0])})["o"].tolist() == [6, 2, 0]
+
+
+def test_byte_addresses_of_three_lanes(write, run):
+    text = f"""
+        RWByteAddressBuffer o;
+        ByteAddressBuffer b[2];
+        StructuredBuffer<uint3> padded;
+        struct S {{ float x; uint2 y; }};
+        {HEAD} void main(uniform ByteAddressBuffer c) {{
+            o.Store3(12, b[1].Load3(24) + c.Load3(12));
+            o.Store(0, b[0].Load3Aligned(b[0].Load(48)).z);
+            o.Store2(4, uint2(b[0].Load<S[2]>(24)[1].y.x, padded[1].x));
+        }}
+    """
+    words = np.arange(16, dtype=np.uint32)
+    bind = {"o": np.zeros(6, np.uint32), "b": [words, words + 20], "c": words, "padded": words}
+    assert run(write("kernel.slang", text), bind)["o"].tolist() == [5, 10, 4, 29, 31, 33]
+
+
+def test_a_buffers_atomics_stay_atomic_in_vulkan_1_1(write, run):
+    text = f"""
+        RWByteAddressBuffer o;
+        RWStructuredBuffer<Atomic<uint>> flags;
+        {HEAD} void main() {{
+            uint old;
+            o.InterlockedExchange(0, flags[0].load(), old);
+            flags[0].store(old);
+            o.Store2(4, select(old > 0, uint2(old, 1), uint2(0)));
+        }}
+    """
+    source = write("kernel.slang", text)
+    after = run(source, {"o": np.uint32([3, 0, 0]), "flags": np.uint32([7])})
+    assert (after["o"].tolist(), after["flags"].tolist()) == ([7, 3, 1], [3])
+    module = binary.read(build(source, "spirv").files[".spv"])
+    atomics = [inst.op for inst in module.instructions() if inst.op.startswith("Atomic")]
+    assert (module.version, atomics) == ((1, 3), ["AtomicLoad", "AtomicExchange", "AtomicStore"])
+
+
+def test_hlsl_copies_a_static_for_inout_but_not_for_a_method(write, run):
+    text = f"""
+        RWStructuredBuffer<uint> o;
+        struct S {{ uint n; [mutating] void bump() {{ n += 2; o[2] = seen(); }} }};
+        static S s;
+        uint seen() {{ return s.n; }}
+        void add(inout uint x) {{ x += 5; o[0] = seen(); }}
+        {HEAD} void main() {{ s.n = o[0]; add(s.n); o[1] = s.n; s.bump(); }}
+    """
+    after = run(write("kernel.hlsl", text), {"o": np.uint32([1, 0, 0])})
+    assert after["o"].tolist() == [1, 6, 8]

@@ -2,9 +2,10 @@
 
 import re
 from contextlib import suppress
+from dataclasses import dataclass, replace
 
 from shaderkit.compile.edits import edited, keeping_lines
-from shaderkit.compile.front import runaway, slang_repairs
+from shaderkit.compile.front import runaway, slang_dialect, slang_repairs, slang_views
 from shaderkit.compile.front.common import program_of, staged_name, use_staged_names
 from shaderkit.compile.preprocess.includes import file_identity, module_names
 from shaderkit.compile.preprocess.lexer import NAME, CodeTokens, without_comments
@@ -17,68 +18,103 @@ from shaderkit.spirv import binary, reflect
 from shaderkit.spirv.editor import Editor
 from shaderkit.spirv.module import Module
 
-_OPTIONS = (
-    *("-target", "spirv", "-O0", "-g1"),
-    *("-fvk-use-entrypoint-name", "-matrix-layout-column-major"),
-)
+_OPTIONS = ("-target", "spirv", "-O0", "-g1", "-fvk-use-entrypoint-name")
 _ERROR = re.compile(r"^(?:fatal |internal )?error(?:\[\w+\])?: (.*)((?:\n[ \d].*)*)", re.MULTILINE)
+_USE = re.compile(r"note: see using of ('.*')\n *--> (\S+):(\d+):")
 _ENTRY_WORDS = {"numthreads", "shader", "local_size_x", "local_size_x_id"}
 _ABORTED = "compilation aborted"
 
 
+@dataclass(frozen=True)
+class _Options:
+    profile: str
+    matrices: str = "column-major"
+    flags: tuple[str, ...] = ()
+
+
 def load(staged: StagedSources, request: BuildRequest) -> Program:
     runaway.check(staged)
-    profile = "spirv_1_3"
-    module = _compiled(staged, profile)
+    # Below SPIR-V 1.4, Slang makes a buffer's atomic loads, stores and exchanges plain ones.
+    options = _Options("spirv_1_4" if _mentions(staged, "Exchange|[Aa]tomic") else "spirv_1_3")
+    module, log = _compiled(staged, options)
+    wanted = options
+    if slang_dialect.asks_for_row_major(staged, log):
+        wanted = replace(wanted, matrices="row-major")
     has_matrices = any(inst.op == "TypeCooperativeMatrixKHR" for inst in module.globals)
     if has_matrices or any("LocalSizeId" in mode.args for mode in module.execution_modes):
-        profile = "spirv_1_6"  # Slang overlooks that these need more than Vulkan 1.1
-        module = _compiled(staged, profile)
-    module, warnings = _with_registers_apart(staged, profile, module)
+        # Slang overlooks that these need more than Vulkan 1.1.
+        wanted = replace(wanted, profile="spirv_1_6")
+    if wanted != options:
+        module, _ = _compiled(staged, wanted)
+    module, options, warnings = _with_registers_apart(staged, wanted, module)
     use_staged_names(module)
-    module, repairs = slang_repairs.repaired(module)
+    module, repairs = slang_repairs.repaired(module, is_hlsl=staged.language == "hlsl")
+    if _split_views(staged, options, module):
+        repairs.append("byte-addresses")
+    if options.profile == "spirv_1_4":
+        module = slang_repairs.for_vulkan_1_1(module)
     program = program_of(staged, module, request)
-    program.warnings += warnings
+    program.warnings += warnings + slang_dialect.warnings(staged, log)
     program.rewrites += repairs
     return program
 
 
+def _mentions(staged: StagedSources, pattern: str) -> bool:
+    texts = [*map(staged.text, staged.files), *staged.defines.values()]
+    return any(re.search(pattern, without_comments(t)) for t in texts if re.search(pattern, t))
+
+
+def _split_views(staged: StagedSources, options: _Options, module: Module) -> bool:
+    editor = Editor(module)
+    views = slang_views.padded(editor) if _mentions(staged, "ByteAddress") else []
+    if views:
+        reflected, _ = _compiled(staged, replace(options, flags=(*options.flags, "-fspv-reflect")))
+        views = slang_views.byte_addressed(editor, views, Editor(reflected), staged)
+    if views:
+        slang_views.split(editor, views)
+    return bool(views)
+
+
 def _with_registers_apart(
-    staged: StagedSources, profile: str, module: Module
-) -> tuple[Module, list[str]]:
+    staged: StagedSources, options: _Options, module: Module
+) -> tuple[Module, _Options, list[str]]:
     """HLSL counts each kind of register apart, but Slang gives `t0` and `u0` one binding."""
     addresses = _addresses(module)
     has_registers = any(b"register" in data for data in staged.files.values())
     if not has_registers or len(set(addresses)) == len(addresses):
-        return module, []
+        return module, options, []
     step = 1 + max(binding for _, binding in addresses)
     shifts = {"b": 0, "t": step, "u": 2 * step}
     flags = [word for kind, by in shifts.items() for word in (f"-fvk-{kind}-shift", str(by), "all")]
-    shifted = _compiled(staged, profile, *flags)
+    apart = replace(options, flags=tuple(flags))
+    shifted, _ = _compiled(staged, apart)
     if len(set(_addresses(shifted))) <= len(set(addresses)):
-        return module, []  # its author aliased them
-    return shifted, [
+        return module, options, []  # its author aliased them
+    warning = (
         f"its registers overlap in Vulkan, so t0 is at binding {step} and u0 at {2 * step}; "
         "`[[vk::binding(N)]]` sets them yourself"
-    ]
+    )
+    return shifted, apart, [warning]
 
 
 def _addresses(module: Module) -> list[tuple[int, int]]:
     return [buffer.address for buffer in reflect.buffers(Editor(module)) if buffer.address]
 
 
-def _compiled(staged: StagedSources, profile: str, *flags: str) -> Module:
+def _compiled(staged: StagedSources, options: _Options) -> tuple[Module, str]:
+    """With Slang's warnings."""
+    flags = (f"-matrix-layout-{options.matrices}", "-profile", options.profile, *options.flags)
     # Keeping unused resources hides that there is no entry point, and makes Slang abort or crash on
     # some types. Then only the used are listed.
     answer = None
     if any(map(_may_have_entry, map(staged.text, staged.files))):
         with suppress(CompilerCrashError):
-            answer = _slang(staged, "-profile", profile, *flags, "-preserve-params")
+            answer = _slang(staged, *flags, "-preserve-params")
     if answer is None or (not answer.ok and _ABORTED in answer.log):
-        answer = _slang(staged, "-profile", profile, *flags)
+        answer = _slang(staged, *flags)
     if not answer.ok:
         raise _failure(answer.log, staged)
-    return binary.read(answer.output)
+    return binary.read(answer.output), answer.log
 
 
 def _may_have_entry(text: str) -> bool:
@@ -118,6 +154,8 @@ def _failure(log: str, staged: StagedSources) -> LocatedError | ToolError:
     message = error[1]
     if "no exported symbols" in message:
         return NoEntryPointError('it has no compute entry point: mark one with [shader("compute")]')
+    if "unavailable features" in message and (use := _USE.search(log, error.end())):
+        return CompileError(f"slang: {message}: {use[1]}", staged_name(use[2]), int(use[3]))
     if label := re.search(r"\| +\^[\^~-]* (\S.*)", error[2]):
         message = label[1] if message.rstrip(".") in label[1] else f"{message}: {label[1]}"
     place = re.search(r"--> (\S+):(\d+):\d+", error[2])

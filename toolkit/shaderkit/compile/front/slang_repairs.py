@@ -3,7 +3,8 @@
 import re
 from collections.abc import Callable
 
-from shaderkit.compile.lower import structurize
+from shaderkit.compile.front import slang_statics
+from shaderkit.compile.lower import arithmetic, structurize
 from shaderkit.compile.tools import spirv_tools
 from shaderkit.errors import CompileError
 from shaderkit.spirv import binary, graph
@@ -12,12 +13,17 @@ from shaderkit.spirv.editor import Editor
 from shaderkit.spirv.module import Instruction, Module
 
 
-def repaired(module: Module) -> tuple[Module, list[str]]:
+def repaired(module: Module, *, is_hlsl: bool) -> tuple[Module, list[str]]:
     """A valid module, and the names of the repairs that it took."""
     editor, names = Editor(module), []
     if any(_is_misused(editor, inst) for inst in graph.body(module)):
         rewrite(editor, _integer_arithmetic)
         names.append("integer-intrinsics")
+    if is_hlsl and slang_statics.zero(editor):
+        names.append("zero-statics")
+    if is_hlsl and slang_statics.copy_arguments(editor):
+        names.append("copy-arguments")
+    module = graph.ordered(module) if names else module
     while objection := spirv_tools.objection(binary.write(module)):
         for name, (symptom, repair) in _REPAIRS.items():
             if name not in names and re.search(symptom, objection):
@@ -26,7 +32,30 @@ def repaired(module: Module) -> tuple[Module, list[str]]:
                 break
         else:
             raise CompileError(f"slang wrote invalid SPIR-V for it: {objection}")
+    # WGSL forbids such an alias, and GLSL would make it a copy.
+    if any(slang_statics.aliased_arguments(Editor(module))):
+        module = graph.ordered(spirv_tools.inlined(module))
+        names.append("inline-aliased-arguments")
     return module, names
+
+
+def for_vulkan_1_1(module: Module) -> Module:
+    """As SPIR-V 1.3, unless it needs more."""
+    editor = Editor(graph.clone(module))
+    editor.module.version = (1, 3)
+    rewrite(editor, _copy_or_select_parts)
+    rewrite(editor, _select_lanes)
+    older = graph.ordered(editor.module)
+    return module if spirv_tools.objection(binary.write(older)) else older
+
+
+def _copy_or_select_parts(code: Code, inst: Instruction) -> Value | None:
+    return arithmetic.composites(code, inst) if inst.op in ("CopyLogical", "Select") else None
+
+
+def _select_lanes(code: Code, inst: Instruction) -> None:
+    if inst.op == "Select" and (lanes := code[inst.id].lanes) > code[inst.args[0]].lanes:
+        inst.args[0] = code.vector([code[inst.args[0]]] * lanes).id
 
 
 def _is_misused(editor: Editor, inst: Instruction) -> bool:
