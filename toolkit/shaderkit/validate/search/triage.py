@@ -26,7 +26,7 @@ from shaderkit.validate.check.limits import over_limit
 from shaderkit.validate.oracle.expected import Oracle
 from shaderkit.validate.oracle.mismatches import against
 from shaderkit.validate.search import conditions, driver_faults
-from shaderkit.validate.search.blame import Evidence, diagnose
+from shaderkit.validate.search.blame import Evidence, compilers_of, diagnose
 from shaderkit.validate.search.results import BackendResults
 from shaderkit.validate.search.shrink import shrink_arguments
 from shaderkit.validate.trace.locating import located
@@ -267,7 +267,8 @@ class Triage:
                 alike = prepared.uses_subgroups == own.uses_subgroups
                 if prepared.uses_subgroups and alike and not failures:
                     alike = self._fails_with_subgroups_of(runner, ours, case)
-                yield Evidence(runner.name, failures, prepared.rewrites, same_subgroups=alike)
+                compilers = compilers_of(prepared.artifacts)
+                yield Evidence(runner.name, failures, prepared.rewrites, compilers, alike)
 
     def _fails_with_subgroups_of(
         self, other: BackendRunner, ours: BackendRunner, case: CaseId
