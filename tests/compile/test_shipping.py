@@ -184,6 +184,30 @@ def test_hlsl_keeps_layouts_and_control_flow(glsl, tmp_path):
     assert (got[:3].tolist(), got.view(np.uint32)[3]) == ([8, 9, 10], 24)
 
 
+def test_hlsl_has_float_signs_and_keeps_stores_to_matrices_of_two_rows(glsl, tmp_path):
+    source = glsl("""
+        struct S { mat2 m; mat3x2 list[2]; };
+        layout(binding = 0) buffer Data { S s; vec4 signs; } data;
+        shared S held;
+        void bump(inout mat2 m) { m[1][0] += 10; }
+        void main() {
+            S t = data.s;
+            int one = int(t.m[0][1]);
+            t.m[one][one] = 5;
+            bump(t.m);
+            t.list[one][one] = t.m * vec2(1, 2);
+            t.list[0] = transpose(t.m) * t.list[0];
+            held = t;
+            held.list[one][2][one] = determinant(t.m);
+            data.s = held;
+            data.signs = sign(vec4(-3, 0, 7, 1) * one) / vec4(1, 1, 1, 2 * sign(t.m[1][1]));
+        }""")
+    bind = {"data": np.arange(20, dtype=np.float32)}
+    got = run_hlsl(tmp_path / "back.slang", build(source, "hlsl").files[".hlsl"], bind)["data"]
+    assert got[:16].tolist() == [0, 1, 12, 5, 5, 73, 7, 107, 9, 141, 10, 11, 24, 11, 14, -12]
+    assert got[16:].tolist() == [-1, 0, 1, 0.5]
+
+
 @pytest.mark.parametrize(
     "kernel", ["softmax/softmax.wgsl", "rmsnorm/rmsnorm.wgsl", "nf4/matvec.wgsl"]
 )
@@ -226,3 +250,12 @@ def test_more_buffers_than_metal_binds(glsl):
     source = glsl("layout(binding = 0) buffer B { uint n; } b[32]; void main() { b[b[0].n].n++; }")
     with pytest.raises(UnsupportedError, match="it needs 32 buffers, and Metal binds 31"):
         build(source, "msl")
+
+
+def test_metal_retries_a_compare_exchange_that_fails_spuriously(glsl):
+    source = glsl(
+        "layout(binding = 0) buffer B { uint n; }; void main() { atomicCompSwap(n, 0, 1); }"
+    )
+    code = build(source, "msl").files[".metal"].decode()
+    attempts = code.count("metal::atomic_compare_exchange_weak_explicit")
+    assert attempts == code.count("} while (!swapped && cmp == expected);") > 0

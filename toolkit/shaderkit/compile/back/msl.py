@@ -21,12 +21,17 @@ _SIZES = re.compile(r"struct _mslBufferSizes \{\n((?:.*;\n)*?)\};\n\n")
 _SIZES_ARGUMENT = re.compile(
     r"(\s*,\s*)?(constant _mslBufferSizes& )?\b_buffer_sizes\b( \[\[.*\]\])?(?=\s*[,)])"
 )
+_WEAK_EXCHANGE = re.compile(
+    r"    bool swapped = (metal::atomic_compare_exchange_weak_explicit\(\s*atomic_ptr, &cmp,[^;]*;)"
+)
 
 
 def emit(context: LoweringContext) -> Artifact:
     needs, editor = native.lowered(context), context.editor
     indices = _name_buffers(editor)
     text = common.through_naga(context, editor.module, "out.metal", ["--metal-version", "2.4"])
+    if any(inst.op == "AtomicCompareExchange" for inst in graph.body(editor.module)):
+        text = context.program.rewrites.record("repair-msl", text, _with_strong_exchanges(text))
     sizes = None
     if any(inst.op == "ArrayLength" for inst in graph.body(editor.module)):
         sizes = BufferSizes(max(indices.values()) + 1, _sized_buffers(editor, text))
@@ -54,6 +59,22 @@ def _name_buffers(editor: Editor) -> dict[str, int]:
         editor.set_name(name, buffer.variable)
         indices[name] = index
     return indices
+
+
+def _with_strong_exchanges(text: str) -> str:
+    """SPIR-V's compare-exchange never fails spuriously, as Metal's may."""
+
+    def retried(found: re.Match[str]) -> str:
+        attempt = found[1].replace("\n", "\n    ")
+        return (
+            "    const auto expected = cmp;\n    bool swapped;\n"
+            f"    do {{\n        swapped = {attempt}\n    }} while (!swapped && cmp == expected);"
+        )
+
+    text, count = _WEAK_EXCHANGE.subn(retried, text)
+    if not count:
+        raise ToolError("this naga writes a compare-exchange in a way that shaderkit does not know")
+    return text
 
 
 def _sized_buffers(editor: Editor, text: str) -> tuple[int, ...]:

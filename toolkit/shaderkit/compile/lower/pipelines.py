@@ -16,6 +16,7 @@ from shaderkit.compile.lower import (
     constant_errors,
     control,
     features,
+    hlsl_gaps,
     integers,
     naga_output,
     names,
@@ -235,6 +236,9 @@ PIPELINES: dict[Target, list[LoweringPass]] = {
     "hlsl": [
         _WRAP_SHIFTS,  # DXC wraps them itself, but Slang does not
         *_NATIVE,
+        of_rules("float-sign", hlsl_gaps.float_sign),
+        of_editor("matrices-as-columns", hlsl_gaps.matrices_as_columns),
+        _PRUNE,
         LoweringPass("pass-workgroup-count", builtins.pass_workgroup_count),
         _DESCRIPTORS,
     ],
