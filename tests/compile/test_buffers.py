@@ -543,3 +543,13 @@ def test_narrow_arrays_that_are_only_copied(glsl, run):
     """
     after = run(glsl(text, extensions=NARROW), {"blocks": np.uint32([0x12345678, 0])})
     assert after["blocks"].tolist() == [0x12345678] * 2
+
+
+def test_an_array_of_arrays_of_buffers_is_a_skip_at_its_declaration(glsl):
+    source = glsl("""
+        layout(binding = 0) buffer B { uint n; } b[2][2];
+        void main() { b[b[0][0].n][1].n = 1; }""")
+    with pytest.raises(
+        UnsupportedError, match=r"kernel.comp:3: `b\[2\]\[2\]` is an array of arrays"
+    ):
+        build(source, "spirv")

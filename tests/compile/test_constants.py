@@ -153,3 +153,14 @@ def test_a_default_that_the_host_must_replace_is_named(write):
     assert build(source, "spirv", constants={"N": 4}).entry_points[0].workgroup_size == (4, 1, 1)
     with pytest.raises(CompileError, match="with the overrides N = 0; give others"):
         build(source, "spirv")
+
+
+@pytest.mark.parametrize(("constants", "expected"), [({}, 73), ({0: 5}, 55)])
+def test_constants_that_share_an_id(glsl, backend, constants, expected):
+    source = glsl("""
+        layout(constant_id = 0) const uint P = 7, R = 3;
+        layout(binding = 0) buffer Y { uint y[]; };
+        void main() { y[0] = P * 10 + R; }""")
+    bind = {"y": np.zeros(1, np.uint32)}
+    got = sk.run_kernel(source.path, groups=1, bind=bind, backend=backend, constants=constants)
+    assert got["y"] == expected

@@ -297,3 +297,21 @@ def test_a_parameter_named_as_a_buffer_and_a_built_in(write, run):
         @compute @workgroup_size(1) fn main() { add(Cell(4), &step.n); }
     """
     assert run(write("kernel.wgsl", text), {"step": np.uint32([1])})["step"].tolist() == [5]
+
+
+@pytest.mark.parametrize("backend", ["sim", "wgpu", "vulkan"])
+def test_frexp_of_halves_has_a_32_bit_exponent(write, run):
+    text = """
+        @compute @workgroup_size(1) fn main() {
+            let x = f16(y[0]) + 6;
+            let exponent: i32 = frexp(x).exp;
+            let parts = frexp(vec2(x, x / 64));
+            y[0] = u32(exponent);
+            y[1] = u32(parts.fract.y * 100);
+            y[2] = u32(-parts.exp.y);
+        }"""
+    assert run(write("k.wgsl", f"enable f16;\n{OUTPUT}{text}"), words(3))["y"].tolist() == [
+        3,
+        75,
+        3,
+    ]

@@ -1,6 +1,6 @@
 """What the front ends share, once they have SPIR-V."""
 
-from shaderkit.compile.front.opaque import refuse_opaque_types
+from shaderkit.compile.front.opaque import refuse_nested_arrays, refuse_opaque_types
 from shaderkit.compile.program import Program, chosen_value
 from shaderkit.compile.request import BuildRequest
 from shaderkit.compile.staging import StagedSources, not_compute
@@ -25,6 +25,7 @@ def compute_only(module: Module, staged: StagedSources) -> Editor:
         graph.keep_entry_points(module, kernels)
         graph.prune(editor)
     refuse_opaque_types(editor, staged)
+    refuse_nested_arrays(editor, staged)
     return editor
 
 

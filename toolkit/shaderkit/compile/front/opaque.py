@@ -1,4 +1,4 @@
-"""Refuses what is no buffer: textures, typed buffers, samplers and ray tracing."""
+"""Refuses what is no buffer: textures, typed buffers, samplers, ray tracing and nested arrays."""
 
 import re
 
@@ -6,7 +6,7 @@ from shaderkit.compile.preprocess.lexer import logical_lines
 from shaderkit.compile.program import unsupported
 from shaderkit.compile.staging import StagedSources
 from shaderkit.errors import UnsupportedError
-from shaderkit.spirv import graph
+from shaderkit.spirv import graph, reflect
 from shaderkit.spirv.editor import Editor
 from shaderkit.spirv.module import Id, Instruction, Location
 
@@ -38,6 +38,17 @@ def refuse_opaque_types(editor: Editor, staged: StagedSources) -> None:
         raise _refusal(editor, staged, inst, used, tainted[used])
 
 
+def refuse_nested_arrays(editor: Editor, staged: StagedSources) -> None:
+    """Of buffers, which OpenGL alone allows."""
+    for buffer in reflect.buffers(editor):
+        if buffer.length is None or editor.part(editor.pointee(buffer.variable)) == buffer.block:
+            continue
+        name = editor.name(buffer.variable)
+        declared = _first(staged, rf"\b{re.escape(name)}(\s*\[[^]]*\]){{2,}}") if name else None
+        text, place = declared or (name or f"binding {buffer.address}", None)
+        raise unsupported(f"`{text}` is an array of arrays of buffers: use one dimension", place)
+
+
 def _refusal(
     editor: Editor, staged: StagedSources, use: Instruction, variable: Id, what: str
 ) -> UnsupportedError:
@@ -57,11 +68,15 @@ def _declaration(staged: StagedSources, name: str) -> tuple[str, Location] | Non
     opaque = r"(?i:texture|image|sampler|buffer|acceleration|ray_?query)"
     typed = rf"\b\w*{opaque}\w*\s*(?:<[^;{{}}()]*?>)?"
     named = rf"\b{re.escape(name)}\b"
-    pattern = re.compile(
+    pattern = (
         rf"\bvar\s+{named}\s*:\s*[^;=]*" if staged.language == "wgsl" else rf"{typed}\s*{named}"
     )
-    for file in staged.paths if name and staged.language != "spirv" else ():
+    return _first(staged, pattern) if name else None
+
+
+def _first(staged: StagedSources, pattern: str) -> tuple[str, Location] | None:
+    for file in staged.paths if staged.language != "spirv" else ():
         for line in logical_lines(staged.text(file), wgsl=staged.language == "wgsl"):
-            if found := pattern.search(line.code):
+            if found := re.search(pattern, line.code):
                 return " ".join(found[0].split()), Location(file, line.number)
     return None

@@ -10,7 +10,6 @@ from shaderkit.spirv import graph
 from shaderkit.spirv.code import Code, Routine, Value, rewrite
 from shaderkit.spirv.constants import is_constant, known
 from shaderkit.spirv.editor import Editor
-from shaderkit.spirv.layout import ARRAYS
 from shaderkit.spirv.module import Id, Instruction
 
 
@@ -24,7 +23,7 @@ def split(context: LoweringContext) -> None:
     for binding in arrays:
         length, aliases = _length(context, binding), binding.variables
         for variable in aliases:
-            elements[variable] = [_element(editor, variable, binding, i) for i in range(length)]
+            elements[variable] = [_element(editor, variable, i) for i in range(length)]
         binding.parts = [[elements[variable][i] for variable in aliases] for i in range(length)]
     rewrite(editor, _Dispatcher(editor, elements).rule)
 
@@ -48,10 +47,8 @@ def _length(context: LoweringContext, binding: BoundResource) -> int:
     return length
 
 
-def _element(editor: Editor, array: Id, binding: BoundResource, index: int) -> Id:
+def _element(editor: Editor, array: Id, index: int) -> Id:
     block = editor.part(editor.pointee(array))
-    if editor[block].op in ARRAYS:
-        raise UnsupportedError(f"`{binding.label}` is an array of arrays of buffers")
     name = editor.name(array) or "buffer"
     variable = editor.variable(editor[array].args[0], block, f"{name}_{index}")
     for kind, operands in editor.decorations(array).items():

@@ -31,12 +31,15 @@ def _overridable(editor: Editor) -> set[int]:
     fixed = [
         size for e in module.entry_points for size in reflect.workgroup_size_ids(editor, e.args[1])
     ]
+    owners: dict[frozenset[int], Id] = {}  # WGSL lets no two overrides share an id
     for inst in module.globals:
         scalar = editor.scalar(inst.type)
         if not inst.op.startswith("SpecConstant"):
             fixed += inst.used_ids()
-        elif inst.op in _LEAVES and (scalar is None or scalar.bits != 32):
-            fixed.append(inst.id)
+        elif inst.op in _LEAVES:
+            is_shared = owners.setdefault(sources[inst.id], inst.id) != inst.id
+            if is_shared or scalar is None or scalar.bits != 32:
+                fixed.append(inst.id)
     for inst in graph.body(module):
         if any(part in inst.op for part in _CONSTANT_OPERANDS) or "ClusteredReduce" in inst.args:
             fixed += inst.used_ids()

@@ -48,6 +48,7 @@ def for_naga(shader: WgslShader) -> WgslShader:
         ("hexadecimal-floats", naga_gaps.hexadecimal_floats),
         ("constant-bitcasts", naga_gaps.constant_bitcasts),
         ("half-bitcasts", naga_gaps.half_bitcasts),
+        ("half-frexp", naga_gaps.half_frexp),
         ("run-time-operands", naga_gaps.run_time_operands),
         ("subgroup-calls", naga_gaps.subgroup_calls),
         ("final-returns", control_flow.final_returns),

@@ -103,6 +103,23 @@ def _halves(type: WgslType | None) -> int:
     return type.count if type and fits else 0
 
 
+def half_frexp(rewriter: Rewriter) -> None:
+    """naga makes the exponent as wide as the float, where WGSL's is an `i32`."""
+    for call in rewriter.tree.calls("frexp"):
+        type = rewriter.shader.types[call.arguments[0]] if call.arguments else None
+        if type is None or type.scalar != "f16":
+            continue
+        key = f"frexp of {type.text}"
+        if key not in rewriter.names:
+            members = f"fract: {type.text}, exp: {type.of('i32').text}"
+            rewriter.declare(f"struct {rewriter.fresh('frexp_result', key)} {{ {members} }}")
+        result = rewriter.names[key]
+        wide = f"frexp({type.of('f32').text}(v))"
+        body = f"let r = {wide}; return {result}({type.text}(r.fract), r.exp);"
+        helper = rewriter.helper("frexp", f"(v: {type.text}) -> {result} {{ {body} }}")
+        rewriter.replace(call.callee.start, call.callee.end, helper)
+
+
 def subgroup_calls(rewriter: Rewriter) -> None:
     """naga lacks `subgroupElect`, and wants a lane's number as `u32`, even a bare `1`."""
     for call in rewriter.tree.calls("subgroupElect"):
