@@ -1,6 +1,7 @@
 """Sources as people write and save them, and what they are told when one is wrong."""
 
 import dataclasses
+import re
 
 import numpy as np
 import pytest
@@ -205,6 +206,40 @@ def test_glsl_guards_and_switched_off_includes(write):
     write("b.h", '#pragma once\n#include "a.h"\nconst int b = 1;')
     text = '#include "a.h"\n#include "b.h"\n#if 0\n#include "gone.h"\n#endif\nvoid main() { a; }'
     assert build(write("main.comp", text), "glsl").entry_points[0].workgroup_size == (1, 1, 1)
+
+
+@languages
+def test_pragma_once_counts_only_where_it_is_active(write, language):
+    again = "#ifdef FIRST\n#undef SECOND\n#define SECOND 20u\n#endif\n"
+    write("a.h", f"#ifdef ONCE\n#pragma once\n#endif\n{again}#define FIRST 1u\n")
+    head = '#define SECOND 10u\n#include "a.h"\n#include "a.h"\n'
+    source = write(f"k.{language}", head + INCLUDING[language])
+    assert (total(source), total(source, defines={"ONCE": 1})) == (21, 11)
+
+
+def test_slang_is_told_that_an_include_cannot_come_from_a_macro(write):
+    write("a.h", "")
+    error = failure(write("k.slang", '#define NAME "a.h"\n#include NAME\n'))
+    assert (error.line, error.message) == (2, "an include's name cannot come from a macro")
+
+
+def test_a_call_whose_argument_glslang_reads_late_gets_a_warning(glsl):
+    source = glsl("""
+        uint state;
+        uint next() { return ++state; }
+        uint step(inout uint x) { return x++; }
+        uint two(uint a, uint b) { return a * 10 + b; }
+        void main() {
+            uint k = 2, list[4];
+            two(k, --k);
+            two(state, 1 + next());
+            two(k, step(k));
+            two(k, list[k++]);
+            two(k++, k); two(k + 1, k++); two(k, next()); two(step(k), k); two(k, two(k, k));
+        }""")
+    warnings = build(source, "spirv").warnings
+    found = [re.search(r"`(\w+)`.*kernel.comp:(\d+)", each).groups() for each in warnings]
+    assert found == [("k", "9"), ("state", "10"), ("k", "11"), ("k", "12")]
 
 
 @pytest.mark.parametrize(

@@ -139,7 +139,8 @@ def _relocated(artifact: Artifact, staged: StagedSources) -> Artifact:
         replace(entry, line=staged.locate(staged.main, entry.line)[1])
         for entry in artifact.entry_points
     )
-    artifact = replace(artifact, entry_points=entry_points)
+    warnings = tuple(map(staged.unstaged, artifact.warnings))
+    artifact = replace(artifact, entry_points=entry_points, warnings=warnings)
     if artifact.target != "sim":
         return artifact
 

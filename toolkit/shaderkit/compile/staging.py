@@ -77,7 +77,12 @@ class StagedSources:
         return str(self.paths[name]), line or None
 
     def unstaged(self, message: str) -> str:
-        """With the author's file names for staged ones."""
+        """With the author's file names and lines for staged ones."""
+        message = re.sub(
+            rf"\b({re.escape(self.main)}):(\d+)",
+            lambda found: f"{found[1]}:{self.locate(found[1], int(found[2]))[1] or 0}",
+            message,
+        )
         for name, path in self.paths.items():
             message = re.sub(rf"\b{re.escape(name)}\b", shown(path).replace("\\", "/"), message)
         return message

@@ -3,7 +3,7 @@
 import re
 
 from shaderkit.compile.edits import edited, keeping_lines
-from shaderkit.compile.front import runaway
+from shaderkit.compile.front import late_arguments, runaway
 from shaderkit.compile.front.common import program_of, staged_name, use_staged_names
 from shaderkit.compile.preprocess.includes import file_identity, not_found
 from shaderkit.compile.program import Program, unsupported
@@ -44,6 +44,7 @@ def load(staged: StagedSources, request: BuildRequest) -> Program:
     use_staged_names(module)
     program = program_of(staged, module, request)
     _declare_narrow_copies(program.editor)
+    program.warnings += late_arguments.warnings(program.editor)
     if "ignoring initializer for uniform" in answer.log.lower():
         program.warnings.append("the initializers of loose uniforms are ignored")
     return program
@@ -96,9 +97,9 @@ def with_root(staged: StagedSources) -> dict[str, bytes]:
     can_tell = any(b"__LINE__" in data for data in staged.files.values())
     unwanted = ("version",) if can_tell else ("version", "line")
     for name in staged.files:
-        text = staged.text(name)
+        text, once = staged.text(name), f"#define {_once_mark(name)}"
         dropped = (
-            keeping_lines(text, line.start, line.end)
+            keeping_lines(text, line.start, line.end, once * (keyword == "pragma"))
             for line, keyword, rest in found[name]
             if keyword in unwanted or runaway.is_once(keyword, rest)
         )
@@ -107,13 +108,21 @@ def with_root(staged: StagedSources) -> dict[str, bytes]:
     return {name: f"{text}\n".encode() for name, text in texts.items()}
 
 
+def _once_mark(name: str) -> str:
+    return f"SK_ONCE_{file_identity(name)}"
+
+
 def _guarded(name: str, text: str, found: runaway.Directives) -> str:
     """glslang knows no `#pragma once`, and follows an include cycle until memory runs out."""
-    mark = f"SK_IN_{file_identity(name)}"
+    if _in_cycle(found, name):
+        text = _with_cycle_refused(name, text, found)
     if any(runaway.is_once(keyword, rest) for _, keyword, rest in found[name]):
-        return f"#ifndef {mark}\n#define {mark}\n#line 1\n{text}\n#endif"
-    if not _in_cycle(found, name):
-        return text
+        text = f"#ifndef {_once_mark(name)}\n#line 1\n{text}\n#endif"
+    return text
+
+
+def _with_cycle_refused(name: str, text: str, found: runaway.Directives) -> str:
+    mark = f"SK_IN_{file_identity(name)}"
     # A guarded file may come round to itself once; its guard stops it the second time.
     enter = f"#ifdef {mark}\n#define {mark}_AGAIN\n#endif\n#define {mark}"
     leave = f"#ifndef {mark}_AGAIN\n#undef {mark}\n#endif\n#undef {mark}_AGAIN"
