@@ -113,6 +113,11 @@ def _of_translations(
             f"its reference{compiler and ', '}{compiler} or the translation ({rewrites})"
         )
     ran = {name for each in failing for name in each.rewrites}
+    if any(each.compilers for each in passing) and not any(each.compilers for each in failing):
+        return (
+            f"the author's own text fails on {_names(failing)}, so suspect {_LEFT_OPEN}, a driver, "
+            f"and then the edits to it ({rewrites})"
+        )
     if alike := _names(each for each in passing if ran <= set(each.rewrites)):
         return (
             f"the same rewrites pass on {alike}, so suspect {_LEFT_OPEN}, a driver, "
