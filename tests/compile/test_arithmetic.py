@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+import shaderkit as sk
 from shaderkit.compile import build
 from shaderkit.spirv import binary, graph
 
@@ -230,3 +231,20 @@ def test_atomic_subtraction_of_a_negation(write, run):
         @compute @workgroup_size(1) fn main() { atomicSub(&total, -x); atomicSub(&total, -100); }"""
     bind = {"total": np.zeros(1, np.int32), "x": np.full(1, 5, np.int32)}
     assert run(write("k.wgsl", text), bind)["total"].tolist() == [105]
+
+
+@pytest.mark.parametrize(
+    ("op", "expected"),
+    [("FUnordNotEqual", [1, 0, 1]), ("FOrdNotEqual", [0, 0, 1]), ("FUnordEqual", [1, 1, 0])],
+)
+def test_equality_of_nan_survives_translation(glsl, write, op, expected):
+    source = glsl("""
+        layout(binding = 0) buffer Y { vec4 a, b; };
+        void main() { a = vec4(notEqual(a, b)); }""")
+    module = binary.read(build(source, "spirv").files[".spv"])
+    for inst in graph.body(module):
+        inst.op = op if inst.op == "FUnordNotEqual" else inst.op
+    path = write("k.spv", binary.write(module)).path
+    bind = {"Y": np.float32([np.nan, 1, 2, 0, 1, 1, 1, 0])}
+    got = sk.run_kernel(path, groups=1, bind=bind, backend="wgpu")["Y"]
+    assert got[:3].tolist() == expected

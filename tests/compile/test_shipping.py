@@ -184,6 +184,26 @@ def test_hlsl_keeps_layouts_and_control_flow(glsl, tmp_path):
     assert (got[:3].tolist(), got.view(np.uint32)[3]) == ([8, 9, 10], 24)
 
 
+def test_hlsl_has_wgsl_s_functions_and_room_for_any_name(write, tmp_path):
+    text = """
+        @group(0) @binding(0) var<storage, read_write> y: array<f32>;
+        struct S { x: f32 }
+        fn ConstructS(x: f32) -> f32 { return 2 * x; }
+        @compute @workgroup_size(1) fn main() {
+            let s = S(y[0]);
+            var GL_core_profile = ConstructS(s.x);
+            y[0] = 1 / atanh(s.x);
+            y[1] = unpack4x8snorm(u32(256 * s.x)).x;
+            y[2] = smoothstep(2.0, 0.0, s.x);
+            y[3] = clamp(3.0, GL_core_profile, s.x);
+        }"""
+    source, bind = write("k.wgsl", text), {(0, 0): np.float32([0.5, 0, 0, 0])}
+    for target, name in (("hlsl", "back.hlsl"), ("glsl", "back.comp"), ("spirv", "back.spv")):
+        (code,) = build(source, target).files.values()
+        got = run_hlsl(tmp_path / name, code, bind)[0, 0]
+        assert got.tolist() == pytest.approx([1 / np.arctanh(0.5), -1, 0.84375, 0.5]), target
+
+
 def test_hlsl_has_float_signs_and_keeps_stores_to_matrices_of_two_rows(glsl, tmp_path):
     source = glsl("""
         struct S { mat2 m; mat3x2 list[2]; };

@@ -6,7 +6,7 @@ from functools import reduce
 from shaderkit.compile.lower.narrow import quantized
 from shaderkit.compile.program import unsupported
 from shaderkit.spirv.code import Code, Value, operation
-from shaderkit.spirv.constants import count
+from shaderkit.spirv.constants import count, known
 from shaderkit.spirv.editor import F32, ScalarType
 from shaderkit.spirv.module import Id, Instruction
 
@@ -67,6 +67,7 @@ def remainder(code: Code, inst: Instruction) -> Value | None:
 
 
 _OPPOSITES = {
+    "FUnordNotEqual": "FOrdEqual",
     "FUnordLessThan": "FOrdGreaterThanEqual",
     "FUnordLessThanEqual": "FOrdGreaterThan",
     "FUnordGreaterThan": "FOrdLessThanEqual",
@@ -86,6 +87,34 @@ def classification(code: Code, inst: Instruction) -> Value | None:
         return magnitude.test("UGreaterThan" if inst.op == "IsNan" else "IEqual", 0x7FF << 52)
     magnitude = value.convert("FConvert", F32).viewed("uint") & _MAGNITUDE
     return magnitude.test("UGreaterThan" if inst.op == "IsNan" else "IEqual", _EXPONENT)
+
+
+def ordered_inequality(code: Code, inst: Instruction) -> Value | None:
+    """Unlike `!=` it is false for NaN. Only a SPIR-V source means it so."""
+    if inst.op not in ("FOrdNotEqual", "FUnordEqual"):
+        return None
+    a, b = (code[operand] for operand in inst.args)
+    less = a.test("FOrdLessThan", b)
+    differ = less.select(less, a.test("FOrdGreaterThan", b))
+    return differ if inst.op == "FOrdNotEqual" else differ.apply("LogicalNot")
+
+
+def reversed_bounds(code: Code, inst: Instruction) -> Value | None:
+    """WGSL defines `clamp` and `smoothstep` with the higher bound first, and SPIR-V does not."""
+    name, operands = operation(code.editor, inst)
+    if name not in ("FClamp", "SmoothStep"):
+        return None
+    x, low, high = (code[operands[i]] for i in ((0, 1, 2) if name == "FClamp" else (2, 0, 1)))
+    lows, highs = (known(code.editor, bound.id) for bound in (low, high))
+    if lows is not None and highs is not None:
+        pairs = zip(lows, highs, strict=True) if x.lanes > 1 else [(lows, highs)]
+        if all(a <= b for a, b in pairs):
+            return None
+    if name == "FClamp":
+        return code.standard("FMin", x.type, code.standard("FMax", x.type, x, low), high)
+    t = x.apply("FSub", low).apply("FDiv", high.apply("FSub", low))
+    t = code.standard("FClamp", x.type, t, t.like(0), t.like(1))
+    return t.apply("FMul", t).apply("FMul", t.like(3).apply("FSub", t.apply("FAdd", t)))
 
 
 def float_parts(code: Code, inst: Instruction) -> Value | None:

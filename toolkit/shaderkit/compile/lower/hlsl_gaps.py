@@ -12,14 +12,19 @@ _MATRIX_ARITHMETIC = ("MatrixTimes", "VectorTimesMatrix", "Transpose", "ExtInst"
 _MATRIX_LAYOUT = ("MatrixStride", "ColMajor", "RowMajor")
 
 
-def float_sign(code: Code, inst: Instruction) -> Value | None:
-    """HLSL's `sign` gives an integer."""
+def functions(code: Code, inst: Instruction) -> Value | None:
     name, operands = operation(code.editor, inst)
-    if name != "FSign":
-        return None
-    value = code[operands[0]]
-    negative = value.test("FOrdLessThan", 0).select(value.like(-1), 0)
-    return value.test("FOrdGreaterThan", 0).select(value.like(1), negative)
+    if name == "FSign":  # HLSL's gives an integer
+        value = code[operands[0]]
+        negative = value.test("FOrdLessThan", 0).select(value.like(-1), 0)
+        return value.test("FOrdGreaterThan", 0).select(value.like(1), negative)
+    if name == "Atanh":  # naga writes a product with no parentheses around it
+        value = code.repeat(inst, *inst.args)
+        return value.like(1).apply("FMul", value)
+    if name.startswith("UnpackSnorm"):  # naga lets the lowest code fall below -1
+        value = code.repeat(inst, *inst.args)
+        return code.standard("FMax", value.type, value, value.like(-1))
+    return None
 
 
 def matrices_as_columns(editor: Editor) -> None:

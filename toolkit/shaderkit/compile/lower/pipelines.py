@@ -45,6 +45,10 @@ def _is_wgsl(context: LoweringContext) -> bool:
     return context.program.wgsl is not None
 
 
+def _is_spirv(context: LoweringContext) -> bool:
+    return context.program.staged.language == "spirv"
+
+
 def _defines_negative_remainders(context: LoweringContext) -> bool:
     """Slang does, but writes `OpSRem`, which NVIDIA's driver takes as unsigned."""
     return context.program.staged.language in ("slang", "hlsl")
@@ -63,6 +67,7 @@ def _lacks(*wanted: Feature) -> PassCondition:
 _PRUNE = _housekeeping("prune", LoweringContext.prune)
 _PRUNE_CODE = _housekeeping("prune", partial(LoweringContext.prune, keep_unused=True))
 _WRAP_SHIFTS = of_rules("wrap-shift-counts", naga_output.wrap_shift_counts, condition=_is_wgsl)
+_BOUNDS = of_rules("reversed-bounds", arithmetic.reversed_bounds, condition=_is_wgsl)
 _ZERO = of_editor("zero-workgroup-memory", zeroing.zero_in_parallel)
 _WORKGROUP_LAYOUTS = of_editor("strip-workgroup-layouts", naga_output.strip_workgroup_layouts)
 _SET_DEFAULTS = of_editor(
@@ -125,6 +130,7 @@ def _portable(*, overrides: bool = False, fences: bool = False) -> list[Lowering
         _INTEGER_DOT,
         of_rules("extended-arithmetic", arithmetic.extended),
         _REMAINDER,
+        of_rules("ordered-inequality", arithmetic.ordered_inequality, condition=_is_spirv),
         of_rules("float-classification", arithmetic.classification),
         of_rules("float-parts", arithmetic.float_parts),
         of_rules("scalar-geometry", arithmetic.scalar_geometry),
@@ -161,7 +167,7 @@ _SWITCHES = [
     of_editor("break-out-of-switches", switches.break_in_two_steps),
 ]
 _LOOP_STEPS = of_editor("detach-loop-steps", control.detach_loop_steps)
-_NATIVE = [*_portable(), _UNIFORMITY, *_control_flow(*_SWITCHES, _LOOP_STEPS)]
+_NATIVE = [_BOUNDS, *_portable(), _UNIFORMITY, *_control_flow(*_SWITCHES, _LOOP_STEPS)]
 _KEEP_CONSTANTS = [_housekeeping("keep-constants", specialization.keep_all), _SET_DEFAULTS]
 
 PIPELINES: dict[Target, list[LoweringPass]] = {
@@ -174,7 +180,7 @@ PIPELINES: dict[Target, list[LoweringPass]] = {
     ],
     "spirv": [
         *_KEEP_CONSTANTS,
-        *_only(_is_wgsl, _WRAP_SHIFTS, _ZERO, _WORKGROUP_LAYOUTS, _PRUNE_CODE),
+        *_only(_is_wgsl, _WRAP_SHIFTS, _BOUNDS, _ZERO, _WORKGROUP_LAYOUTS, _PRUNE_CODE),
         *_only(_defines_negative_remainders, _REMAINDER, _PRUNE_CODE),
         of_rules("negative-pointer-offsets", nvidia.add_to_addresses),
         _housekeeping("drop-unused-storage", features.drop_unused_storage),
@@ -218,6 +224,7 @@ PIPELINES: dict[Target, list[LoweringPass]] = {
     ],
     "glsl": [
         _WRAP_SHIFTS,
+        _BOUNDS,
         of_rules("atomic-subtraction", atomics.subtraction),
         *_portable(fences=True),
         of_rules("matrix-component-stores", nvidia.store_to_each_column),
@@ -236,7 +243,7 @@ PIPELINES: dict[Target, list[LoweringPass]] = {
     "hlsl": [
         _WRAP_SHIFTS,  # DXC wraps them itself, but Slang does not
         *_NATIVE,
-        of_rules("float-sign", hlsl_gaps.float_sign),
+        of_rules("hlsl-functions", hlsl_gaps.functions),
         of_editor("matrices-as-columns", hlsl_gaps.matrices_as_columns),
         _PRUNE,
         LoweringPass("pass-workgroup-count", builtins.pass_workgroup_count),
