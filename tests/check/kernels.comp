@@ -89,5 +89,11 @@ void main() {
     atomicAdd(bins[floatBitsToUint(x[t]) % 8], 1); // uninitialized
     barrier();
     y[t] = bins[t % 8];
+#elif KERNEL == 14
+    if (t < 4) bins[t] = 0;
+    barrier();
+    if (t < p.n) atomicAdd(bins[floatBitsToUint(x[t]) % 8], 1);
+    barrier();
+    y[t] = bins[t % 8]; // uninitialized
 #endif
 }

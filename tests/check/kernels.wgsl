@@ -127,6 +127,78 @@ fn never_ends(@builtin(local_invocation_index) t: u32) {
 }
 
 @compute @workgroup_size(64)
+fn padded_reduction(@builtin(local_invocation_index) t: u32) {
+    tile[t] = select(0.0, x[t], t < p.n); // race
+    for (var span = 32u; span > 0u; span /= 2u) {
+        if (t < span) { tile[t] += tile[t + span]; }
+        workgroupBarrier();
+    }
+    y[t] = tile[0];
+}
+
+@compute @workgroup_size(64)
+fn first_ticket(@builtin(local_invocation_index) t: u32) {
+    if (t == 0u) { bins[0] = atomicAdd(&counts[0], 1u); } // race
+    y[bins[0] * 64u + t] = 1.0;
+}
+
+@compute @workgroup_size(64)
+fn cleared_while_summed(@builtin(local_invocation_index) t: u32) {
+    tile[t] = x[t];
+    workgroupBarrier();
+    if (t == 0u) { tile[63] += tile[31]; } // race
+    if (t == 63u) { tile[63] = 0.0; }
+    workgroupBarrier();
+    y[t] = tile[t];
+}
+
+@compute @workgroup_size(16)
+fn compare_and_swap(@builtin(local_invocation_index) t: u32) {
+    bins[t] = ids[t];
+    workgroupBarrier();
+    for (var span = 8u; span > 0u; span /= 2u) {
+        let pair = vec2(bins[t], bins[t ^ span]);
+        if ((t & span) == 0u && pair.x < pair.y) {
+            bins[t] = pair.y; bins[t ^ span] = pair.x; // race
+        }
+    }
+    workgroupBarrier();
+    y[t] = f32(bins[t]);
+}
+
+@compute @workgroup_size(64)
+fn global_for_local(@builtin(global_invocation_id) id: vec3u, @builtin(workgroup_id) g: vec3u) {
+    tile[id.x] = x[id.x]; // out-of-bounds
+    workgroupBarrier();
+    y[g.x] = tile[63];
+}
+
+@compute @workgroup_size(64)
+fn offset_of_the_tile(@builtin(local_invocation_index) t: u32) {
+    for (var k = 0u; k < p.n; k += 64u) {
+        tile[t] = x[k + t];
+        workgroupBarrier();
+        y[t] += tile[k + 63u - t]; // out-of-bounds
+        workgroupBarrier();
+    }
+}
+
+@compute @workgroup_size(64)
+fn one_workgroup(@builtin(global_invocation_id) id: vec3u) {
+    tile[id.x] = x[id.x];
+    workgroupBarrier();
+    y[id.x] = tile[63u - id.x];
+}
+
+@compute @workgroup_size(64)
+fn rewritten_alike(@builtin(local_invocation_index) t: u32) {
+    tile[t] = x[t];
+    workgroupBarrier();
+    if (t == 0u) { tile[1] = x[1]; }
+    y[t] = tile[1];
+}
+
+@compute @workgroup_size(64)
 fn capped_rows(@builtin(local_invocation_index) t: u32) {
     for (var d = 0u; d < p.n; d++) { wide[t * 4u + d] = x[t * p.n + d]; }
     workgroupBarrier();

@@ -51,6 +51,8 @@ def test_wgsl_kernels_get_the_findings_that_they_are_marked_with():
     notes = {result.kernel: " ".join(result.notes) for result in results}
     assert "with p.n=288, but not with p.n=" in notes["capped_rows"]
     assert "changed no result" in notes["dropped_race"]
+    assert "changed no result" in notes["rewritten_alike"]
+    assert "with groups.x=2, but not with groups.x=1" in notes["one_workgroup"]
     assert notes["same_value"] == notes["dropped_overrun"] == ""
     by_size = next(result for result in results if result.kernel == "slots_for_32")
     assert by_size.findings[0].subgroup_sizes == (4, 8, 16)
@@ -58,7 +60,7 @@ def test_wgsl_kernels_get_the_findings_that_they_are_marked_with():
 
 def test_glsl_kernels_get_the_findings_that_they_are_marked_with():
     path = HERE / "kernels.comp"
-    results = [checked(path, {"KERNEL": number})[0] for number in range(14)]
+    results = [checked(path, {"KERNEL": number})[0] for number in range(15)]
     assert found(results) == marked(path)
     assert {result.status for result in results} == {"pass", "fail"}
     assert "but not with SLOTS=64" in results[6].notes[0]

@@ -62,6 +62,7 @@ class LaunchSearch:
             return
         for values in chain(
             map(launcher.usual, (32, 5)),
+            self._second_workgroups(),
             self._past_barriers(),
             self._longer_loops(),
             self._extremes(),
@@ -83,6 +84,13 @@ class LaunchSearch:
             done = features[chosen[-1]]
             features = {run: own - done for run, own in features.items() if own - done}
         return chosen
+
+    def _second_workgroups(self) -> Iterator[Values]:
+        """Usual launches have only one where a global id indexes workgroup or private memory."""
+        size = 2 * max(self.launcher.entry.workgroup_size)
+        for each in self.launcher.parameters.values():
+            if each.input.kind == "groups" and each.use.indexes_locally:
+                yield {**self.launcher.usual(size), each.name: 2}
 
     def _past_barriers(self) -> Iterator[Values]:
         """The way round a barrier has no line of its own."""

@@ -95,6 +95,16 @@ class InputDependence:
         assert isinstance(step.op, MemoryOperation)
         return self.of(step.operands[: len(step.op.access.axes)])
 
+    def reached_from(self, variables: Iterable[Variable]) -> set[int | Variable]:
+        """The registers and variables that what they hold may flow into."""
+        found: set[int | Variable] = set(variables)
+        pending = list(found)
+        while pending:
+            new = self._flows.get(pending.pop(), set()) - found
+            found |= new
+            pending += new
+        return found
+
     def guards(self, step: Step | If) -> set[If]:
         """All the branches that decide whether it runs."""
         found: set[If] = set()

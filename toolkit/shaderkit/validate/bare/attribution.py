@@ -21,7 +21,7 @@ from shaderkit.sim.ir.operations import Barrier
 from shaderkit.validate.bare.devices import macro_numbers
 from shaderkit.validate.bare.faults import AttributedFault, key_of_fault, shows
 from shaderkit.validate.bare.runs import EntryPointRuns
-from shaderkit.validate.bare.sites import FaultCode, reaches
+from shaderkit.validate.bare.sites import FaultCode, reaches, site_of
 
 _SIZES = (8, 32, 64, 4, 16, 128, 256, 512, 1024, 2, 1)
 _UNEVEN = ("ascending", "swapped", "normal", "bits")
@@ -66,7 +66,8 @@ class Attribution:
         showing = [run for run in self._tried.runs if shows(run, self._key)]
         whole = [run for run in showing if run.outcome.finished and not run.paths.overran]
         whole.sort(key=lambda run: -len(run.paths.arms) - len(run.paths.repeated))
-        chosen = dict.fromkeys(whole[:1] + whole[:: len(whole) // _HARMLESS_RUNS + 1])
+        fullest = sorted(whole, key=lambda run: sum(run.paths.read.values()))[-1:]
+        chosen = dict.fromkeys(fullest + whole[:: len(whole) // _HARMLESS_RUNS + 1])
         return not whole or any(run.launcher.race_matters(run, self._key[1]) for run in chosen)
 
     def _is_hosts_anyway(self) -> bool:
@@ -185,7 +186,9 @@ class Attribution:
         return any(run.values.get(name) != self._witness.values[name] for name in fields)
 
     def _hides_it(self, other: Fault) -> bool:
-        """As an overrun does, whose access is then left out."""
+        """As an overrun does, whose access is then left out, or an add to what is unwritten."""
+        if other.kind == self._fault.kind == "uninitialized":
+            return other.sites[0] in {str(site_of(step)) for step in self._code.writes}
         is_new = not shows(self._witness, key_of_fault(other))
         return is_new and other.kind != self._fault.kind and bool({*other.sites} & {*self._key[1]})
 
@@ -198,7 +201,11 @@ class Attribution:
             for p in run.launcher.parameters.values()
             if run.values[p.name] != witness.values[p.name]
         ]
+        if any(run.values[p.name] == 1 and code.expects_workgroups(p) for p in changed):
+            return False
         if self._fault.kind == "out-of-bounds":
+            if not code.barrier_loops_around <= run.paths.repeated:
+                return False
             bounds = (p for p in changed if p.is_size and self._only_bounds_the_grid(p))
             return all(int(run.values[p.name]) > int(witness.values[p.name]) for p in bounds)
         if self._fault.kind != "race":

@@ -62,7 +62,9 @@ def seen_in(run: Run, all_attributed: list[AttributedFault]) -> Iterator[Attribu
 
 
 def _could_cause(one: FaultKey, other: FaultKey) -> bool:
-    """An overrun of one variable makes no race on another."""
+    """An overrun of one variable makes no race on another, and a read leaves nothing unwritten."""
+    if one[0] == other[0] == "uninitialized":
+        return False
     if (one[0], other[0]) != ("out-of-bounds", "race"):
         return True
     ours, theirs = ({site.partition("@")[0] for site in sites} for _, sites in (one, other))

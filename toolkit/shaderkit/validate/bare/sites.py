@@ -7,7 +7,15 @@ from shaderkit.launches import Run
 from shaderkit.launches.parameters import Parameter
 from shaderkit.model.job import Fault
 from shaderkit.sim.ir.nodes import If, Loop, Step, steps_in
-from shaderkit.sim.ir.operations import Atomic, Barrier, Load, MemoryOperation, ReadRegister, Store
+from shaderkit.sim.ir.operations import (
+    Atomic,
+    Barrier,
+    Builtin,
+    Load,
+    MemoryOperation,
+    ReadRegister,
+    Store,
+)
 from shaderkit.sim.observe.faults import FaultSite
 from shaderkit.sim.passes.input_dependence import LaunchInput
 
@@ -57,7 +65,12 @@ class FaultCode:
         if self._fault.kind == "uninitialized":
             guards = guards.difference(*map(self._dependence.guards, self._steps))
         else:
-            guards &= self._run.paths.split
+            # A test of the variable itself, as in a compare and swap, is part of the race.
+            accesses = (step.op for step in self._accesses if isinstance(step.op, MemoryOperation))
+            tested = self._dependence.reached_from(op.access.variable for op in accesses)
+            guards = {
+                each for each in guards & self._run.paths.split if each.condition.key not in tested
+            }
         inputs = self._dependence.of(branch.condition for branch in guards)
         return any(each.kind == "elements" and each.dtype.kind != "f" for each in inputs)
 
@@ -65,10 +78,17 @@ class FaultCode:
     def is_never_set(self) -> bool:
         """For unwritten memory: the code at most adds to it, so no index could find a value."""
         accesses = (step.op for step in self._accesses if isinstance(step.op, MemoryOperation))
-        return not any(op.access.variable.overlaid for op in accesses) and all(
-            isinstance(step.op, Atomic) and step.op.reads and "Exchange" not in step.op.operator
-            for step in self._causes
-        )
+        return not (self._causes or any(op.access.variable.overlaid for op in accesses))
+
+    def expects_workgroups(self, count: Parameter) -> bool:
+        """For a count of workgroups that reaches its index: whether the code tells a workgroup's
+        own ids from the global ones, which a shader for one workgroup has no need of."""
+        if count.input.kind != "groups" or count.input not in self.indices:
+            return False
+        builtins = (step.op for step in self._dependence.steps if isinstance(step.op, Builtin))
+        names = {each.name for each in builtins if each.axis == count.input.offset}
+        own = {"WorkgroupId", "LocalInvocationId", "LocalInvocationIndex"}
+        return "GlobalInvocationId" in names and not names.isdisjoint(own)
 
     def _is_data(self, source: LaunchInput) -> bool:
         return source.kind == "elements" or source.binding in self._run.launcher.written_bindings
@@ -97,9 +117,20 @@ class FaultCode:
 
     @cached_property
     def _causes(self) -> list[Step]:
-        """For unwritten memory, the stores that should have come first."""
+        """For unwritten memory, the stores that should have come first. To add sets nothing."""
         if self._fault.kind != "uninitialized":
             return self._steps
+        return [
+            step
+            for step in self.writes
+            if not (
+                isinstance(op := step.op, Atomic) and op.reads and "Exchange" not in op.operator
+            )
+        ]
+
+    @cached_property
+    def writes(self) -> list[Step]:
+        """All of the variable's."""
         return [
             step
             for step in self._dependence.steps
@@ -130,6 +161,12 @@ class FaultCode:
             for loop in self._run.paths.repeated
             if any(isinstance(step.op, Barrier) for step in steps_in(loop.body))
         }
+
+    @cached_property
+    def barrier_loops_around(self) -> set[Loop]:
+        """Of those, the ones that hold one of the fault's accesses."""
+        accesses = set(self._accesses)
+        return {loop for loop in self.barrier_loops if accesses.intersection(steps_in(loop.body))}
 
     def parameters(self, only_indices: bool = False) -> list[Parameter]:
         """Those that could have a part in it, the likeliest first."""
