@@ -184,6 +184,32 @@ fn offset_of_the_tile(@builtin(local_invocation_index) t: u32) {
 }
 
 @compute @workgroup_size(64)
+fn digit_counts(@builtin(local_invocation_index) t: u32) {
+    atomicStore(&counts[t], 0u); // race
+    if (t < p.n) { atomicAdd(&counts[(ids[t] >> p.m) & 63u], 1u); }
+    workgroupBarrier();
+    y[t] = f32(atomicLoad(&counts[t]));
+}
+
+@compute @workgroup_size(64)
+fn plain_append(@builtin(local_invocation_index) t: u32) {
+    if (ids[t] != 0u) { tile[bins[0]] = x[t]; bins[0]++; } // race
+    workgroupBarrier();
+    y[t] = tile[t];
+}
+
+@compute @workgroup_size(64)
+fn long_trips(@builtin(local_invocation_index) t: u32) {
+    for (var k = 0u; k < p.n; k += 64u) {
+        tile[t] = x[k + t]; // race
+        workgroupBarrier();
+        for (var j = 0u; j < min(64u, p.n - k); j++) {
+            for (var d = 0u; d < 128u; d++) { y[t] += tile[j] * x[d]; }
+        }
+    }
+}
+
+@compute @workgroup_size(64)
 fn one_workgroup(@builtin(global_invocation_id) id: vec3u) {
     tile[id.x] = x[id.x];
     workgroupBarrier();

@@ -7,11 +7,12 @@ from math import prod
 from shaderkit.launches.launcher import USUAL, Launcher, Run
 from shaderkit.launches.parameters import Parameter, Values
 from shaderkit.model.behaviour import Behaviour
-from shaderkit.sim.ir.nodes import If, Step, escapes, steps_in
+from shaderkit.sim.ir.nodes import If, Loop, Step, escapes, steps_in
 from shaderkit.sim.ir.operations import Barrier, MemoryOperation, ReadRegister
 
 LAUNCH_WORK = 0.06
-"""In the simulator's units, as is the next: counted, so that every machine tries the same."""
+"""In the simulator's units, as are the next: counted, so that every machine tries the same."""
+LONG_WORK = 8 * LAUNCH_WORK
 _SEARCH_WORK = 0.2
 _STRESS_WORK = 0.15
 _SHORT = 0.05
@@ -64,11 +65,12 @@ class LaunchSearch:
             map(launcher.usual, (32, 5)),
             self._second_workgroups(),
             self._past_barriers(),
-            self._longer_loops(),
+            *map(self._longer, launcher.dependence.loop_exits),
             self._extremes(),
         ):
             if self._spent < limit:
                 self.attempt(values)
+        self._outlast_a_trip()
 
     def broadest(self, count: int) -> list[Run]:
         """A few that together do the most for their work, among those that ended if any did."""
@@ -84,6 +86,20 @@ class LaunchSearch:
             done = features[chosen[-1]]
             features = {run: own - done for run, own in features.items() if own - done}
         return chosen
+
+    def _outlast_a_trip(self) -> None:
+        """One trip of a tile's loop can use up a launch, and its races are with the next trip."""
+        for loop in self.launcher.dependence.loop_exits:
+            has_barrier = any(isinstance(step.op, Barrier) for step in steps_in(loop.body))
+            for values in islice(self._longer(loop), _FEW * has_barrier):
+                if not self.attempt(values).outcome.finished and next(self._longer(loop), None):
+                    self._run(values, LONG_WORK)
+                    return
+
+    def _run(self, values: Values, work_limit: float) -> Run:
+        run = self._tried[_key(values)] = self.launcher.run(values, self.behaviour, work_limit)
+        self._record(run)
+        return run
 
     def _second_workgroups(self) -> Iterator[Values]:
         """Usual launches have only one where a global id indexes workgroup or private memory."""
@@ -103,18 +119,19 @@ class LaunchSearch:
                     if arm not in self._taken:
                         yield values
 
-    def _longer_loops(self) -> Iterator[Values]:
-        for loop, exits in self.launcher.dependence.loop_exits.items():
-            arms = {(branch, side) for branch in exits for side in (True, False)}
-            reaching = [run for run in self.runs if not arms.isdisjoint(run.paths.arms)]
-            if not reaching or not any(map(_can_fail, steps_in(loop.body))):
-                continue
-            base = min(reaching, key=lambda run: (not run.outcome.finished, run.outcome.work))
-            sizes = [each for each in self._deciding(exits) if each.is_size]
-            for size in (self._large, 8 * self._large, 64 * self._large):
-                for each in sizes:
-                    if not any(loop in run.paths.repeated for run in self.runs):
-                        yield {**base.values, each.name: each.fitted(size)}
+    def _longer(self, loop: Loop) -> Iterator[Values]:
+        """For as long as it has not gone round."""
+        exits = self.launcher.dependence.loop_exits[loop]
+        arms = {(branch, side) for branch in exits for side in (True, False)}
+        reaching = [run for run in self.runs if not arms.isdisjoint(run.paths.arms)]
+        if not reaching or not any(map(_can_fail, steps_in(loop.body))):
+            return
+        base = min(reaching, key=lambda run: (not run.outcome.finished, run.outcome.work))
+        sizes = [each for each in self._deciding(exits) if each.is_size]
+        for size in (self._large, 8 * self._large, 64 * self._large):
+            for each in sizes:
+                if not any(loop in run.paths.repeated for run in self.runs):
+                    yield {**base.values, each.name: each.fitted(size)}
 
     def _extremes(self) -> Iterator[Values]:
         base = self.broadest(1)[0].values
@@ -144,10 +161,7 @@ class LaunchSearch:
         )
 
     def attempt(self, values: Values) -> Run:
-        if (key := _key(values)) not in self._tried:
-            run = self._tried[key] = self.launcher.run(values, self.behaviour, self.work_limit)
-            self._record(run)
-        return self._tried[key]
+        return self._tried.get(_key(values)) or self._run(values, self.work_limit)
 
     def _start(self) -> None:
         """Deep loops get less to do, and code that its constants make long gets more time."""
@@ -156,9 +170,8 @@ class LaunchSearch:
         least = self.launcher.usual(2)
         least = {name: 1 if name == "groups.x" else value for name, value in least.items()}
         if not self.attempt(least).outcome.finished:
-            self.work_limit *= 8
-            del self._tried[_key(least)]
-            if not self.attempt(least).outcome.finished:
+            self.work_limit = LONG_WORK
+            if not self._run(least, LONG_WORK).outcome.finished:
                 self.work_limit = LAUNCH_WORK
 
     def _has_budget(self) -> bool:

@@ -126,12 +126,17 @@ class Attribution:
             if not any(isinstance(step.op, Barrier) for step in idle):
                 return None
         limit = tried.spent + _WORK
-        for values in self._other_values():
+        for values in map(self._without_own_places, self._other_values()):
             if self._rules_it_out(run := tried.attempt(values, witness.behaviour, {})):
                 return run
             if tried.spent > limit:
                 break
         return None
+
+    def _without_own_places(self, values: Values) -> Values:
+        """With ascending indices each invocation may keep to its own place, by chance."""
+        indexing = self._code.parameters(only_indices=True) if self._is_unordered_read else ()
+        return {**values, **{p.name: "swapped" for p in indexing if values[p.name] == "ascending"}}
 
     def _other_values(self) -> Iterator[Values]:
         values, parameters = self._witness.values, self._code.parameters()

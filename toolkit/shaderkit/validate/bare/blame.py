@@ -62,10 +62,10 @@ def seen_in(run: Run, all_attributed: list[AttributedFault]) -> Iterator[Attribu
 
 
 def _could_cause(one: FaultKey, other: FaultKey) -> bool:
-    """An overrun of one variable makes no race on another, and a read leaves nothing unwritten."""
+    """A fault of one variable makes no race on another, and a read leaves nothing unwritten."""
     if one[0] == other[0] == "uninitialized":
         return False
-    if (one[0], other[0]) != ("out-of-bounds", "race"):
+    if one[0] == "divergent-barrier" or other[0] != "race":
         return True
     ours, theirs = ({site.partition("@")[0] for site in sites} for _, sites in (one, other))
     return not ours.isdisjoint(theirs)

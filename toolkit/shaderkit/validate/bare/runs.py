@@ -9,7 +9,7 @@ from shaderkit import compile as compiler
 from shaderkit.errors import LocatedError, SpecError
 from shaderkit.launches import Launcher, LaunchSearch, Run, Values, made_up_constants
 from shaderkit.launches.constants import names_subgroup_size, open_constants
-from shaderkit.launches.search import LAUNCH_WORK
+from shaderkit.launches.search import LAUNCH_WORK, LONG_WORK
 from shaderkit.model.artifact import Artifact, EntryPoint
 from shaderkit.model.behaviour import SUBGROUP_SIZES, Behaviour, Freedom
 from shaderkit.model.names import SUBGROUP_SIZE_MACRO, USUAL_SUBGROUP_SIZE
@@ -17,7 +17,6 @@ from shaderkit.model.source import Constants, Source
 
 _OF_SUBGROUPS = re.compile("(?i)sub_?group|warp|wave|simd|(?<![a-z])(sg|lane)")
 _RUNS_AT_OTHER_SIZES = 3
-_REPLAY_WORK = 8 * LAUNCH_WORK
 
 
 class EntryPointRuns:
@@ -78,7 +77,7 @@ class EntryPointRuns:
 
     def replay(self, size: int, values: Values, behaviour: Behaviour) -> Run:
         search = self._search(behaviour, {})
-        search.work_limit = _REPLAY_WORK
+        search.work_limit = LONG_WORK
         run = self.attempt({**search.launcher.usual(size), **values}, behaviour, {})
         search.work_limit = LAUNCH_WORK
         return run

@@ -95,8 +95,8 @@ class FaultCode:
 
     @cached_property
     def is_histogram(self) -> bool:
-        """Whether a line adds to places that data picks, and more than one visit is a given: it
-        only counts, or the places collide although the data do not."""
+        """Whether a line adds to a fixed place or to those that data picks, and more than one visit
+        is a given: it only counts, or the places collide although the data do not."""
         own = (
             s for s in self._dependence.steps if s in self._accesses or isinstance(s.op, Barrier)
         )
@@ -109,9 +109,9 @@ class FaultCode:
                 data = set(filter(self._is_data, self._dependence.of_indices(load)))
                 counts = data >= set(filter(self._is_data, self._dependence.of(store.operands)))
                 indexing = (each for each in self.parameters(True) if each.input in data)
-                if data and (
-                    counts or all(self._run.values[p.name] == p.usual(8) for p in indexing)
-                ):
+                is_fixed = not self._dependence.of_indices(load)
+                is_usual = all(self._run.values[p.name] == p.usual(8) for p in indexing)
+                if (counts and is_fixed) or (data and (counts or is_usual)):
                     return True
         return False
 
