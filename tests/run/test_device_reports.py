@@ -7,6 +7,7 @@ import pytest
 from shaderkit.backends.driver import subgroups_by_vendor
 from shaderkit.backends.vulkan.support import NEWEST, OLDEST, SIZE_CONTROL, DeviceReport, table
 from shaderkit.compile import build
+from shaderkit.compile.tools.run import run
 from shaderkit.errors import UnsupportedError
 from shaderkit.model.artifact import Artifact, EntryPoint, Requirements
 from shaderkit.model.matrices import MatrixNeeds, MatrixType
@@ -153,6 +154,39 @@ def test_the_run_time_rules_follow_from_the_instructions():
             "subgroupBroadcastDynamicId",
             "shaderSubgroupClock",
         )
+
+
+@pytest.mark.parametrize(
+    ("members", "is_relaxed"),
+    [
+        ("float a; vec3 b; vec4 c[];", True),
+        ("float a; vec2 b; float c; layout(row_major) mat4x2 m;", True),
+        ("vec2 a; vec3 b;", False),
+        ("vec3 a[];", False),
+        ("float a; mat2 m;", False),
+        ("layout(row_major) mat3x4 m;", False),
+        ("Pair p[2];", False),
+    ],
+)
+def test_a_block_needs_the_scalar_layout_where_spirv_val_says_so(members, is_relaxed):
+    block = f"layout(binding = 2, scalar) buffer B {{ {members} }} held;"
+    declarations = "struct Pair { vec2 a; float b; };" + block
+    artifact = build(
+        Source(glsl("", declarations, extensions=["EXT_scalar_block_layout"])), "spirv"
+    )
+    arguments = ["--target-env", "vulkan1.2", "in.spv"]
+    assert run("spirv-val", arguments, {"in.spv": artifact.files[".spv"]}).ok == is_relaxed
+    assert artifact.requirements.features == ("scalarBlockLayout",) * (not is_relaxed)
+
+
+def test_workgroup_memory_may_have_the_scalar_layout():
+    source = glsl(
+        "held.a[t] = vec3(1);",
+        "layout(scalar) shared Held { vec3 a[64]; } held;",
+        extensions=["EXT_scalar_block_layout", "EXT_shared_memory_block"],
+    )
+    features = build(Source(source), "spirv").requirements.features
+    assert features == ("workgroupMemoryExplicitLayoutScalarBlockLayout",)
 
 
 def test_f16_in_wgsl_asks_only_for_the_storage_that_it_uses():

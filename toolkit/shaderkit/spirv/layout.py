@@ -120,6 +120,23 @@ def least_size(layout: Layout) -> int:
     return round_up(end, alignment(layout))
 
 
+def needs_scalar_rules(layout: Layout, start: int = 0) -> bool:
+    """Whether it breaks Vulkan's relaxed rules, which only `scalarBlockLayout` allows."""
+    if layout.kind == "struct":
+        members = (needs_scalar_rules(each.layout, start + each.offset) for each in layout.members)
+        return start % alignment(layout) != 0 or any(members)
+    if layout.element is None:
+        return False
+    if layout.kind == "vector":  # it may not straddle 16 bytes without need
+        return start % 16 + min(layout.size, 16) > 16
+    if layout.kind == "matrix" and layout.stride < layout.element.stride:
+        return needs_scalar_rules(transposed(layout), start)
+    starts = {(start + index * layout.stride) % 32 for index in range(min(layout.count or 8, 8))}
+    return any(size % alignment(layout) for size in (start, layout.stride)) or any(
+        needs_scalar_rules(layout.element, each) for each in starts
+    )
+
+
 def is_natural(layout: Layout, *, uniform: bool) -> bool:
     """Whether a declaration with no explicit offsets puts every byte where this layout has it.
 

@@ -6,6 +6,7 @@ from shaderkit.model.artifact import Requirements
 from shaderkit.spirv import graph
 from shaderkit.spirv.constants import is_constant, known
 from shaderkit.spirv.editor import Editor
+from shaderkit.spirv.layout import layout_of, needs_scalar_rules
 from shaderkit.spirv.module import Instruction
 from shaderkit.spirv.reflect import SUBGROUP_SCOPE
 
@@ -44,6 +45,16 @@ def _of_declarations(editor: Editor) -> Iterator[str]:
             yield f"shader{mode}Float{operands[0]}"
         elif mode == "LocalSizeId":
             yield "maintenance4"
+    for pointer in (inst for inst in editor.module.globals if inst.op == "TypePointer"):
+        space, type_ = pointer.args
+        is_block = not editor.decorations(type_).keys().isdisjoint(("Block", "BufferBlock"))
+        if is_block and needs_scalar_rules(layout_of(editor, type_)):
+            is_shared = space == "Workgroup"
+            yield (
+                "workgroupMemoryExplicitLayoutScalarBlockLayout"
+                if is_shared
+                else "scalarBlockLayout"
+            )
     if any(variable.args[1:] for variable in editor.variables("Workgroup")):
         yield "shaderZeroInitializeWorkgroupMemory"
 

@@ -26,7 +26,8 @@ def _complaint(log: str) -> str:
 def objection(data: bytes) -> str | None:
     """Why Vulkan would not take a module, if it would not. One that is too new to be
     judged raises `UnsupportedError`."""
-    arguments = ["--target-env", _environment(data), "--scalar-block-layout", "in.spv"]
+    layouts = ["--scalar-block-layout", "--workgroup-scalar-block-layout"]
+    arguments = ["--target-env", _environment(data), *layouts, "in.spv"]
     answer = run("spirv-val", arguments, {"in.spv": data})
     if unknown := re.search(r"Invalid capability operand: (\d+)", answer.log):
         lacking = f"spirv-val {version_of('spirv-val')} lacks capability {unknown[1]}"
