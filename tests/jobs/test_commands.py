@@ -47,3 +47,25 @@ def test_a_spec_that_takes_its_process_down_is_an_error_and_the_rest_still_run(p
         run = project.run(command, *flags, "-j", 2)
         assert (run.code, [each["status"] for each in run.results]) == (2, ["error", "pass"])
         assert run.results[0]["reason"] == "the process that ran it exited (7)"
+
+
+def test_a_spec_with_enums_and_its_own_use_of_stdout_runs_in_another_process(project):
+    spec = project.kernel(
+        body="y[i] = 2.0 * x[i] + f32(MODE);",
+        shapes='{"n": st.sampled_from(Size)}',
+        options='variants={"MODE": list(Mode)}',
+        before='logging.warning("planned %s", case.variant["MODE"].name)',
+    )
+    head = """import enum, logging, sys
+sys.stdout.reconfigure(line_buffering=True)
+logging.basicConfig(stream=sys.stdout)
+Mode, Size = enum.IntEnum("Mode", {"RIGHT": 0, "WRONG": 1}), enum.IntEnum("Size", {"ODD": 3})
+"""
+    spec.write_text(head + spec.read_text())
+    run = project.run("validate", "-b", "sim", "--cases", 2, "-j", 2)
+    assert [(each["variant"], each["status"]) for each in run.results] == [
+        ({"MODE": 0}, "pass"),
+        ({"MODE": 1}, "fail"),
+    ]
+    assert run.findings[0]["shape"] == {"n": 3}
+    assert run.out.index("planned RIGHT") < run.out.index("planned WRONG")

@@ -38,7 +38,7 @@ _SearchTask = Task[_VariantSearch, _SearchedVariant]
 
 def _run(item: _VariantSearch, pool: Pool, status: ShowStatus) -> _SearchedVariant:
     try:
-        variant = Variant(item.handle.kernel(), item.values)
+        variant = item.handle.variant(item.values)
     except SpecError as error:
         return item.broken(str(error))
     # A search may end after --fail-fast has stopped the run, and must then leave no trace.

@@ -1,5 +1,7 @@
 """What passes between the scheduler and a job's process, pickled."""
 
+import io
+import pickle
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -32,3 +34,17 @@ class Completion:
 
 Message = str | Stage | Completion
 """From the process. A string is a status."""
+
+
+class _Pickler(pickle.Pickler):
+    def reducer_override(self, value: object) -> Any:
+        """A spec's own kind of number or string, such as an `IntEnum`, goes as a plain one."""
+        for plain in (int, float, str):
+            if isinstance(value, plain) and not type(value).__module__.startswith("shaderkit."):
+                return plain, plain.__getnewargs__(value)  # type: ignore[arg-type]
+        return NotImplemented
+
+
+def pickled(value: Message | Assignment | None) -> bytes:
+    _Pickler(data := io.BytesIO()).dump(value)
+    return data.getvalue()

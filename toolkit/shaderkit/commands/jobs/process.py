@@ -9,7 +9,7 @@ import threading
 from collections.abc import Callable, Sequence
 
 from shaderkit.backends.pool import Pool
-from shaderkit.commands.jobs.messages import Assignment, Completion, Message
+from shaderkit.commands.jobs.messages import Assignment, Completion, Message, pickled
 from shaderkit.toolchain.children import Child, ending, stop_all
 from shaderkit.toolchain.contention import Stage
 from shaderkit.toolchain.machine import blas_threads
@@ -30,7 +30,7 @@ class JobProcess:
 
     def resume(self, assignment: Assignment | None, tell: Callable[[Message], None]) -> None:
         """With a new task, or after a pause. Another thread tells what follows, up to the next."""
-        request, self._unsent = self._unsent + pickle.dumps(assignment), b""
+        request, self._unsent = self._unsent + pickled(assignment), b""
         threading.Thread(target=self._exchange, args=(request, tell), daemon=True).start()
 
     def _exchange(self, request: bytes, tell: Callable[[Message], None]) -> None:

@@ -2,7 +2,6 @@
 
 import contextlib
 import gc
-import io
 import os
 import pickle
 import signal
@@ -12,7 +11,8 @@ import traceback
 from dataclasses import replace
 
 from shaderkit.backends.pool import Pool
-from shaderkit.commands.jobs.messages import Assignment, Completion, Message, ShowStatus
+from shaderkit.commands.jobs import printed
+from shaderkit.commands.jobs.messages import Assignment, Completion, Message, ShowStatus, pickled
 from shaderkit.errors import ShaderkitError
 from shaderkit.toolchain import contention
 
@@ -25,10 +25,11 @@ def main(collection_threshold: int) -> None:
     assignments, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)  # what a library prints must not pass for a reply
+    printed.capture()
     last_status = 0.0
 
     def send(message: Message) -> None:
-        replies.write(pickle.dumps(message))
+        replies.write(pickled(message))
         replies.flush()
 
     def status(text: str) -> None:
@@ -55,7 +56,7 @@ def _completed(
     assignment: Assignment, pool: Pool, status: ShowStatus, watch: contention.TaskState
 ) -> Completion:
     completion = Completion()
-    with contextlib.redirect_stdout(io.StringIO()) as printed, contention.watched(watch):
+    with contention.watched(watch):
         try:
             watch.enter(contention.Stage.WORKING)
             completion = Completion(assignment.function(assignment.item, pool, status))
@@ -65,7 +66,7 @@ def _completed(
             completion = Completion(error=error)
         except Exception:
             completion = Completion(error=RuntimeError(traceback.format_exc()))
-    return replace(completion, printed=printed.getvalue(), suspected=watch.suspected)
+    return replace(completion, printed=printed.take(), suspected=watch.suspected)
 
 
 if __name__ == "__main__":
