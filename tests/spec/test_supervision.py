@@ -18,7 +18,7 @@ import signal, threading, time
 def skip_ahead():
     left, interval = signal.getitimer(signal.ITIMER_REAL)
     assert 0 < left <= 77
-    signal.setitimer(signal.ITIMER_REAL, 0.2, interval)
+    signal.setitimer(signal.ITIMER_REAL, 0.2, interval); print("waited")
 
 def spin(*_):
     while skip_ahead() or all(True for _ in iter(int, 1)): pass
@@ -59,7 +59,7 @@ IMPATIENT = "from shaderkit.spec import supervision\nsupervision.LEAST_SECONDS =
         ("sleep", {"shapes": '{"n": st.integers(1, 9).map(HANG)}'}),
     ],
 )
-def test_code_that_never_returns_is_an_error_at_its_line(project, name, parts):
+def test_code_that_never_returns_is_an_error_at_its_line(project, capsys, name, parts):
     project.write("hangs.py", HANGS)
     project.write("shaderkit.toml", "timeout = 77")
     spec = project.kernel(**{k: v.replace("HANG", f"hangs.{name}") for k, v in parts.items()})
@@ -67,6 +67,7 @@ def test_code_that_never_returns_is_an_error_at_its_line(project, name, parts):
     result = validate(spec, "sim")
     assert result.status == "error"
     assert f"hangs.py:{LINES[name]}: still running after 77 s" in result.reason
+    assert capsys.readouterr().out.count("waited") == 1
 
 
 def test_a_hang_is_bounded_in_another_thread_too(project, monkeypatch):

@@ -38,6 +38,10 @@ class Supervision:
     """Where their code has moved to with `os.chdir`, and so is to go on."""
 
 
+class _TimedOut(SpecError):
+    pass
+
+
 ACTIVE: ContextVar[Supervision | None] = ContextVar("supervision", default=None)
 _ONE_AT_A_TIME = threading.RLock()
 """Threads share the working folder."""
@@ -53,18 +57,27 @@ def supervised(place: Place, state: Supervision | None = None) -> Iterator[None]
     if watchdog.stack:
         contention.suspect()
         cause = f"still running after {watchdog.seconds:g} s; if it is only slow, raise the timeout"
-        raise SpecError(origin.at(origin.nearest(watchdog.stack) or place, cause))
+        raise _TimedOut(origin.at(origin.nearest(watchdog.stack) or place, cause))
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False)
 class SupervisedFunction:
+    """One that hung is not waited for again."""
+
     function: Callable[..., Any]
     place: Place
     state: Supervision
+    _hang: str | None = None
 
     def __call__(self, *arguments: Any) -> Any:
-        with supervised(self.place, self.state):
-            return self.function(*arguments)
+        if self._hang:
+            raise SpecError(self._hang)
+        try:
+            with supervised(self.place, self.state):
+                return self.function(*arguments)
+        except _TimedOut as error:
+            self._hang = str(error)
+            raise
 
 
 @contextmanager
