@@ -74,6 +74,30 @@ def test_an_entry_is_not_said_to_pass_while_it_names_a_failure(project, passes_o
     assert "now passes" not in done.stdout
 
 
+def test_a_pattern_passes_only_in_a_run_of_all_kernels(project):
+    project.kernel("mended")
+    project.kernel("other", DROPPED_READ + " y[i] = 2.0 * x[i] + before;")
+    project.write("shaderkit.toml", "cases = 1\n[[known_failures]]\nkernel='*'\nreason='why'")
+    strict = ("validate", "--strict", "-b", "sim")
+    for part in (["--shard", "1/2"], ["-k", "mended"]):
+        assert project.run(*strict, *part).code == 0
+    project.kernel("other")
+    assert project.run(*strict, "shaders").code == 1
+
+
+@pytest.mark.parametrize("part", ['"freedoms": null', '"freedoms": [[]]', '"subgroup_size": "8"'])
+def test_a_malformed_saved_failure_is_named(project, part):
+    entry = f'{{"kernel": "k", "variant": {{}}, "shape": {{}}, "seed": 1, {part}}}'
+    with pytest.raises(UsageError, match="is malformed"):
+        SavedFailures(project.write("stored.json", f'{{"version": 2, "failures": [{entry}]}}'))
+
+
+def test_a_module_that_python_cannot_read_is_named_by_its_import(project):
+    project.write("wide.py", "").write_text("K = 2", "utf-16")
+    project.write("shaders/k_spec.py", "\nfrom wide import K")
+    assert "k_spec.py:2: Python cannot read a module" in project.run("list").out
+
+
 @pytest.mark.parametrize(
     ("version", "cause"),
     [('"1"', "must be a number"), ("0", "must be a number"), ("9", "needs a newer shaderkit")],

@@ -75,7 +75,8 @@ def check(arguments: CheckArguments, settings: Settings, listener: Listener) -> 
     with Pool() as pool, Scheduler(arguments.jobs, pool, listener) as scheduler:
         steps = scheduler.map(_task(each, settings.timeout) for each in shaders)
         builder.gather([known.with_known_failures(r, settings) for r in step] for step in steps)
-    builder.warn_of_known_failures(settings)
+    if not token:
+        builder.warn_of_known_failures(settings, has_every_kernel=arguments.changed is None)
     if token and not builder.results and not builder.interrupted:
         raise UsageError(f"--replay is for `{token.entry}` in {token.file}, which is not here")
     if any(result.cases for result in builder.results):

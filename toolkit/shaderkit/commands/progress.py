@@ -46,9 +46,11 @@ class ReportBuilder:
         except KeyboardInterrupt:
             self.interrupted = True
 
-    def warn_of_known_failures(self, settings: Settings) -> None:
+    def warn_of_known_failures(self, settings: Settings, *, has_every_kernel: bool) -> None:
         """Of those that now pass, which only the whole run can tell."""
-        warnings = {} if self.interrupted else known.now_passing(self.results, settings)
+        if self.interrupted:
+            return
+        warnings = known.now_passing(self.results, settings, has_every_kernel=has_every_kernel)
         for index, warning in warnings.items():
             result = self.results[index]
             self.results[index] = replace(result, warnings=(*result.warnings, warning))

@@ -49,6 +49,17 @@ class ValidateArguments:
     def only_touched(self) -> bool:
         return self.changed is not None or self.hook_files is not None
 
+    @property
+    def runs_whole_kernels(self) -> bool:
+        """Not one variant, shape or case."""
+        picks_variant = any("[" in keyword for keyword in self.keywords)
+        return self.replay is None and self.shape is None and not picks_variant
+
+    def selects_all(self, settings: Settings) -> bool:
+        given = [path.resolve() for path in self.paths or settings.paths]
+        covered = (any(map(path.resolve().is_relative_to, given)) for path in settings.paths)
+        return all(covered) and not (self.keywords or self.only_touched or self.shard)
+
 
 def validate(
     arguments: ValidateArguments, settings: Settings, pool: Pool, listener: Listener
@@ -78,8 +89,9 @@ def validate(
         with Scheduler(arguments.jobs, pool, listener) as scheduler:
             each = steps(scheduler)
             builder.gather(_until_failure(each, count, builder) if arguments.fail_fast else each)
-    if not (arguments.fail_fast and verdict.exit_code(builder.results, ())):
-        builder.warn_of_known_failures(settings)
+    was_stopped = arguments.fail_fast and verdict.exit_code(builder.results, ())
+    if arguments.runs_whole_kernels and not was_stopped:
+        builder.warn_of_known_failures(settings, has_every_kernel=arguments.selects_all(settings))
     # A new kernel must not fail a run that compares others.
     old = [result for result in builder.results if result.kernel not in absent]
     builder.problems += verdict.never_ran(old or builder.results)

@@ -21,8 +21,13 @@ def with_known_failures(result: Result, settings: Settings) -> Result:
     return result
 
 
-def now_passing(results: Sequence[Result], settings: Settings) -> dict[int, str]:
-    """By index, a warning for each passing result with an entry that names no failing one."""
+def now_passing(
+    results: Sequence[Result], settings: Settings, *, has_every_kernel: bool = False
+) -> dict[int, str]:
+    """By index, a warning for each passing result with an entry that names no failing one.
+
+    A pattern may be there for a kernel that did not run.
+    """
     entries = [_entries_for(result, settings) for result in results]
     needed = {
         entry
@@ -34,7 +39,8 @@ def now_passing(results: Sequence[Result], settings: Settings) -> dict[int, str]
     warnings: dict[int, str] = {}
     for index, result in enumerate(results):
         for entry in entries[index] if result.status == "pass" else ():
-            if entry not in needed:
+            is_pattern = entry.kernel != result.title and not set("*?[").isdisjoint(entry.kernel)
+            if entry not in needed and (has_every_kernel or not is_pattern):
                 hint = _NAME_A_BACKEND * (is_partial and not (entry.backend or result.unchecked))
                 warnings.setdefault(index, f"{STARTED_TO_PASS}{hint}: {entry.reason}")
     return warnings

@@ -53,6 +53,8 @@ def summary(error: BaseException) -> str:
     text = (error.msg if isinstance(error, SyntaxError) else str(error)).strip()
     if isinstance(error, ShaderkitError):
         return text
+    if text.endswith("cannot contain null bytes"):
+        return "Python cannot read a module that this line imports; save it as UTF-8"
     return f"{type(error).__name__}: {text}" if text else type(error).__name__
 
 

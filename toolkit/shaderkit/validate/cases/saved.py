@@ -89,7 +89,7 @@ class SavedFailures:
             check_version("version", stored["version"], FORMAT_VERSION)
             entries: list[SavedEntry] = stored["failures"]
             for entry in entries:
-                if not all(isinstance(entry[key], kind) for key, kind in _FIELDS.items()):
+                if not _is_well_formed(entry):
                     raise ValueError(f"the entry {json.dumps(entry)} is malformed")
         except (FileNotFoundError, NotADirectoryError):
             return []
@@ -111,6 +111,15 @@ class DeferredFailures(SavedFailures):
 
     def _write(self, entries: list[SavedEntry]) -> None:
         self.added += entries
+
+
+def _is_well_formed(entry: SavedEntry) -> bool:
+    return (
+        all(isinstance(entry[key], kind) for key, kind in _FIELDS.items())
+        and isinstance(entry.get("subgroup_size"), int | None)
+        and isinstance(freedoms := entry.get("freedoms", []), list)
+        and all(isinstance(each, str) for each in freedoms)
+    )
 
 
 def _fingerprint(kernel: Kernel) -> str:
