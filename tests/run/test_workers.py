@@ -93,6 +93,9 @@ def test_a_stopped_run_leaves_no_process_and_keeps_what_finished(project, stop, 
         busy_worker(process, "opengl")
         family = psutil.Process(process.pid).children(recursive=True)
         process.send_signal(stop)
+        for _ in range(10 * (stop == signal.SIGINT)):  # as when the key is held
+            time.sleep(0.01)
+            process.send_signal(stop)
         process.communicate(timeout=60)
     assert_gone(family)
     if stop != signal.SIGKILL:

@@ -7,6 +7,7 @@ import os
 import signal
 import sys
 import threading
+import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
@@ -30,6 +31,7 @@ _FORMATS = {
     "html": "html",
     "lcov": "lcov",
 }
+_SECONDS_TO_STOP = 2
 _OBJECTS_BETWEEN_COLLECTIONS = 50_000
 """At Python's 700, a compile spends much of its time scanning modules that are still in use."""
 
@@ -38,6 +40,8 @@ _OBJECTS_BETWEEN_COLLECTIONS = 50_000
 def guarded() -> Iterator[None]:
     """Ends the program with a short message for each error that is not a bug."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+        signal.signal(signal.SIGINT, _interrupt)
     sys.unraisablehook = _interrupt_again
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
@@ -56,6 +60,13 @@ def guarded() -> Iterator[None]:
         _fail(f"{error.object[:300]} cannot be written in {error.encoding}; set PYTHONUTF8=1")
     except KeyboardInterrupt:
         _fail("interrupted", verdict.INTERRUPTED)
+
+
+def _interrupt(*_: object) -> NoReturn:
+    """Then ignores Ctrl-C for a moment, since a second one would cut the clean-up short."""
+    until = time.monotonic() + _SECONDS_TO_STOP
+    signal.signal(signal.SIGINT, lambda *_: time.monotonic() > until and _interrupt())
+    raise KeyboardInterrupt
 
 
 def _interrupt_again(lost: "sys.UnraisableHookArgs") -> None:
