@@ -57,6 +57,11 @@ def test_what_a_change_touches(repository, file, selected):
     assert selection(repository) == selected
 
 
+def test_deleted_settings_touch_every_kernel(repository):
+    (repository.root / "shaderkit.toml").unlink()
+    assert selection(repository) == ["first", "second", "third"]
+
+
 def test_a_module_that_lists_folders_may_read_any_data(repository):
     repository.write("maths/numbers.py", "import glob\nTWO = 2 + len(glob.glob('data/*'))\n")
     repository.commit()

@@ -1,6 +1,6 @@
 """A project's settings: shaderkit.toml, or [tool.shaderkit] in pyproject.toml."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, get_args
@@ -14,6 +14,7 @@ from shaderkit.profiles.profile import Profile, load, located
 from shaderkit.tables import TEXT, list_of, one_of
 
 FORMAT_VERSION = 1
+_OWN_FILE, _PYPROJECT = "shaderkit.toml", "pyproject.toml"
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,15 @@ class Settings:
     known_failures: tuple[KnownFailure, ...]
     profiles: tuple[str, ...]
     """Built-in names, or paths from the working folder."""
+
+    def places(self) -> Iterator[Path]:
+        """Its file, after all that would have come before it, had they held settings."""
+        start = Path.cwd() if Path.cwd().is_relative_to(self.root) else self.root
+        for folder in (start, *start.parents):
+            for path in (folder / _OWN_FILE, folder / _PYPROJECT):
+                yield path
+                if path == self.file:
+                    return
 
     def with_profiles(self, given: Sequence[str]) -> "Settings":
         """Those of the command line take the place of the setting."""
@@ -114,9 +124,9 @@ def _located(profiles: Iterable[str], folder: Path, where: str) -> tuple[str, ..
 
 
 def settings_file_in(folder: Path) -> Path | None:
-    if (file := folder / "shaderkit.toml").is_file():
+    if (file := folder / _OWN_FILE).is_file():
         return file
-    file = folder / "pyproject.toml"
+    file = folder / _PYPROJECT
     # Another tool's pyproject.toml is not ours to find fault with.
     is_ours = (
         file.is_file()

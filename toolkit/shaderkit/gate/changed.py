@@ -48,7 +48,7 @@ def touched(kernels: Sequence[Kernel], changed: set[Path], settings: Settings) -
     profiles = [name for name in settings.profiles if _change_to(Path(name), changed)]
     modules = sorted(path for path in changed if path.suffix == ".py")
     doubts = _Doubts(changed, strays, reader.text)
-    settings_changed = settings.file and settings.file.resolve() in changed
+    settings_file = next((path for path in settings.places() if path.resolve() in changed), None)
     saved = reader.text(settings.failures) if settings.failures.resolve() in changed else ""
     with_saved_failures = set(_SAVED_KERNEL.findall(saved))
     is_dynamic = cache(lambda path: _DYNAMIC_IMPORT.search(reader.text(path)))
@@ -62,8 +62,8 @@ def touched(kernels: Sequence[Kernel], changed: set[Path], settings: Settings) -
         )
         if reason := next(certain, None) or doubts.first(kernel, paths):
             reasons[kernel] = reason
-        elif settings.file and settings_changed:
-            reasons[kernel] = f"the settings in {shown(settings.file)} changed"
+        elif settings_file:
+            reasons[kernel] = f"the settings in {shown(settings_file)} changed"
         elif profiles:
             reasons[kernel] = f"the profile {profiles[0]} changed"
         elif kernel.name in with_saved_failures:
@@ -75,7 +75,7 @@ def reasons_to_check(
     changed: set[Path], settings: Settings, preamble: Path | None
 ) -> Callable[[Source], str | None]:
     """Gives why a bare shader is touched, if it is. A deleted file may have been its include."""
-    shared = [Path(each) for each in (settings.file, preamble, *settings.profiles) if each]
+    shared = [Path(each) for each in (*settings.places(), preamble, *settings.profiles) if each]
     gone = Mentions(((path.stem, path) for path in sorted(changed) if not path.exists()), _text)
 
     def reason(source: Source) -> str | None:
