@@ -74,3 +74,10 @@ def test_a_buffer_may_have_the_name_of_slangs_own_block(glsl):
         void main() { globalParams.y = 1u; }""")
     (resource,) = build(source, "spirv").resources
     assert (resource.address, resource.loose) == ((0, 3), False)
+
+
+def test_names_that_only_mesa_reserves(glsl):
+    source = glsl("""
+        layout(binding = 0) buffer Y { uint y; } packed;
+        void main() { uint row_major = packed.y + 2; packed.y = row_major; }""")
+    assert on_opengl(source, {"packed": np.ones(1, np.uint32)})["packed"] == 3

@@ -204,6 +204,22 @@ def test_hlsl_has_wgsl_s_functions_and_room_for_any_name(write, tmp_path):
         assert got.tolist() == pytest.approx([1 / np.arctanh(0.5), -1, 0.84375, 0.5]), target
 
 
+def test_hlsl_keeps_the_sign_of_64_bits(write, tmp_path):
+    text = """
+        @group(0) @binding(0) var<storage, read_write> y: array<u32>;
+        @compute @workgroup_size(1) fn main() {
+            let x = u64(y[0]) << 33u;
+            y[0] = u32(-bitcast<i64>(x) >> 63u);
+            y[1] = u32(bitcast<u64>(-bitcast<i64>(x)) >> 63u);
+            y[2] = u32(bitcast<RESULT>(x) != 0);
+        }"""
+    code = build(write("k.wgsl", text, defines={"RESULT": "i64"}), "hlsl").files[".hlsl"]
+    got = run_hlsl(tmp_path / "back.hlsl", code, {"y": np.ones(3, np.uint32)})["y"]
+    assert got.tolist() == [0xFFFFFFFF, 1, 1]
+    with pytest.raises(UnsupportedError, match=r"k.wgsl:6: .* 64-bit float"):
+        build(write("k.wgsl", text, defines={"RESULT": "f64"}), "hlsl")
+
+
 def test_hlsl_has_float_signs_and_keeps_stores_to_matrices_of_two_rows(glsl, tmp_path):
     source = glsl("""
         struct S { mat2 m; mat3x2 list[2]; };
@@ -279,3 +295,9 @@ def test_metal_retries_a_compare_exchange_that_fails_spuriously(glsl):
     code = build(source, "msl").files[".metal"].decode()
     attempts = code.count("metal::atomic_compare_exchange_weak_explicit")
     assert attempts == code.count("} while (!swapped && cmp == expected);") > 0
+
+
+def test_a_ballot_in_metal_has_64_lanes(glsl):
+    text = "layout(binding = 0) buffer B { uvec4 n; }; void main() { n = subgroupBallot(n.x > 1); }"
+    code = build(glsl(text, extensions=["KHR_shader_subgroup_ballot"]), "msl").files[".metal"]
+    assert re.search(rb"uint4\(as_type<metal::uint2>\(.*simd_ballot.*\), 0, 0\);", code)

@@ -315,3 +315,11 @@ def test_frexp_of_halves_has_a_32_bit_exponent(write, run):
         75,
         3,
     ]
+
+
+def test_a_function_may_end_in_dead_code(write, run):
+    text = """
+        fn early() -> u32 { return 1; y[1] = 9; }
+        fn inner() -> u32 { if y[1] == 0 { return 2; y[1] = 9; } else { return 3; } }
+        @compute @workgroup_size(1) fn main() { y[0] = early() + inner(); }"""
+    assert run(write("k.wgsl", OUTPUT + text), words(2))["y"].tolist() == [3, 0]

@@ -7,6 +7,8 @@ from itertools import count
 from shaderkit.compile.edits import Edit, edited
 from shaderkit.compile.preprocess.lexer import CodeTokens, directives
 
+MESA_KEYWORDS = frozenset({"packed", "row_major"})
+"""glslang takes them as names."""
 _SUBGROUPS = "GL_KHR_shader_subgroup_basic"
 _CORE_EXTENSIONS = ("GL_ARB_compute_shader", "GL_ARB_shader_storage_buffer_object")
 _RESOURCE = re.compile(r"_group_(\d)_binding_(\d+)_cs")
@@ -131,7 +133,7 @@ def unused_name(stem: str, taken: set[str]) -> str:
 
 
 def with_names(text: str, names: dict[tuple[int, int], str], suffix: str) -> str:
-    code, taken, chosen = CodeTokens(text), set(), {}
+    code, taken, chosen = CodeTokens(text), set(MESA_KEYWORDS), {}
     for first, last in code.declarations:
         # Members are named only after a dot, so they hide nothing.
         has_members = code.words[last] == ";" and "{" in code.words[first:last]

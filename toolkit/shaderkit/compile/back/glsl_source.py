@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 from itertools import groupby
 
-from shaderkit.compile.back.glsl_repairs import unused_name
+from shaderkit.compile.back.glsl_repairs import MESA_KEYWORDS, unused_name
 from shaderkit.compile.context import LoweringContext
 from shaderkit.compile.edits import Edit, edited
 from shaderkit.compile.front import glsl
@@ -34,8 +34,10 @@ def is_candidate(context: LoweringContext) -> bool:
     )
     if not is_declarable:
         return False
-    # Mesa lets a default `row_major` beat a block's own layout, and refuses some uses of `align`.
     code = _code(glsl.preprocessed(context.program.staged))
+    if not MESA_KEYWORDS.isdisjoint(code.words):
+        return False
+    # Mesa lets a default `row_major` beat a block's own layout, and refuses some uses of `align`.
     layouts = (code.words[at : code.closer(at + 1)] for at in code.find("layout", "("))
     return not any(word.lower() in ("row_major", "align") for each in layouts for word in each)
 

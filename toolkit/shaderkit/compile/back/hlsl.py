@@ -6,7 +6,9 @@ from dataclasses import replace
 
 from shaderkit.compile.back import common, native
 from shaderkit.compile.context import LoweringContext
+from shaderkit.compile.lower import hlsl_gaps
 from shaderkit.model.artifact import Artifact, Slot
+from shaderkit.spirv.code import rewrite
 
 _OPTIONS = ("-T", "cs_6_2", "-HV", "2018")
 """naga writes `?:` on vectors, which HLSL 2021 dropped."""
@@ -20,6 +22,7 @@ _HALF_GUARD = f"""\
 
 def emit(context: LoweringContext) -> Artifact:
     needs = native.lowered(context)
+    rewrite(context.editor, hlsl_gaps.wide_bitcast)  # no pass, as those leave valid SPIR-V
     text = common.through_naga(context, context.editor.module, "out.hlsl", ["--shader-model", "62"])
     text = _with_computed_globals(native.without_serial_zeroing(text, "[numthreads("))
     symbols = re.findall(r"\[numthreads\(.*\)\]\s*void (\w+)", text)

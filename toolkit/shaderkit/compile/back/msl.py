@@ -24,6 +24,8 @@ _SIZES_ARGUMENT = re.compile(
 _WEAK_EXCHANGE = re.compile(
     r"    bool swapped = (metal::atomic_compare_exchange_weak_explicit\(\s*atomic_ptr, &cmp,[^;]*;)"
 )
+_BALLOT = re.compile(r"(\(uint64_t\)metal::simd_ballot\(.*\)), 0, 0, 0\);")
+"""naga keeps only the first 32 lanes."""
 
 
 def emit(context: LoweringContext) -> Artifact:
@@ -32,6 +34,8 @@ def emit(context: LoweringContext) -> Artifact:
     text = common.through_naga(context, editor.module, "out.metal", ["--metal-version", "2.4"])
     if any(inst.op == "AtomicCompareExchange" for inst in graph.body(editor.module)):
         text = context.program.rewrites.record("repair-msl", text, _with_strong_exchanges(text))
+    wide = _BALLOT.sub(r"as_type<metal::uint2>(\1), 0, 0);", text)
+    text = context.program.rewrites.record("repair-msl", text, wide)
     sizes = None
     if any(inst.op == "ArrayLength" for inst in graph.body(editor.module)):
         sizes = BufferSizes(max(indices.values()) + 1, _sized_buffers(editor, text))

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from shaderkit.compile.program import unsupported
 from shaderkit.spirv.code import Code, Value, operation, rewrite
 from shaderkit.spirv.constants import count
 from shaderkit.spirv.editor import Editor
@@ -25,6 +26,15 @@ def functions(code: Code, inst: Instruction) -> Value | None:
         value = code.repeat(inst, *inst.args)
         return code.standard("FMax", value.type, value, value.like(-1))
     return None
+
+
+def wide_bitcast(code: Code, inst: Instruction) -> Value | None:
+    """naga writes nothing for it. Only naga takes a conversion to the same width."""
+    if inst.op != "Bitcast" or (result := code[inst.id].scalar).bits != 64:
+        return None
+    if "float" in (result.kind, code[inst.args[0]].scalar.kind):
+        raise unsupported("this target cannot take a 64-bit float apart", inst.location)
+    return code.op("SConvert" if result.kind == "int" else "UConvert", inst.type, inst.args[0])
 
 
 def matrices_as_columns(editor: Editor) -> None:

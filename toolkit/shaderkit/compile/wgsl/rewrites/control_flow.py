@@ -9,15 +9,20 @@ JUMPS = ("return", "break", "continue")
 
 
 def final_returns(rewriter: Rewriter) -> None:
-    """naga wants a value returned after a loop that only `return` leaves."""
+    """naga wants a value returned after a loop that only `return` leaves, and after dead code."""
     for function in rewriter.tree.all("fn"):
         body = function.body
         if not (function.type and body and body.statements):
             continue
-        has_loop = any(isinstance(node, tree.LoopStmt) for node in function.nodes)
         last = body.statements[-1]
-        ends_in_return = isinstance(last, tree.KeywordStmt) and last.keyword == "return"
-        if has_loop and not ends_in_return and "next" not in _behaviors(function)[body]:
+        if isinstance(last, tree.KeywordStmt) and last.keyword == "return":
+            continue
+        ends = _behaviors(function)
+        has_loop = any(isinstance(node, tree.LoopStmt) for node in function.nodes)
+        blocks = (node for node in function.nodes if isinstance(node, tree.CompoundStmt))
+        followed = (statement for block in blocks for statement in block.statements[:-1])
+        has_dead_code = any("next" not in ends.get(each, _NEXT) for each in followed)
+        if (has_loop or has_dead_code) and "next" not in ends[body]:
             rewriter.insert(body.end - 1, f"return {rewriter.spelled(function.type)}(); ")
 
 
