@@ -92,8 +92,8 @@ def test_a_skip_names_the_declaration(project, name, text, words):
 MAIN = "RWStructuredBuffer<float> o;\n[numthreads(1,1,1)] void main()"
 
 
-def test_statics_start_as_zeros(project):
-    text = f"static float z[2], one = 1;\n{MAIN} {{ static float n; o[0] = z[1] + n++ + one; }}"
+def test_statics_start_as_zeros_and_shift_counts_wrap(project):
+    text = f"static int z[2], k = 33;\n{MAIN} {{ static float n; o[0] = z[1] + n++ + (2 >> k); }}"
     spec = """
     o = case.output(1)
     case.dispatch("main", groups=1, bind={"o": o})
@@ -120,6 +120,8 @@ def test_an_active_pack_matrix_sets_the_layout(project, condition, word):
     [
         (f"float2x2 m;\n#pragma pack_matrix(row_major)\n{MAIN} {{}}", "2: `#pragma pack_matrix`"),
         (f"{MAIN} {{\no[0] = float1x2(1, 2)[0][1]; }}", "3: slang: unavailable features"),
+        (f"struct R {{ int s; void f() {{ s++; }} }};\n{MAIN} {{}}", "1: .*needs `.mutating.`"),
+        (f'#define F "common/tile.hlsli"\n#include F\n{MAIN} {{}}', "1: .*come from a macro"),
     ],
 )
 def test_what_slang_cannot_do_has_its_line(project, text, words):
@@ -131,3 +133,14 @@ def test_a_literal_that_compilers_disagree_on_gets_a_warning(write):
     text = f"{MAIN} {{ o[0] = (2654435769 * uint(o[0]) >> 29) + 2891336453u + -2147483648; }}"
     (warning,) = build(write("hash.hlsl", text), "spirv").warnings
     assert warning.startswith("2654435769 has 64 bits")
+
+
+def test_registers_stay_where_no_entry_point_uses_both(write):
+    text = """
+        RWByteAddressBuffer o : register(u0), q : register(u1);
+        ByteAddressBuffer x : register(t0);
+        [numthreads(1,1,1)] void a() { o.Store(0, 1); }
+        [numthreads(1,1,1)] void b() { q.Store(0, x.Load(0)); }
+    """
+    resources = build(write("two.hlsl", text), "spirv").resources
+    assert {each.names[0]: each.address[1] for each in resources} == {"o": 0, "q": 1, "x": 0}

@@ -110,3 +110,18 @@ def test_hlsl_copies_a_static_for_inout_but_not_for_a_method(write, run):
     """
     after = run(write("kernel.hlsl", text), {"o": np.uint32([1, 0, 0])})
     assert after["o"].tolist() == [1, 6, 8]
+
+
+def test_hlsl_atomics_on_bytes_take_the_sign_of_their_value(write, run):
+    text = f"""
+        RWByteAddressBuffer o;
+        {HEAD} void main() {{
+            int n = o.Load(0), old;
+            o.InterlockedMax(4, n); o.InterlockedMax(8, uint(n));
+            o.InterlockedMin(12, int(5), old);
+            o.InterlockedMin(0, 5);
+            o.InterlockedMin(16, old);
+        }}
+    """
+    after = run(write("kernel.hlsl", text), {"o": np.int32([-3, 1, 1, -2, 1])})
+    assert after["o"].tolist() == [5, 1, -3, -2, -2]

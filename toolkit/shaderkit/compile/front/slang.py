@@ -5,7 +5,13 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from shaderkit.compile.edits import edited, keeping_lines
-from shaderkit.compile.front import runaway, slang_dialect, slang_repairs, slang_views
+from shaderkit.compile.front import (
+    runaway,
+    slang_atomics,
+    slang_dialect,
+    slang_repairs,
+    slang_views,
+)
 from shaderkit.compile.front.common import program_of, staged_name, use_staged_names
 from shaderkit.compile.preprocess.includes import file_identity, module_names
 from shaderkit.compile.preprocess.lexer import NAME, CodeTokens, without_comments
@@ -14,7 +20,7 @@ from shaderkit.compile.request import BuildRequest
 from shaderkit.compile.staging import StagedSources
 from shaderkit.compile.tools.run import CompilerCrashError, ToolOutput, run
 from shaderkit.errors import CompileError, LocatedError, NoEntryPointError, ToolError
-from shaderkit.spirv import binary, reflect
+from shaderkit.spirv import binary, graph, reflect
 from shaderkit.spirv.editor import Editor
 from shaderkit.spirv.module import Module
 
@@ -48,6 +54,7 @@ def load(staged: StagedSources, request: BuildRequest) -> Program:
         module, _ = _compiled(staged, wanted)
     module, options, warnings = _with_registers_apart(staged, wanted, module)
     use_staged_names(module)
+    signed = ["signed-atomics"] if _sign_atomics(staged, options, module) else []
     module, repairs = slang_repairs.repaired(module, is_hlsl=staged.language == "hlsl")
     if _split_views(staged, options, module):
         repairs.append("byte-addresses")
@@ -55,13 +62,21 @@ def load(staged: StagedSources, request: BuildRequest) -> Program:
         module = slang_repairs.for_vulkan_1_1(module)
     program = program_of(staged, module, request)
     program.warnings += warnings + slang_dialect.warnings(staged, log)
-    program.rewrites += repairs
+    program.rewrites += signed + repairs
     return program
 
 
 def _mentions(staged: StagedSources, pattern: str) -> bool:
     texts = [*map(staged.text, staged.files), *staged.defines.values()]
     return any(re.search(pattern, without_comments(t)) for t in texts if re.search(pattern, t))
+
+
+def _sign_atomics(staged: StagedSources, options: _Options, module: Module) -> bool:
+    words = "RWByteAddressBuffer", r"\.\s*InterlockedM(in|ax)\b"
+    if staged.language != "hlsl" or not all(_mentions(staged, word) for word in words):
+        return False
+    probe, _ = _compiled(slang_atomics.with_signed_overloads(staged), options)
+    return slang_atomics.take_signs(module, probe, staged)
 
 
 def _split_views(staged: StagedSources, options: _Options, module: Module) -> bool:
@@ -79,16 +94,15 @@ def _with_registers_apart(
     staged: StagedSources, options: _Options, module: Module
 ) -> tuple[Module, _Options, list[str]]:
     """HLSL counts each kind of register apart, but Slang gives `t0` and `u0` one binding."""
-    addresses = _addresses(module)
     has_registers = any(b"register" in data for data in staged.files.values())
-    if not has_registers or len(set(addresses)) == len(addresses):
+    if not has_registers or not _overlaps(module):
         return module, options, []
-    step = 1 + max(binding for _, binding in addresses)
+    step = 1 + max(b.address[1] for b in reflect.buffers(Editor(module)) if b.address)
     shifts = {"b": 0, "t": step, "u": 2 * step}
     flags = [word for kind, by in shifts.items() for word in (f"-fvk-{kind}-shift", str(by), "all")]
     apart = replace(options, flags=tuple(flags))
     shifted, _ = _compiled(staged, apart)
-    if len(set(_addresses(shifted))) <= len(set(addresses)):
+    if _overlaps(shifted) >= _overlaps(module):
         return module, options, []  # its author aliased them
     warning = (
         f"its registers overlap in Vulkan, so t0 is at binding {step} and u0 at {2 * step}; "
@@ -97,8 +111,13 @@ def _with_registers_apart(
     return shifted, apart, [warning]
 
 
-def _addresses(module: Module) -> list[tuple[int, int]]:
-    return [buffer.address for buffer in reflect.buffers(Editor(module)) if buffer.address]
+def _overlaps(module: Module) -> int:
+    """Entry points may each have their own use for a binding. An unused buffer counts for all."""
+    addresses = {b.variable: b.address for b in reflect.buffers(Editor(module)) if b.address}
+    uses = [graph.referenced(module, e.args[1]) & addresses.keys() for e in module.entry_points]
+    unused = set(addresses).difference(*uses)
+    groups = [used | unused for used in uses]
+    return sum(len(group) - len({addresses[variable] for variable in group}) for group in groups)
 
 
 def _compiled(staged: StagedSources, options: _Options) -> tuple[Module, str]:
@@ -158,6 +177,10 @@ def _failure(log: str, staged: StagedSources) -> LocatedError | ToolError:
         return CompileError(f"slang: {message}: {use[1]}", staged_name(use[2]), int(use[3]))
     if label := re.search(r"\| +\^[\^~-]* (\S.*)", error[2]):
         message = label[1] if message.rstrip(".") in label[1] else f"{message}: {label[1]}"
+    if log.startswith("\n--'\nnote[E30049]", error.end()):
+        message += " A method that changes a member needs `[mutating]`."
+    if message.startswith("include file") and not re.search(r"# *include", error[2]):
+        message = "an include's name cannot come from a macro"
     place = re.search(r"--> (\S+):(\d+):\d+", error[2])
     if place is None:
         quoted = re.search(r"--> command line\n.*\n1 \| (.*)", error[2])

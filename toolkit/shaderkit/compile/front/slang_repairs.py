@@ -9,6 +9,7 @@ from shaderkit.compile.tools import spirv_tools
 from shaderkit.errors import CompileError
 from shaderkit.spirv import binary, graph
 from shaderkit.spirv.code import Code, Value, operation, rewrite
+from shaderkit.spirv.constants import known
 from shaderkit.spirv.editor import Editor
 from shaderkit.spirv.module import Instruction, Module
 
@@ -19,6 +20,9 @@ def repaired(module: Module, *, is_hlsl: bool) -> tuple[Module, list[str]]:
     if any(_is_misused(editor, inst) for inst in graph.body(module)):
         rewrite(editor, _integer_arithmetic)
         names.append("integer-intrinsics")
+    if is_hlsl and any(_may_shift_too_far(editor, inst) for inst in graph.body(module)):
+        rewrite(editor, _wrap_shift_count)
+        names.append("wrap-shift-counts")
     if is_hlsl and slang_statics.zero(editor):
         names.append("zero-statics")
     if is_hlsl and slang_statics.copy_arguments(editor):
@@ -69,6 +73,19 @@ def _integer_arithmetic(code: Code, inst: Instruction) -> Value | None:
         return None
     first, *others = (code[operand] for operand in operation(code.editor, inst)[1])
     return first * others[0] + others[1] if others else first
+
+
+def _may_shift_too_far(editor: Editor, inst: Instruction) -> bool:
+    if not inst.op.startswith("Shift"):
+        return False
+    count = known(editor, inst.args[1]) if editor[inst.args[1]].op == "Constant" else None
+    return count is None or not 0 <= count < Code(editor)[inst.id].scalar.bits
+
+
+def _wrap_shift_count(code: Code, inst: Instruction) -> None:
+    """HLSL takes it modulo the width."""
+    if _may_shift_too_far(code.editor, inst):
+        inst.args[1] = (code[inst.args[1]] & code[inst.id].scalar.bits - 1).id
 
 
 def _restructure(module: Module) -> Module:
