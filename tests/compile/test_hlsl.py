@@ -121,7 +121,6 @@ def test_an_active_pack_matrix_sets_the_layout(project, condition, word):
         (f"float2x2 m;\n#pragma pack_matrix(row_major)\n{MAIN} {{}}", "2: `#pragma pack_matrix`"),
         (f"{MAIN} {{\no[0] = float1x2(1, 2)[0][1]; }}", "3: slang: unavailable features"),
         (f"struct R {{ int s; void f() {{ s++; }} }};\n{MAIN} {{}}", "1: .*needs `.mutating.`"),
-        (f'#define F "common/tile.hlsli"\n#include F\n{MAIN} {{}}', "1: .*come from a macro"),
     ],
 )
 def test_what_slang_cannot_do_has_its_line(project, text, words):

@@ -60,6 +60,16 @@ def test_every_target_that_can_be_read_back_is_verified(verify):
     assert "Metal" in metal["reason"]
 
 
+def test_hlsl_is_read_back_in_direct3d_s_layout(verify):
+    text = """
+        struct P { m: mat3x3f, v: vec3f }
+        @group(0) @binding(0) var<uniform> p: P;
+        @group(0) @binding(1) var<storage, read_write> y: array<vec3f, 2>;
+        @compute @workgroup_size(1) fn main() { y[0] = p.m * p.v; y[1] = p.v; }
+    """
+    assert [each["verified"] for each in verify("k.wgsl", text, "hlsl")] == [True]
+
+
 def test_loose_uniforms_are_told_from_blocks(verify):
     text = """
         layout(local_size_x = 8) in;

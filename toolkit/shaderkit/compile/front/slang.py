@@ -42,6 +42,8 @@ def load(staged: StagedSources, request: BuildRequest) -> Program:
     runaway.check(staged)
     # Below SPIR-V 1.4, Slang makes a buffer's atomic loads, stores and exchanges plain ones.
     options = _Options("spirv_1_4" if _mentions(staged, "Exchange|[Aa]tomic") else "spirv_1_3")
+    if slang_dialect.is_emitted(staged):
+        options = replace(options, flags=("-fvk-use-dx-layout",))
     module, log = _compiled(staged, options)
     wanted = options
     if slang_dialect.asks_for_row_major(staged, log):
@@ -55,7 +57,7 @@ def load(staged: StagedSources, request: BuildRequest) -> Program:
     module, options, warnings = _with_registers_apart(staged, wanted, module)
     use_staged_names(module)
     signed = ["signed-atomics"] if _sign_atomics(staged, options, module) else []
-    module, repairs = slang_repairs.repaired(module, is_hlsl=staged.language == "hlsl")
+    module, repairs = slang_repairs.repaired(module, staged)
     if _split_views(staged, options, module):
         repairs.append("byte-addresses")
     if options.profile == "spirv_1_4":
@@ -100,7 +102,7 @@ def _with_registers_apart(
     step = 1 + max(b.address[1] for b in reflect.buffers(Editor(module)) if b.address)
     shifts = {"b": 0, "t": step, "u": 2 * step}
     flags = [word for kind, by in shifts.items() for word in (f"-fvk-{kind}-shift", str(by), "all")]
-    apart = replace(options, flags=tuple(flags))
+    apart = replace(options, flags=(*options.flags, *flags))
     shifted, _ = _compiled(staged, apart)
     if _overlaps(shifted) >= _overlaps(module):
         return module, options, []  # its author aliased them
@@ -179,8 +181,6 @@ def _failure(log: str, staged: StagedSources) -> LocatedError | ToolError:
         message = label[1] if message.rstrip(".") in label[1] else f"{message}: {label[1]}"
     if log.startswith("\n--'\nnote[E30049]", error.end()):
         message += " A method that changes a member needs `[mutating]`."
-    if message.startswith("include file") and not re.search(r"# *include", error[2]):
-        message = "an include's name cannot come from a macro"
     place = re.search(r"--> (\S+):(\d+):\d+", error[2])
     if place is None:
         quoted = re.search(r"--> command line\n.*\n1 \| (.*)", error[2])

@@ -12,6 +12,11 @@ _IGNORED_PRAGMA = re.compile(r"--> (\S+):(\d+):\d+\n.*\n.*\n.*directive '#pragma
 _MATRIX = re.compile(r"matrix|(float|half|double|u?int|bool)\w*[1-4]x[1-4]")
 
 
+def is_emitted(staged: StagedSources) -> bool:
+    """Whether it has the header of the `hlsl` target, whose padding suits Direct3D's layout."""
+    return bool(re.match(r"// not validated: .*\n// dxc ", staged.text(staged.main)))
+
+
 def asks_for_row_major(staged: StagedSources, log: str) -> bool:
     """Slang ignores `#pragma pack_matrix`, and has only one default for a whole source.
 

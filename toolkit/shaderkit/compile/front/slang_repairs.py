@@ -2,21 +2,24 @@
 
 import re
 from collections.abc import Callable
+from dataclasses import replace
 
-from shaderkit.compile.front import slang_statics
-from shaderkit.compile.lower import arithmetic, structurize
+from shaderkit.compile.front import slang_dialect, slang_statics
+from shaderkit.compile.lower import arithmetic, bindings, structurize, words
+from shaderkit.compile.staging import StagedSources
 from shaderkit.compile.tools import spirv_tools
 from shaderkit.errors import CompileError
-from shaderkit.spirv import binary, graph
+from shaderkit.spirv import binary, graph, reflect
 from shaderkit.spirv.code import Code, Value, operation, rewrite
 from shaderkit.spirv.constants import known
 from shaderkit.spirv.editor import Editor
 from shaderkit.spirv.module import Instruction, Module
 
 
-def repaired(module: Module, *, is_hlsl: bool) -> tuple[Module, list[str]]:
+def repaired(module: Module, staged: StagedSources) -> tuple[Module, list[str]]:
     """A valid module, and the names of the repairs that it took."""
-    editor, names = Editor(module), []
+    editor, names, is_hlsl = Editor(module), [], staged.language == "hlsl"
+    repairs = _REPAIRS | (_DIRECT3D_REPAIRS if slang_dialect.is_emitted(staged) else {})
     if any(_is_misused(editor, inst) for inst in graph.body(module)):
         rewrite(editor, _integer_arithmetic)
         names.append("integer-intrinsics")
@@ -29,7 +32,7 @@ def repaired(module: Module, *, is_hlsl: bool) -> tuple[Module, list[str]]:
         names.append("copy-arguments")
     module = graph.ordered(module) if names else module
     while objection := spirv_tools.objection(binary.write(module)):
-        for name, (symptom, repair) in _REPAIRS.items():
+        for name, (symptom, repair) in repairs.items():
             if name not in names and re.search(symptom, objection):
                 module = graph.ordered(repair(module))
                 names.append(name)
@@ -99,6 +102,19 @@ def _promote_pointers(module: Module) -> Module:
     return spirv_tools.inlined(module, *promotion, *cleanup)
 
 
+def _uniform_words(module: Module) -> Module:
+    """Direct3D packs a member into the end of a matrix or array, which Vulkan forbids."""
+    editor = Editor(module)
+    old = {b.variable: b for b in reflect.buffers(editor) if b.kind == "uniform"}
+    groups = [[buffer] for buffer in old.values()]
+    for variable, (buffer,) in zip(words.redeclare(editor, groups), groups, strict=True):
+        assert buffer.address is not None
+        bindings.place(editor, [replace(buffer, variable=variable)], *buffer.address)
+    graph.prune(editor, keep=[v.id for v in editor.variables("Uniform") if v.id not in old])
+    return module
+
+
+_DIRECT3D_REPAIRS = {"buffer-words": ("overlaps previous member", _uniform_words)}
 # Slang leaves the last two to its optimizer, which is off so that lines and variables survive.
 _REPAIRS: dict[str, tuple[str, Callable[[Module], Module]]] = {
     "restructure": (r"\bconstruct\b|structured", _restructure),
