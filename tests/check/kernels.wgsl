@@ -116,6 +116,14 @@ fn row_for_32(@builtin(local_invocation_index) t: u32, @builtin(workgroup_id) g:
 }
 
 @compute @workgroup_size(64)
+fn row_for_each_32(@builtin(local_invocation_index) t: u32, @builtin(subgroup_invocation_id) lane: u32) {
+    var sum = 0.0;
+    for (var i = lane; i < p.n; i += 32u) { sum += x[t / 32u * p.n + i]; }
+    sum = subgroupAdd(sum); // mismatch
+    if (lane == 0u) { y[t / 32u] = sum; }
+}
+
+@compute @workgroup_size(64)
 fn sum_of_each_subgroup(@builtin(global_invocation_id) id: vec3u) {
     let sum = subgroupAdd(x[id.x]);
     if (id.x < p.n) { y[id.x] = sum; }

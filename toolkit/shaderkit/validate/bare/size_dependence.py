@@ -9,6 +9,7 @@ from shaderkit.sim.exec.memory import scalars
 from shaderkit.sim.ir.nodes import Step
 from shaderkit.sim.ir.operations import Atomic, Builtin, MemoryOperation, SubgroupOperation
 from shaderkit.sim.observe.faults import FaultSite, fault_at
+from shaderkit.sim.passes.input_dependence import SUBGROUPS
 from shaderkit.validate.bare.attribution import is_meant_for
 from shaderkit.validate.bare.faults import AttributedFault
 from shaderkit.validate.bare.runs import EntryPointRuns
@@ -64,7 +65,9 @@ def _gathers(step: Step, run: Run) -> bool:
         return False
     dependence = run.launcher.dependence
     guards = dependence.guards(step) & run.paths.split
-    is_chosen = any(not dependence.of([branch.condition]) for branch in guards)
+    # A subgroup's first lane counts only where its place is the same at every size.
+    choosers = set() if SUBGROUPS in dependence.of_indices(step) else {SUBGROUPS}
+    is_chosen = any(choosers.issuperset(dependence.of([branch.condition])) for branch in guards)
     return op.access.variable.space == "workgroup" or (
         op.access.variable.space == "buffer" and is_chosen
     )
