@@ -8,6 +8,7 @@ import pytest
 from shaderkit.errors import UnsupportedError
 from shaderkit.validate.check.elements import pattern
 from shaderkit.validate.search import triage
+from shaderkit.validate.trace.inputs import Input
 from support import marked, validate
 
 SUM = """enable subgroups;
@@ -184,6 +185,83 @@ def test_an_edit_that_only_the_smallest_case_accepts_is_not_offered(project):
         "line 9 reads x, but for y[0] the reference also uses x[0], which the shader never read"
     ]
     assert not any("case is right" in each.why for each in finding.suspects)
+
+
+SOFTMAX = """#version 450
+layout(local_size_x = 8) in;
+layout(binding = 0) buffer X { float x[]; };
+layout(binding = 1) buffer Y { float y[]; };
+layout(push_constant) uniform P { uint n; } p;
+shared float s[8];
+void main() {
+    uint t = gl_LocalInvocationID.x, r = gl_WorkGroupID.x * p.n;
+    float m = x[r];
+    for (uint i = 1; i < p.n; i++) m = max(m, x[r + i]);
+    s[t] = t < p.n ? exp(x[r + t] - m) : 0.0; // term
+    for (uint h = 4; h > 0; h >>= 1) {
+        barrier();
+        if (t < h) s[t] += s[t + h];
+    }
+    barrier();
+    if (t < p.n) y[r + t] = exp(x[r + t] - m) / s[0];
+}
+"""
+SOFTMAX_BODY = """
+x, y = case.random((2, n)), case.output((2, n))
+case.dispatch(groups=2, bind={"x": x, "y": y, "p": {"n": n}})
+def softmax(x):
+    terms = np.exp(x - x.max(1, keepdims=True))
+    return terms / terms.sum(1, keepdims=True)
+case.expect(y, softmax, x)
+"""
+
+
+def softmax_fault(project, right, wrong, most):
+    text = SOFTMAX.replace(right, wrong)
+    spec = project.spec("k.comp", text, SOFTMAX_BODY, f'shapes={{"n": sk.dim(1, {most})}}')
+    (finding,) = validate(spec, "sim", cases=4).findings
+    return finding
+
+
+def test_a_softmax_of_one_value_does_not_make_its_right_reads_suspects(project):
+    finding = softmax_fault(project, "? exp(x[r + t]", "? exp(x[t]", 8)
+    assert (finding.shape, marked(finding.suspects[0])) == ({"n": 1}, "term")
+    assert "reads x[0, " in finding.suspects[0].why
+    assert finding.suspects[0].why.endswith("(in a larger case)")
+
+
+def test_a_buffer_that_the_shader_never_touches_is_missed(project):
+    finding, _ = filter_fault(project, "w[k]", "1.0")
+    assert finding.message.endswith("uses w[0] for it, which the shader never read")
+
+
+def test_inputs_that_cancel_do_not_vouch_for_the_indexing(project):
+    assert "indexing" not in softmax_fault(project, "/ s[0]", "/ s[t]", 2).message
+
+
+def test_an_element_on_the_diagonal_does_not_vouch_for_a_transposed_read(project):
+    body = """
+x, y = np.array([[9, 1], [2, 9]], "f4"), case.output((2, 2))
+case.dispatch(groups=1, bind={"x": x, "y": y})
+case.expect(y, lambda x: x * np.array([[3, 1], [1, 3]]), x)
+"""
+    text = """#version 450
+layout(local_size_x = 2, local_size_y = 2) in;
+layout(binding = 0) buffer X { float x[2][2]; };
+layout(binding = 1) buffer Y { float y[2][2]; };
+void main() {
+    uvec3 id = gl_LocalInvocationID;
+    y[id.y][id.x] = x[id.x][id.y]; // read
+}"""
+    (finding,) = validate(project.spec("k.comp", text, body), "sim", cases=1).findings
+    assert "worst y[0, 0]" in finding.message
+    assert "reads x[1, 0], which the reference does not use for y[0, 1]" in finding.suspects[0].why
+
+
+def test_huge_inputs_do_not_hide_what_the_reference_uses():
+    values = np.array([300, -2e4, 0, 300, 7, -np.inf], "f4")
+    tamed = Input(0, values, None, 0, 0, "x").tamed().values
+    assert tamed.tolist() == [1.5, -2, 0, 1.5, 1, -np.inf]
 
 
 def test_a_trace_that_fails_says_so(project, monkeypatch):

@@ -42,13 +42,16 @@ class InputComparison:
         """Those of which both were shown to use the same elements."""
         self.is_same = False
         """Whether that is all that the shader read, and in the same pairs."""
+        self.is_complete = False
         with suppress(Spent):
             for source in probe.inputs:
                 self._compare(source)
+            self._drop_idle_strays()
             if len(self.agreed) == len(probe.inputs):
                 self._compare_packed()
                 self._compare_pairs()
-                self.is_same = not self.discrepancies and self._is_all_probed()
+                self.is_same = not self.discrepancies and self._is_all_probed() and self._responds()
+            self.is_complete = True
 
     def loads(self, source: Input) -> list[AccessSite]:
         return [site for site in self._trace.sites if len(_starts(source, site))]
@@ -61,6 +64,31 @@ class InputComparison:
         return read & indexed <= {each.memory for each in inputs} and any(
             reference.uses(each, np.arange(each.values.size)) for each in inputs
         )
+
+    def _responds(self) -> bool:
+        """A slice holds inputs that cancel too, as where a term is divided by itself."""
+        inputs, shader, reference = self._probe
+        for source in inputs:
+            read = _read(source, self.loads(source))
+            for element in np.union1d(read[:1], read[-1:]):
+                changes = ({source: each} for each in source.changed(np.array([element])))
+                noticed = next(filter(reference.notices, changes), None)
+                if noticed and shader.overlooks(noticed):
+                    return False
+        return True
+
+    def _drop_idle_strays(self) -> None:
+        """If the reference needs nothing of an input here, its right reads look wrong as well."""
+        found = self.discrepancies
+        if len({site.place for each in found for site in each.loads}) > 1 and all(
+            each.missing is None for each in found
+        ):
+            ignores = self._probe.reference.ignores
+            self.discrepancies = [
+                each
+                for each in found
+                if not ignores(each.source, np.arange(each.source.values.size))
+            ]
 
     def _compare(self, source: Input) -> None:
         loads, shader = self.loads(source), self._probe.shader

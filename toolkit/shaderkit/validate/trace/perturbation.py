@@ -12,6 +12,7 @@ from shaderkit.errors import ShaderkitError
 from shaderkit.model.buffer import buffers_in
 from shaderkit.model.floats import is_float
 from shaderkit.model.plan import Expectation
+from shaderkit.spec.values import HUGE_CLASSES
 from shaderkit.validate.check.readback import Readback, WrongElement
 from shaderkit.validate.oracle.earlier_run import run_earlier
 from shaderkit.validate.oracle.noise import map_arrays
@@ -32,6 +33,9 @@ class Side(NamedTuple):
     result: Callable[[Changes], Any]
     """`None` if it refuses those inputs, as it may indices that are out of range."""
     unchanged: Any
+
+    def after(self, start: Changes) -> "Side":
+        return Side(lambda changes: self.result({**start, **changes}), self.result(start))
 
     def notices(self, changes: Changes) -> bool:
         result = self.result(changes)
@@ -76,11 +80,20 @@ def perturbation_of(run: Readback, wrong: WrongElement, allowance: Allowance) ->
         reference = Side(call, wrong.expected[wrong.index])
     else:
         assert run.plan.against
-        arrays += (each.initial for each in run.prepared.memory_of if each.initial is not None)
+        arrays += (each.initial for each in run.plan.buffers if each.initial is not None)
         allowance.spend(run.outcome.work)
         reference = _on_simulator(run_earlier(run, run.plan.against, run.plan), wrong, allowance)
-    inputs = list(matched(arrays, run.prepared))
-    return Perturbation(inputs, _on_simulator(run, wrong, allowance), reference)
+    inputs = list(matched(arrays, run))
+    shader = _on_simulator(run, wrong, allowance)
+    if HUGE_CLASSES.isdisjoint(run.plan.value_classes):
+        return Perturbation(inputs, shader, reference)
+    # Huge values saturate a softmax and drown a sum, so that inputs seem unused.
+    tamed = [each.tamed() for each in inputs]
+    start = {each: each.values for each in tamed if each not in inputs}
+    sides = shader.after(start), reference.after(start)
+    if any(each.unchanged is None for each in sides):
+        return Perturbation(inputs, shader, reference)
+    return Perturbation(tamed, *sides)
 
 
 def _called(
@@ -102,6 +115,7 @@ def _called(
 
 def _on_simulator(run: Readback, wrong: WrongElement, allowance: Allowance) -> Side:
     def result(changes: Changes) -> Any:
+        changes = {s: values for s, values in changes.items() if s.buffer in run.prepared.memory_of}
         contents = {each.buffer: np.array(each.buffer.initial, order="C") for each in changes}
         for source, values in changes.items():
             source.put(values, contents[source.buffer])

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from dataclasses import replace
 from math import sqrt
 from typing import NamedTuple
 
@@ -11,7 +10,6 @@ import numpy as np
 from shaderkit.errors import ShaderkitError, UnsupportedError
 from shaderkit.model.floats import is_float
 from shaderkit.model.trace import SourcePlace, Trace, TrialEdit
-from shaderkit.run.subgroups import with_size_for_shaders
 from shaderkit.validate.check.readback import Readback, WrongElement
 from shaderkit.validate.oracle.expected import Oracle
 from shaderkit.validate.oracle.mismatches import against
@@ -46,7 +44,7 @@ def repairs(
         for edit in sorted(trace.edits, key=promise, reverse=True):
             if edit.operator.place in repaired:
                 continue
-            again = allowance.rerun(run, {}, edit)
+            again = allowance.run_edited(run, edit)
             if not (again and _is_closer(again, run, wrong) and _is_right(again, oracles.own)):
                 continue
             if not oracles.larger or _may_be_right(again, oracles.larger, allowance):
@@ -69,20 +67,14 @@ def _is_closer(again: Readback, run: Readback, wrong: WrongElement) -> bool:
 
 def _is_right(run: Readback, oracle: Oracle) -> bool:
     try:
-        return not list(against(oracle)(run))
+        return not list(against(oracle, suggests_bounds=False)(run))
     except ShaderkitError:  # a reference that the device feeds may choke
         return False
 
 
 def _may_be_right(edited: Readback, oracle: Oracle, allowance: Allowance) -> bool:
     """On another case, which may be too long to tell."""
-    runner, job = edited.runner, edited.prepared.job
-    plan = with_size_for_shaders(runner, oracle.plan, job.behaviour)
-    prepared = runner.prepare(plan, plain_path=edited.prepared.plain_path)
-    prepared = prepared.under(job.behaviour, _LARGER_CASE_WORK)
-    prepared = replace(prepared, job=replace(prepared.job, edit=job.edit))
-    outcome = runner.run(prepared)
-    allowance.left -= 3 * outcome.work  # with the reference
-    if not outcome.finished:
-        return outcome.work > _LARGER_CASE_WORK
-    return _is_right(Readback(runner, plan, prepared, outcome), oracle)
+    other = allowance.run_plan(edited, oracle.plan, _LARGER_CASE_WORK)
+    if not other.outcome.finished:
+        return other.outcome.work > _LARGER_CASE_WORK
+    return _is_right(other, oracle)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from shaderkit.model.trace import AccessSite, SourcePlace, Trace
 from shaderkit.validate.trace.discrepancies import Discrepancy, InputComparison
 
+MOST_SUSPECTS = 3
 _DECAY, _LATER_LOAD = 0.85, 0.7
 _ALSO_IN_RIGHT_READS, _FURTHER = 0.4, 0.2
 _VOUCHED, _PECULIAR, _UNDERFLOWS = 0.3, 2, 1.5
@@ -36,8 +37,9 @@ def leads(trace: Trace, comparison: InputComparison, subject: Subject) -> list[L
     }
     parts: dict[SourcePlace, list[float]] = defaultdict(list)
     reasons: dict[SourcePlace, str] = {}
-    for each in comparison.discrepancies:
-        by_score = sorted(_candidates(trace, each, subject), key=lambda lead: lead.score)
+    unread = next(_unread(trace, comparison.discrepancies), None)
+    for each in _causes(trace, comparison.discrepancies):
+        by_score = sorted(_candidates(trace, each, subject, unread), key=lambda lead: lead.score)
         for place, score, why in {lead.place: lead for lead in by_score}.values():
             is_shared = place in in_right_reads and score < 1
             score *= _ALSO_IN_RIGHT_READS if is_shared else 1
@@ -51,7 +53,17 @@ def leads(trace: Trace, comparison: InputComparison, subject: Subject) -> list[L
     for place, terms in trace.underflows.items() if scores else ():
         scores[place] = scores.get(place, 0) + _UNDERFLOWS
         reasons[place] = f"line {place[1]} computes {terms} for {subject.name}, which wraps around"
+    best = max(scores.values(), default=0)
+    if list(scores.values()).count(best) > MOST_SUSPECTS:
+        return []  # to name some of them would be a guess
     return [Lead(place, score, reasons[place]) for place, score in scores.items()]
+
+
+def _causes(trace: Trace, found: list[Discrepancy]) -> list[Discrepancy]:
+    """A factor that is misread or never read may be zero, and take its partner with it."""
+    lost = [each.source for each in found if each.stray is None and readers(trace, each)]
+    others = [each for each in found if each.source not in lost]
+    return others if any(each.missing is not None for each in others) else found
 
 
 def unwritten_leads(trace: Trace, name: str) -> list[Lead]:
@@ -70,7 +82,16 @@ def readers(trace: Trace, found: Discrepancy) -> list[SourcePlace | None]:
     return [at for (m, at), flags in trace.loaded.items() if m == source.memory and flags[byte]]
 
 
-def _candidates(trace: Trace, found: Discrepancy, subject: Subject) -> Iterator[Lead]:
+def _unread(trace: Trace, found: list[Discrepancy]) -> Iterator[str]:
+    for each in found:
+        if each.missing is not None and not readers(trace, each):
+            yield each.source.spell(each.missing)
+
+
+def _candidates(
+    trace: Trace, found: Discrepancy, subject: Subject, unread: str | None
+) -> Iterator[Lead]:
+    """`unread`: an element of any input that only the reference reads."""
     source, stray, missing = found.source, found.stray, found.missing
     read_at = readers(trace, found)
     fate = "which does not reach it in the shader" if read_at else "which the shader never read"
@@ -87,7 +108,10 @@ def _candidates(trace: Trace, found: Discrepancy, subject: Subject) -> Iterator[
         elif stray is not None:
             what = source.spell(stray)
             why = f"{line} reads {what}, which the reference does not use for {subject.name}"
-            why += "" if missing is None else f"; it uses {source.spell(missing)}, {fate}"
+            if missing is not None:
+                why += f"; it uses {source.spell(missing)}, {fate}"
+            elif unread:
+                why += f"; it uses {unread}, which the shader never read"
         elif missing is not None:
             why = f"{line} reads {what}, but for {subject.name} the reference also uses "
             why += f"{source.spell(missing)}, {fate}"
@@ -105,14 +129,15 @@ def _candidates(trace: Trace, found: Discrepancy, subject: Subject) -> Iterator[
             if is_lost and missing is not None:
                 why += f", where the reference also uses {source.spell(missing)}, which is lost"
                 onward = weight * (1.05 if step.writes else 1.1) * (1 if step.in_slice else 0.5)
-            if step.writes and trace.store and step.place == trace.store.place:
+            is_last = step.writes and trace.store and step.place == trace.store.place
+            if is_last:
                 onward = weight * (1.8 if subject.belongs_in else 0.3)
                 if subject.belongs_in:
                     why = f"line {step.place[1]} stores to {subject.name} what belongs in "
                     why += subject.belongs_in
             if onward:
                 yield Lead(step.place, onward, why)
-                yield from _around(step, action, onward * 0.75, 0.8)
+                yield from _around(step, action, onward * 0.75, 0.4 if is_last else 0.8)
 
 
 def _around(site: AccessSite, action: str, weight: float, for_guards: float) -> Iterator[Lead]:
