@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import lru_cache
 from math import inf
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from shaderkit.sim.exec.lanes import ActiveLanes
 from shaderkit.sim.exec.machine import Machine
 from shaderkit.sim.exec.memory import Position
 from shaderkit.sim.exec.values import Flags, LaneData, known
-from shaderkit.sim.ir.nodes import If, Shader, Step
+from shaderkit.sim.ir.nodes import If, Step
 from shaderkit.sim.observe.observer import Observer
 from shaderkit.sim.observe.trace.contrast import Contrast, underflows
 from shaderkit.sim.observe.trace.edits import TrialEdits
@@ -32,7 +32,8 @@ _STEP_WORK, _SLICE_WORK = 15e-6, 6e-6
 _MOST_TO_CONTRAST = 15_000
 _LANES_PER_STEP = 2048
 """A step of this many invocations counts double."""
-_DEPENDENCE: WeakKeyDictionary[Shader, ControlDependence] = WeakKeyDictionary()
+_dependence_of = lru_cache(8)(ControlDependence)
+"""It keeps its shader alive, and each one that lives slows every full collection."""
 
 
 class TraceRecorder(Observer):
@@ -60,8 +61,6 @@ class TraceRecorder(Observer):
 
     def _start_batch(self) -> None:
         machine, shader = self.machine, self.machine.shader
-        if shader not in _DEPENDENCE:
-            _DEPENDENCE[shader] = ControlDependence(shader)
         ranges = machine.memory.ranges.items()
         batch = BatchTrace(
             self._launches,
@@ -69,7 +68,7 @@ class TraceRecorder(Observer):
             shader,
             machine.geometry,
             machine.batch.first_group * machine.geometry.group_size,
-            _DEPENDENCE[shader],
+            _dependence_of(shader),
             {variable: [each.region for each in bound] for variable, bound in ranges},
         )
         self._batches.append(batch)
