@@ -55,10 +55,14 @@ def _wrapped(value: int, is_unsigned: bool) -> _MaxInt:
 
 def holds(tokens: list[PpToken]) -> bool:
     """Takes the condition with its macros expanded."""
+    return value_of(tokens) != 0
+
+
+def value_of(tokens: list[PpToken]) -> int:
     reader = _ConditionReader([token.text for token in tokens if token.role is not BLANK])
     result = reader.sequence(True, 0)
     reader.expect("")
-    return result.value != 0
+    return result.value
 
 
 def _applied(sign: str, left: _MaxInt, right: _MaxInt, live: bool) -> _MaxInt:

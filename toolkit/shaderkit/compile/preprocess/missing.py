@@ -82,7 +82,7 @@ def missing_names(
     declared, switches = set(_declared(words, wgsl)), run.switches()
     places: dict[str, set[Location]] = {}
     for index, word in enumerate(words):
-        is_free = word not in declared and words[index - 1] != "."
+        is_free = word not in declared and words[index - 1] not in (".", "#")  # 1.#INF
         if is_free and (_MACRO_LIKE.fullmatch(word) or switches.get(word)):
             # A macro that stands for a statement trips the parser only at the next token.
             places.setdefault(word, set()).update(t.place for t in tokens[index : index + 2])

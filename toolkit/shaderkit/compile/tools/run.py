@@ -29,6 +29,10 @@ class CompilerCrashError(ToolError):
     """A compiler ended with no verdict on its input."""
 
 
+class PartialOutputError(ToolError):
+    """SPIR-V does not end with a function."""
+
+
 class UnavailableError(ToolError):
     """A compiler that comes as a library is not installed, or does not load."""
 
@@ -77,7 +81,7 @@ def _run_in(
     if not written:
         raise ToolError(f"{tool} reported success but wrote nothing")
     if output.endswith(".spv") and not written.endswith(_FUNCTION_END):
-        raise ToolError(f"{tool} wrote only part of its output; is the disk full?")
+        raise PartialOutputError(f"{tool} wrote only part of its output; is the disk full?")
     return ToolOutput(ok, log, written)
 
 
