@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import shaderkit as sk
-from shaderkit.compile import build
+from shaderkit.compile import build, wave_sizes
 from support import ALL_BACKENDS, marked, statuses, validate
 
 SHADER = """\
@@ -121,6 +121,9 @@ def test_an_active_pack_matrix_sets_the_layout(project, condition, word):
         (f"float2x2 m;\n#pragma pack_matrix(row_major)\n{MAIN} {{}}", "2: `#pragma pack_matrix`"),
         (f"{MAIN} {{\no[0] = float1x2(1, 2)[0][1]; }}", "3: slang: unavailable features"),
         (f"struct R {{ int s; void f() {{ s++; }} }};\n{MAIN} {{}}", "1: .*needs `.mutating.`"),
+        (f"{MAIN} {{ o[0] = (float)o[1].xx;\no[1] = o[0].xx; }}", "3: .*needs a cast"),
+        (f"{MAIN} {{ o[0] = -1.#INF + nothing; }}", "2: .*'nothing'.$"),
+        (f"{MAIN} {{ o.IncrementCounter(); }}", "2: .*hidden counter"),
     ],
 )
 def test_what_slang_cannot_do_has_its_line(project, text, words):
@@ -143,3 +146,72 @@ def test_registers_stay_where_no_entry_point_uses_both(write):
     """
     resources = build(write("two.hlsl", text), "spirv").resources
     assert {each.names[0]: each.address[1] for each in resources} == {"o": 0, "q": 1, "x": 0}
+
+
+@pytest.mark.parametrize(
+    ("body", "result"),
+    [
+        ("for (int k = 0; k < 2; k++) o[0]++; for (int k = 0; k < 3; k++) o[0]++;", 5),
+        ("int i = 7; { for (int i = 0; i < 2; i++) {} o[0] = i; }", 7),
+        ("for (int i = 0; i < 2; i++) {} o[0] = i;", 2),
+        ("struct S { unsigned int a; }\ns; s.a = __HLSL__ + 2 * __SLANG__; o[0] = s.a;", 1),
+        ("int3 v = int3(3, 4, 5) + int(o[0]); o[0] = (uint)v + ((float2)v).y;", 7),
+        ("o[0] = ((float2x2)float3x3(1, 2, 3, 4, 5, 6, 7, 8, 9))[1][0];", 4),
+    ],
+)
+def test_it_is_read_as_dxc_reads_it(project, body, result):
+    path = project.write("dxc.hlsl", f"{MAIN} {{ {body} }}")
+    after = sk.run_kernel(path, groups=1, bind={"o": np.float32([0])}, backend="sim")
+    assert after["o"].tolist() == [result]
+
+
+def test_unused_samplers_do_not_keep_registers_together(write):
+    text = """
+        SamplerState s : register(s1);
+        Texture2D<float> picture : register(t1);
+        RWByteAddressBuffer o : register(u0);
+        ByteAddressBuffer x : register(t0);
+        [numthreads(1,1,1)] void main() { o.Store(0, x.Load(0)); }
+    """
+    assert len({each.address for each in build(write("s.hlsl", text), "spirv").resources}) == 2
+
+
+@pytest.mark.parametrize("suffix", ["hlsl", "slang"])
+def test_wave_sizes_are_read_for_each_entry_point(write, suffix):
+    text = """
+        #define PIN(n) [WaveSize(n)]
+        static const uint LEAST = 2 * 8;
+        #if 0
+        [WaveSize(4)]
+        #endif
+        [numthreads(1,1,1)] void free() {}
+        PIN(32) [numthreads(1,1,1)] void one() {}
+        [numthreads(1,1,1), WaveSize(LEAST, 64, 32)] void some() {}
+    """
+    assert wave_sizes(write(f"w.{suffix}", text)) == {"one": (32,), "some": (16, 32, 64)}
+
+
+def test_only_the_wave_sizes_are_tried(project):
+    text = """
+        RWStructuredBuffer<uint> o;
+        groupshared uint parts[2];
+        [WaveSize(64, 128)] [numthreads(128,1,1)] void main(uint t : SV_GroupIndex) {
+            uint sum = WaveActiveSum(1u);
+            if (t < 2) parts[t] = 0;
+            GroupMemoryBarrierWithGroupSync();
+            if (WaveIsFirstLane()) parts[t / WaveGetLaneCount()] = sum;
+            GroupMemoryBarrierWithGroupSync();
+            if (t == 0) o[0] = parts[0] + parts[1];
+        }
+    """
+    spec = """
+    o = case.output(1, "uint32")
+    case.dispatch("main", groups=1, bind={"o": o})
+    case.expect(o, lambda: np.uint32([128]))
+    """
+    pinned = project.spec("sum.hlsl", text, spec)
+    assert statuses(pinned, ["sim"], cases=2) == ["pass"]
+    assert "[WaveSize]" in validate(pinned, "vulkan", cases=1).reason
+    assert project.run("check", "sum.hlsl").findings == []
+    wider = project.spec("sum.hlsl", text.replace("64, 128", "32, 64"), spec)
+    assert {each.subgroup_sizes for each in validate(wider, "sim", cases=2).findings} == {(32,)}

@@ -229,6 +229,11 @@ class BackendRunner:
     def asks_subgroup_size(self) -> bool:
         return any(map(compiler.asks_subgroup_size, self.sources.values()))
 
+    @cached_property
+    def wave_sizes(self) -> dict[str, dict[str, tuple[int, ...]]]:
+        """By source and entry point."""
+        return {name: compiler.wave_sizes(source) for name, source in self.sources.items()}
+
     def _with_subgroup_size(self, plan: Plan) -> Plan:
         if not (plan.subgroup_size and self.asks_subgroup_size):
             return plan

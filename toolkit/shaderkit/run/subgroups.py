@@ -2,24 +2,37 @@
 
 from dataclasses import replace
 
-from shaderkit.model.behaviour import Behaviour
+from shaderkit.model.behaviour import SUBGROUP_SIZES, Behaviour
 from shaderkit.model.names import USUAL_SUBGROUP_SIZE
 from shaderkit.model.plan import Plan
 from shaderkit.model.subgroups import pipeline_subgroups
 from shaderkit.run import probes
-from shaderkit.run.runner import BackendRunner, PreparedJob
+from shaderkit.run.runner import BackendRunner, PreparedJob, split_entry
 
 
 def usual_size(plan: Plan) -> int:
     sizes = plan.subgroup_sizes or (USUAL_SUBGROUP_SIZE,)
-    return plan.subgroup_size or min(sizes, key=lambda size: abs(size - USUAL_SUBGROUP_SIZE))
+    if plan.subgroup_size in (plan.subgroup_sizes or SUBGROUP_SIZES):
+        return plan.subgroup_size
+    return min(sizes, key=lambda size: abs(size - USUAL_SUBGROUP_SIZE))
+
+
+def within_wave_sizes(runner: BackendRunner, plan: Plan) -> Plan:
+    """Claims only the sizes that the `[WaveSize]` of every pass allows, if any remain."""
+    if not any(runner.wave_sizes.values()):
+        return plan
+    sizes = claimed = plan.subgroup_sizes or SUBGROUP_SIZES
+    for step in plan.passes:
+        file, entry = split_entry(runner.sources, step.entry)
+        sizes = tuple(n for n in sizes if n in (runner.wave_sizes[file].get(entry) or sizes))
+    return replace(plan, subgroup_sizes=sizes) if sizes and sizes != claimed else plan
 
 
 def subgroup_size(runner: BackendRunner, plan: Plan, behaviour: Behaviour) -> int:
     """The simulator's or the device's; the usual one, if there is none that the plan claims."""
     if not runner.backend.takes_behaviour:
         behaviour = probes.behaviour(runner.worker)
-    size = behaviour.subgroup_size
+    size, plan = behaviour.subgroup_size, within_wave_sizes(runner, plan)
     return size if size and size in (plan.subgroup_sizes or (size,)) else usual_size(plan)
 
 

@@ -22,10 +22,12 @@ class DeviceClass:
 
 
 def device_classes(
-    source: Source, constants: Constants, profiles: Sequence[Profile]
+    source: Source, entry: str, constants: Constants, profiles: Sequence[Profile]
 ) -> list[DeviceClass]:
     """One for each form that the profiles give the source."""
     stated = _stated_sizes(source, constants)
+    if allowed := set(compiler.wave_sizes(source).get(entry, ())):
+        stated = (stated & allowed) or allowed
     by_macros: dict[object, DeviceClass] = {}
     for profile in profiles:
         macros = macros_off(source, profile)

@@ -148,7 +148,7 @@ def _runs_by_device(
     shader: BareShader, bare: Artifact, entry: EntryPoint
 ) -> Iterator[tuple[EntryPointRuns, DeviceClass]]:
     """A form of the source that does not compile is a breach of its profile."""
-    for devices in device_classes(shader.source, shader.constants, shader.profiles):
+    for devices in device_classes(shader.source, entry.name, shader.constants, shader.profiles):
         try:
             own = bare if devices.source == shader.source else _built(shader, devices.source)
         except CompileError:

@@ -68,6 +68,10 @@ class Execution:
 
     def start(self, behaviour: Behaviour, work_limit: float = inf) -> None:
         self._plain_path = self.runner.backend.takes_behaviour and behaviour.takes("plain-path")
+        unbounded, self.plan = self.plan, subgroups.within_wave_sizes(self.runner, self.plan)
+        if self.plan is not unbounded and self.runner.backend.takes_behaviour:
+            size = subgroups.subgroup_size(self.runner, self.plan, behaviour)
+            behaviour = replace(behaviour, subgroup_size=size)
         self.plan = subgroups.with_size_for_shaders(self.runner, self.plan, behaviour)
         try:
             prepared = self.runner.prepare(self.plan, plain_path=self._plain_path)
@@ -114,9 +118,10 @@ class Execution:
         if claimed := self.plan.subgroup_sizes:
             size = probes.behaviour(self.runner.worker).subgroup_size
             if size and size not in claimed:
-                raise UnsupportedError(
-                    f"the spec does not claim the device's subgroup size, {size}"
-                )
+                who = "the spec"
+                if any(self.runner.wave_sizes.values()):
+                    who += " or the shader's `[WaveSize]`"
+                raise UnsupportedError(f"{who} does not claim the device's subgroup size, {size}")
 
 
 def _judged(run: Readback, values: ValueCheck | None) -> tuple[Failures, list[ErrorSample]]:

@@ -15,7 +15,7 @@ from shaderkit.model.names import SIMULATOR
 from shaderkit.model.result import Finding
 from shaderkit.run import probes
 from shaderkit.run.runner import BackendRunner, PreparedJob
-from shaderkit.run.subgroups import with_size_for_shaders
+from shaderkit.run.subgroups import with_size_for_shaders, within_wave_sizes
 from shaderkit.spec.kernel import Shape, Variant
 from shaderkit.validate.cases.case_id import CaseId
 from shaderkit.validate.cases.draws import Fails, ShrinkLimitError
@@ -210,7 +210,9 @@ class Triage:
             )
 
         claimed = self._variant.kernel.subgroup_sizes
-        failing = tuple(filter(fails_at, self._sizes))
+        if any(results.runner.wave_sizes.values()) and (oracle := self._oracle(case)):
+            claimed = within_wave_sizes(results.runner, oracle.plan).subgroup_sizes or claimed
+        failing = tuple(size for size in self._sizes if size in claimed and fails_at(size))
         listed = ", ".join(map(str, failing))
         sizes = (
             "every subgroup size"
