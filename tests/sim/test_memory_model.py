@@ -75,6 +75,63 @@ def test_vulkans_memory_model(qualifier, semantics, faults):
     assert run.faults == faults
 
 
+@pytest.mark.parametrize(
+    ("qualifier", "flags", "faults"),
+    [
+        ("nonprivate", ["Available", "Visible"], []),
+        ("workgroupcoherent", ["Available", "Visible"], []),
+        ("nonprivate", ["Available"], ["race: write read"]),
+        ("nonprivate", ["Visible"], ["race: write read"]),
+        ("", ["Available", "Visible"], ["race: write read"]),
+    ],
+)
+def test_fences_may_make_non_private_accesses_available_and_visible(qualifier, flags, faults):
+    semantics = " | gl_SemanticsMake".join(["gl_SemanticsAcquireRelease", *flags])
+    fence = f"controlBarrier(gl_ScopeWorkgroup, gl_ScopeDevice, gl_StorageSemanticsBuffer, {semantics});"
+    ticket = f"{fence} if (t == 0) ticket = atomicAdd(done, 1); barrier(); {fence}"
+    run = last_one_sums(qualifier, ticket, pragma="#pragma use_vulkan_memory_model")
+    assert run.faults == faults
+
+
+def scoped(body, groups):
+    declarations = """shared uint s;
+        #define ADD(to, scope) atomicAdd(to, 1, gl_Scope##scope, 0, 0)
+        #define LOAD(from, scope) atomicLoad(from, gl_Scope##scope, 0, 0)
+        #define g gl_WorkGroupID.x"""
+    shader = glsl(body, declarations, extensions=["KHR_memory_scope_semantics"])
+    return simulate(shader, groups=groups, subgroup_size=32, x=state([0] * 4), y=state([0] * 192))
+
+
+@pytest.mark.parametrize(
+    ("body", "groups"),
+    [
+        ("ADD(x[0], Workgroup);", 2),
+        ("y[i] = ADD(x[0], Workgroup);", 3),
+        ("if (i == 70) ADD(x[0], Workgroup); else ADD(x[0], Device);", 2),
+        ("if (i == 0) ADD(x[0], Device); while (LOAD(x[0], Workgroup) == 0);", 2),
+        ("if (t == 0) s = 0; barrier(); ADD(s, Subgroup);", 1),
+    ],
+)
+def test_an_atomic_races_with_those_outside_its_scope(body, groups):
+    faults = scoped(body, groups).outcome.faults
+    assert {(each.kind, "whose scope leaves out" in each.message) for each in faults} == {
+        ("race", True)
+    }
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "ADD(x[g], Workgroup); y[i] = LOAD(x[3], Workgroup);",
+        "if (t == 0) s = 0; barrier(); if (t < 32) ADD(s, Subgroup); barrier(); ADD(s, Workgroup);",
+        f"""ADD(x[g], Workgroup); {FENCE} barrier();
+        if (t == 0 && ADD(x[3], Device) == 2) {{ {FENCE} y[0] = LOAD(x[(g + 1) % 3], Device); }}""",
+    ],
+)
+def test_a_narrow_scope_suffices_within_it_or_with_fences(body):
+    assert scoped(body, 3).faults == []
+
+
 def test_no_barrier_of_wgsl_reaches_another_workgroup():
     body = """
         x[i] = 1; // write

@@ -13,6 +13,7 @@ _INVOCATION_SCOPE = 4
 _SCOPES = {WORKGROUP_SCOPE: Scope.WORKGROUP, SUBGROUP_SCOPE: Scope.SUBGROUP}
 _ACQUIRE, _RELEASE, _BOTH = 0x2, 0x4, 0x8 | 0x10
 _ACQUIRES, _RELEASES = _ACQUIRE | _BOTH, _RELEASE | _BOTH
+_MAKE_AVAILABLE, _MAKE_VISIBLE = 0x2000, 0x4000
 # naga's subgroup barrier names only "subgroup memory", and means all that a subgroup shares.
 _SUBGROUP_MEMORY = 0x80
 _SPACE_BITS: dict[Space, int] = {
@@ -21,14 +22,22 @@ _SPACE_BITS: dict[Space, int] = {
 }
 
 
+def scope_of(operand: Operand) -> Scope:
+    narrowest = operand.value == _INVOCATION_SCOPE
+    return Scope.SUBGROUP if narrowest else _SCOPES.get(int(operand.value), Scope.DEVICE)
+
+
 def _barrier(b: Builder, scope: Operand, semantics: int, execution: Scope | None = None) -> None:
     spaces = tuple(space for space, bit in _SPACE_BITS.items() if semantics & bit)
-    reach = _SCOPES.get(int(scope.value), Scope.DEVICE)
+    reach = scope_of(scope)
     if b.shader.language == "wgsl":  # naga gives its storage barrier more than WGSL promises
         reach = min(reach, Scope.WORKGROUP)
     ordering = semantics & (_RELEASES | _ACQUIRES) or _BOTH  # old compilers name none
     releases, acquires = bool(ordering & _RELEASES), bool(ordering & _ACQUIRES)
     spaces = spaces if scope.value != _INVOCATION_SCOPE else ()
+    if reach is Scope.DEVICE and "buffer" in spaces:
+        b.shader.makes_available |= bool(semantics & _MAKE_AVAILABLE)
+        b.shader.makes_visible |= bool(semantics & _MAKE_VISIBLE)
     b.perform(Barrier(spaces, reach, execution, releases, acquires), ())
 
 

@@ -119,6 +119,7 @@ def _accesses(
         (*pointer.axes, Axis(size, element // size, 0, "", U32)),
         pointer.path,
         pointer.coherent or pointer.variable.coherent,
+        non_private=pointer.non_private,
     )
     parts = [
         kind(access, _matrix(type_), not layout.value, pointer.type.size, component.itemsize, part)

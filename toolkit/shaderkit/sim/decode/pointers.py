@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from shaderkit.sim.decode.barriers import scope_of
 from shaderkit.sim.decode.builder import Builder, Decoder, Tree, flatten, shaped
 from shaderkit.sim.ir.dtypes import U32, Dtype, stored_as, unsigned
 from shaderkit.sim.ir.nodes import Operand
-from shaderkit.sim.ir.operations import ArrayLength, Axis, Declare, Load, MemoryPath, Store
+from shaderkit.sim.ir.operations import ArrayLength, Axis, Declare, Load, MemoryPath, Scope, Store
 from shaderkit.sim.ir.types import Type, Variable
-from shaderkit.spirv.reflect import SUBGROUP_SCOPE, WORKGROUP_SCOPE
 
 _ALIGNED, _NON_PRIVATE = 0x2, 0x20
 
@@ -27,6 +27,7 @@ class Pointer:
     """As the source spells it, with `{}` for each index."""
     coherent: bool = False
     alignment: int = 1
+    non_private: bool = False
     parent: "Pointer | None" = None
     """What the last index of its access chain went into."""
 
@@ -76,9 +77,13 @@ class Pointer:
         for (dtype, length), group in numbers.items():
             offsets = tuple(self.offset + leaves[number][0] for number in group)
             path = MemoryPath(self.variable, dtype, offsets, self.axes, self.path, coherent)
-            found.append(
-                (replace(path, alignment=(self.alignment, self.offset), length=length), group)
+            path = replace(
+                path,
+                alignment=(self.alignment, self.offset),
+                length=length,
+                non_private=self.non_private,
             )
+            found.append((path, group))
         return found
 
 
@@ -113,10 +118,10 @@ def with_memory_operands(pointer: Pointer, mask: int = 0, *operands: Operand | i
     """Under Vulkan's memory model, each access says for itself whether it is coherent."""
     if mask & _ALIGNED and isinstance(operands[0], int):
         pointer = replace(pointer, alignment=operands[0])
-    scopes = [int(x.value) for x in operands if isinstance(x, Operand)]
-    if mask & _NON_PRIVATE and not {WORKGROUP_SCOPE, SUBGROUP_SCOPE}.intersection(scopes):
-        return replace(pointer, coherent=True)
-    return pointer
+    if not mask & _NON_PRIVATE:
+        return pointer
+    coherent = any(isinstance(x, Operand) and scope_of(x) is Scope.DEVICE for x in operands)
+    return replace(pointer, coherent=coherent or pointer.coherent, non_private=True)
 
 
 def _load(b: Builder, result: Type, pointer: Pointer, *operands: Any) -> Tree:

@@ -122,6 +122,9 @@ class Shader:
     """Set if it has cooperative matrices, whose lengths depend on it."""
     language: Language = "spirv"
     preserves_subnormals: bool = False
+    makes_available: bool = False
+    makes_visible: bool = False
+    """Whether any fence of device scope does that for non-private accesses to buffers."""
     swizzled_away: set[Operand] = field(default_factory=set)
     """In code that is to be profiled: the results of loads that the source does not ask for."""
     _keys: Iterator[int] = field(default_factory=lambda: count(1))

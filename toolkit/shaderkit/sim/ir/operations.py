@@ -13,6 +13,12 @@ CounterPhase = Literal["reset", "store", "add", "update", "fetch", "final read"]
 used; an add is one whose result is not."""
 
 
+class Scope(IntEnum):
+    SUBGROUP = 0
+    WORKGROUP = 1
+    DEVICE = 2
+
+
 class Operation:
     """Needs more than its operands: memory, or other invocations."""
 
@@ -52,6 +58,8 @@ class MemoryPath:
     """Through a device address: what it is declared to be a multiple of, and at which offset."""
     length: int = 0
     """Where a cooperative matrix starts at each offset: the elements that an invocation holds."""
+    non_private: bool = False
+    """Under Vulkan's memory model: whether it is coherent by fences that ask for that."""
     footprint: tuple[tuple[int, int], ...] = ()
     """In code that is to be profiled: the offset and size of each scalar that the source asks for.
     Only the first step of an access to a buffer or to workgroup memory has them."""
@@ -82,6 +90,8 @@ class MemoryOperation(Operation):
     feeds_exchange = False
     """Set for a plain read that a compare-and-exchange puts to the test."""
     phase: CounterPhase | None = field(default=None, init=False)
+    scope: Scope = field(default=Scope.DEVICE, init=False)
+    """Less for an atomic that is none to some of the invocations that share its memory."""
 
     @property
     def verb(self) -> str:
@@ -166,12 +176,6 @@ class Builtin(Operation):
     name: str
     axis: int
     removable = True
-
-
-class Scope(IntEnum):
-    SUBGROUP = 0
-    WORKGROUP = 1
-    DEVICE = 2
 
 
 @dataclass(eq=False)

@@ -1,6 +1,6 @@
 """Pairs up the accesses to contested cells, and reports the pairs that nothing orders."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from shaderkit.sim.exec.access import BoundAccess
 from shaderkit.sim.exec.values import Flags, Indices, LaneData
-from shaderkit.sim.ir.operations import CounterPhase, MemoryOperation
+from shaderkit.sim.ir.operations import CounterPhase, MemoryOperation, Scope
 from shaderkit.sim.ir.types import Space
 from shaderkit.sim.observe.faults import site_of
 from shaderkit.sim.observe.races.columns import Columns
@@ -37,7 +37,7 @@ class LogRows(Columns):
 
 
 def may_conflict(ops: Sequence[MemoryOperation]) -> bool:
-    if not all(op.atomic or op.feeds_exchange for op in ops):
+    if not all((op.atomic or op.feeds_exchange) and op.scope is Scope.DEVICE for op in ops):
         return any(op.writes for op in ops)
     phases = {op.phase for op in ops}
     return any(phases & one and phases & other for one, other in _CLASHING_PHASES)
@@ -61,24 +61,30 @@ def report_races(
     rows = rows[rows.cell.argsort(kind="stable")]
     writes, atomic = kinds_of(rows, accesses)
     first, second = _conflicts(rows, _labellings(rows, accesses, writes, atomic))
+    out_of_scope = np.zeros(len(first), np.bool_)
+    for one, other in _out_of_scope(model, rows, accesses, writes, atomic):
+        first, second = np.append(one, first), np.append(other, second)
+        out_of_scope = np.append(np.ones(len(one), np.bool_), out_of_scope)
     apart = _by_two_invocations(model, rows, accesses, writes, first, second)
-    first, second = first[apart], second[apart]
+    first, second, out_of_scope = first[apart], second[apart], out_of_scope[apart]
     if not len(first):
         return False
-    time, needs_fence = rows.time.astype(np.intp), writes[first] & ~(atomic[first] & atomic[second])
+    first_atomic, second_atomic = atomic[first] & ~out_of_scope, atomic[second] & ~out_of_scope
+    time, needs_fence = rows.time.astype(np.intp), writes[first] & ~(first_atomic & second_atomic)
     pairs = Pairs(
         rows.invocation[first], time[first], needs_fence, rows.invocation[second], time[second]
     )
-    coherent = np.array([each.access.coherent for each in accesses])[rows.access] | atomic
+    available, visible = np.array([model.coherence(each.op) for each in accesses]).T
     # A store that resets a counter is in order with the atomics on that very place.
-    resets = atomic[first] & writes[second]
-    coherent = coherent[first] & coherent[second] | resets
-    loose = model.unordered(pairs, space, coherent, ~atomic[second] & ~resets)
+    resets = first_atomic & writes[second]
+    coherent = available[rows.access[first]] | atomic[first]
+    coherent = coherent & (visible[rows.access[second]] | atomic[second]) | resets
+    loose = model.unordered(pairs, space, coherent, ~second_atomic & ~resets)
     both = rows.access[first[loose]] * len(accesses) + rows.access[second[loose]]
     for pair in loose[np.unique(both, return_index=True)[1]]:
         earlier, later = rows[first[pair]], rows[second[pair]]
         sides = [(accesses[int(row.access)], int(row.invocation)) for row in (earlier, later)]
-        cause = partial(model.cause, pairs[[pair]], space, coherent[pair])
+        cause = partial(model.cause, pairs[[pair]], space, coherent[pair], out_of_scope[pair])
         _add_fault(model, sides, int(earlier.cell) * grain, cause)
     return len(loose) > 0
 
@@ -96,7 +102,20 @@ def _labellings(
             yield among[rows.access], label[rows.access]
 
 
-def _conflicts(rows: LogRows, labellings: Iterator[_Labelling]) -> tuple[Indices, Indices]:
+def _out_of_scope(
+    model: MemoryModel, rows: LogRows, accesses: Sequence[BoundAccess], writes: Flags, atomic: Flags
+) -> Iterator[tuple[Indices, Indices]]:
+    """Pairs of atomics that conflict like plain accesses, as one's scope leaves out the other."""
+    for scope in sorted({each.op.scope for each in accesses} - {Scope.DEVICE}):
+        narrow = np.array([each.op.scope is scope for each in accesses])[rows.access]
+        instance = model.instance_of(scope, rows.invocation)
+        sets = atomic, atomic & writes, atomic & (narrow != writes)
+        first, second = _conflicts(rows, [(among, instance) for among in sets])
+        clash = (narrow[first] | narrow[second]) & (writes[first] | writes[second])
+        yield first[clash], second[clash]
+
+
+def _conflicts(rows: LogRows, labellings: Iterable[_Labelling]) -> tuple[Indices, Indices]:
     """Pairs of rows that need an order. If these have one, all have. Rows are sorted by cell."""
     firsts, seconds = [], []
     for among, label in labellings:

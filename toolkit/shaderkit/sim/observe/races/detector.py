@@ -23,7 +23,7 @@ class RaceDetector(Observer):
 
     def subscribe(self, machine: Machine) -> None:
         self._ordering = Ordering(machine.geometry)
-        model = MemoryModel(self._ordering, self.seen, machine.shader.language)
+        model = MemoryModel(self._ordering, self.seen, machine.shader)
         self._logs: dict[Region, AccessLog] = {}
         offsets = [view.offset for each in machine.launch.bindings for view in each.views]
         for region, accesses in machine.memory.accesses.items():

@@ -4,8 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from shaderkit.model.source import Language
 from shaderkit.sim.exec.values import Flags, Indices
+from shaderkit.sim.ir.nodes import Shader
+from shaderkit.sim.ir.operations import MemoryOperation, Scope
 from shaderkit.sim.ir.types import Space
 from shaderkit.sim.observe.observer import Observations
 from shaderkit.sim.observe.races.ordering import Ordering, Pairs
@@ -19,6 +20,10 @@ _NOT_COHERENT = (
     "but the buffer is not coherent, so each workgroup may use its own cache whatever the "
     "barriers; declare it `coherent` (`globallycoherent` in Slang and HLSL)"
 )
+_NARROW_SCOPE = (
+    "but an atomic whose scope leaves out the other invocation is no atomic to it; widen the "
+    "scope, as to `gl_ScopeDevice`"
+)
 _NO_RELEASE = (
     "and the write may arrive after the atomic that announces it; put a memory barrier of device "
     "scope, such as `memoryBarrierBuffer()`, between the two"
@@ -30,12 +35,25 @@ _NO_ACQUIRE = (
 
 
 class MemoryModel:
-    def __init__(self, ordering: Ordering, seen: Observations, language: Language) -> None:
-        self.ordering, self.seen, self._language = ordering, seen, language
+    def __init__(self, ordering: Ordering, seen: Observations, shader: Shader) -> None:
+        self.ordering, self.seen, self._shader = ordering, seen, shader
 
     def _crosses(self, pairs: Pairs) -> Flags:
         size = self.ordering.geometry.group_size
         return np.asarray(pairs.first // size != pairs.second // size)
+
+    def instance_of(self, scope: Scope, invocations: Indices) -> Indices:
+        """The subgroup or the workgroup."""
+        geometry = self.ordering.geometry
+        if scope is Scope.SUBGROUP:
+            return np.asarray(geometry.subgroup_of(invocations))
+        return invocations // geometry.group_size
+
+    def coherence(self, op: MemoryOperation) -> tuple[bool, bool]:
+        """Whether fences can order it with another workgroup's access: after it, and before it."""
+        if op.access.coherent or not op.access.non_private:
+            return op.access.coherent, op.access.coherent
+        return self._shader.makes_available, op.writes or self._shader.makes_visible
 
     def _chained(self, pairs: Pairs, space: Space, acquired: Indices | None = None) -> Flags:
         acquired = pairs.second_time if acquired is None else acquired
@@ -53,15 +71,17 @@ class MemoryModel:
             acquired = np.where(passes_data & plain[loose], fences, pairs.second_time)
         return loose[~(self._chained(pairs, space, acquired) & (coherent[loose] | ~passes_data))]
 
-    def cause(self, pair: Pairs, space: Space, coherent: bool) -> str:
+    def cause(self, pair: Pairs, space: Space, coherent: bool, out_of_scope: bool) -> str:
         """Of one pair that is unordered."""
+        if out_of_scope:
+            return _NARROW_SCOPE
         if not self._crosses(pair)[0]:
             memory = "storage" if space == "buffer" else "workgroup"
             barrier = f"barrier for {memory} memory" if pair.needs_fence[0] else "barrier"
             return f"with no {barrier} between them"
         if not self._chained(replace(pair, needs_fence=np.zeros(1, np.bool_)), space)[0]:
             return "and nothing orders the two workgroups"
-        if self._language == "wgsl":
+        if self._shader.language == "wgsl":
             return _NO_DEVICE_SCOPE
         if not coherent:
             return _NOT_COHERENT
