@@ -87,7 +87,8 @@ def test_vulkans_memory_model(qualifier, semantics, faults):
 )
 def test_fences_may_make_non_private_accesses_available_and_visible(qualifier, flags, faults):
     semantics = " | gl_SemanticsMake".join(["gl_SemanticsAcquireRelease", *flags])
-    fence = f"controlBarrier(gl_ScopeWorkgroup, gl_ScopeDevice, gl_StorageSemanticsBuffer, {semantics});"
+    scopes = "gl_ScopeWorkgroup, gl_ScopeDevice"
+    fence = f"controlBarrier({scopes}, gl_StorageSemanticsBuffer, {semantics});"
     ticket = f"{fence} if (t == 0) ticket = atomicAdd(done, 1); barrier(); {fence}"
     run = last_one_sums(qualifier, ticket, pragma="#pragma use_vulkan_memory_model")
     assert run.faults == faults

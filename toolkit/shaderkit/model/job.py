@@ -196,6 +196,8 @@ class Outcome:
     float16_roundings: int = 0
     """From the simulator, with float16 widened: how many values were rounded to it all the same."""
     trace: Trace | None = None
+    warnings: tuple[str, ...] = ()
+    """From the simulator: what a device may do otherwise with this code, and it does not try."""
 
 
 @dataclass(frozen=True)

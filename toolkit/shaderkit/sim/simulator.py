@@ -27,6 +27,7 @@ from shaderkit.sim.observe.loops import Endless, Stalled
 from shaderkit.sim.observe.matrices import InvalidPipeline
 from shaderkit.sim.observe.observer import Observations, Observer
 from shaderkit.sim.observe.registry import EDITING, OBSERVERS, TRACING
+from shaderkit.sim.passes.caveats import caveats
 from shaderkit.sim.passes.pipeline import PROFILING, passes_for
 from shaderkit.sim.profiler import count_lines
 from shaderkit.spirv import binary
@@ -142,7 +143,7 @@ class Simulator:
         for observer in observers:
             observer.job_ended(finished)
         self.instructions += seen.instructions
-        shaders = (step[1] for step in steps if isinstance(step, tuple))
+        shaders = [step[1] for step in steps if isinstance(step, tuple)]
         return Outcome(
             data,
             tuple(snapshots),
@@ -154,6 +155,7 @@ class Simulator:
             frozenset().union(*(shader.sensitive_to for shader in shaders)),
             seen.float16_roundings,
             seen.trace,
+            tuple(each for shader in shaders for each in shader.caveats),
         )
 
     def _compiled(self, launch: Launch, job: Job, profiled: bool = False) -> CompiledShader:
@@ -232,7 +234,7 @@ def _prepare(
         )
         for run_pass in PROFILING if profiled else passes_for(named, fused):
             run_pass(shader)
-        compiled = CompiledShader(shader)
+        compiled = CompiledShader(shader, caveats(shader, module))
     except RecursionError:
         raise UnsupportedError("its control flow nests too deep for the simulator") from None
     if widened:

@@ -18,8 +18,8 @@ from shaderkit.sim.ir.types import Variable
 
 
 class CompiledShader:
-    def __init__(self, shader: Shader) -> None:
-        self.shader = shader
+    def __init__(self, shader: Shader, caveats: tuple[str, ...] = ()) -> None:
+        self.shader, self.caveats = shader, caveats
         self._run = runner(shader.body)
         self.uses: dict[Variable, list[MemoryOperation]] = {}
         for step in steps_in(shader.body):

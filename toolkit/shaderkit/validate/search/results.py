@@ -97,6 +97,7 @@ class BackendResults:
         for each in execution.errors:
             self.worst_error = max(self.worst_error or 0, float(f"{each.share:.3g}"))
         self.coverage.add(execution.outcome)
+        self.warnings |= dict.fromkeys(execution.outcome.warnings if execution.outcome else ())
         finished = execution.finished
         self.cases += count and bool(execution.prepared) and (finished or bool(execution.failures))
         self.compared += finished and oracle.compares_anything
