@@ -1,6 +1,6 @@
 // Entry points for `check`. A line that should get a finding says so; no other line may get one.
 enable subgroups;
-struct Params { n: u32, m: u32, stride: u32, mode: u32 }
+struct Params { n: u32, m: u32, stride: u32, mode: u32, a_offset: u32, b_offset: u32 }
 @group(0) @binding(0) var<storage, read> x: array<f32>;
 @group(0) @binding(1) var<storage, read_write> y: array<f32>;
 @group(0) @binding(2) var<storage, read> ids: array<u32>;
@@ -215,6 +215,60 @@ fn long_trips(@builtin(local_invocation_index) t: u32) {
             for (var d = 0u; d < 128u; d++) { y[t] += tile[j] * x[d]; }
         }
     }
+}
+
+@compute @workgroup_size(64)
+fn length_from_the_host(@builtin(local_invocation_index) t: u32) {
+    tile[t] = x[t]; // race
+    for (var span = p.n / 2u; span > 0u; span /= 2u) {
+        if (t < span) { tile[t] += tile[t + span]; }
+        workgroupBarrier();
+    }
+    y[t] = tile[0];
+}
+
+@compute @workgroup_size(64)
+fn behind_a_flag(@builtin(local_invocation_index) t: u32) {
+    tile[t] = x[t]; // race
+    y[t] = tile[select(t, 63u - t, p.mode != 0u)];
+}
+
+@compute @workgroup_size(64)
+fn count_on_two_lines(@builtin(local_invocation_index) t: u32) {
+    let bin = ids[t] & 15u;
+    let before = bins[bin]; // race
+    bins[bin] = before + 1u;
+    workgroupBarrier();
+    y[t] = f32(bins[t & 15u]);
+}
+
+@compute @workgroup_size(32)
+fn bins_of_its_own(@builtin(local_invocation_index) t: u32) {
+    for (var i = t; i < p.n; i += 32u) { wide[t * p.stride + ids[i]] += 1.0; }
+    workgroupBarrier();
+    y[t] = wide[t];
+}
+
+@compute @workgroup_size(64)
+fn a_workgroup_for_each_row(@builtin(global_invocation_id) id: vec3u, @builtin(local_invocation_index) t: u32) {
+    tile[id.x] = x[id.y * 64u + id.x];
+    workgroupBarrier();
+    if (t == 0u) { y[id.y] = tile[63]; }
+}
+
+@compute @workgroup_size(128)
+fn capped_global_id(@builtin(global_invocation_id) id: vec3u) {
+    if (id.x < p.n) { tile[id.x] = x[id.x]; }
+    workgroupBarrier();
+    y[id.x] = tile[0];
+}
+
+@compute @workgroup_size(64)
+fn regions_by_offsets(@builtin(local_invocation_index) t: u32) {
+    wide[p.a_offset + t] = x[t];
+    wide[p.b_offset + 63u - t] = y[t];
+    workgroupBarrier();
+    y[t] = wide[p.a_offset + t] + wide[p.b_offset + t];
 }
 
 @compute @workgroup_size(64)

@@ -71,6 +71,29 @@ def test_a_constant_that_is_given_is_not_second_guessed():
     assert [kind for _, kind in found(results)] == ["out-of-bounds"]
 
 
+@pytest.mark.parametrize(
+    ("layout", "body", "verdict"),
+    [
+        ("x_id = 0, local_size_y_id = 1", "s[l.x] = y[l.x]; barrier(); y[l.x] = s[0];", "pass"),
+        ("x_id = 0, local_size_y_id = 1", "s[l.x] = y[l.x]; y[l.x] = s[0];", "fail"),
+        (
+            "x_id = 0, local_size_y_id = 1",
+            "s[l.y * 32 + l.x] = 1; barrier(); y[0] = s[63];",
+            "pass",
+        ),
+        ("x_id = 0", "float sum = subgroupAdd(y[l.x + 1]); if (l.x == 0) y[0] = sum;", "pass"),
+        ("", "s[l.x] = y[l.x]; barrier(); y[l.x] = s[63 - l.x];", "skip"),
+    ],
+)
+def test_a_workgroup_size_that_the_host_sets(project, layout, body, verdict):
+    text = f"""#extension GL_KHR_shader_subgroup_arithmetic : require
+        {layout and f"layout(local_size_{layout}) in;"}
+        layout(binding = 0) buffer Y {{ float y[]; }};
+        shared float s[64];
+        void main() {{ uvec3 l = gl_LocalInvocationID; {body} }}"""
+    assert [each.status for each in checked(project.write("k.comp", text))] == [verdict]
+
+
 def test_profiles_and_stated_sizes_narrow_the_subgroup_sizes():
     path = FAULTS / "subgroup_32" / "faulty.comp"
     assert not found(checked(path, DEFINES, profiles=["nvidia"]))

@@ -75,7 +75,8 @@ def _names(entry: KnownFailure, result: Result) -> bool:
 
 
 def _is_of_a_file(entry: KnownFailure) -> bool:
-    return "/" in entry.kernel or entry.kernel.partition(":")[0].lower().endswith(SOURCE_SUFFIXES)
+    path, colon, _ = entry.kernel.partition("[")[0].partition(":")
+    return "/" in entry.kernel or bool(colon) or path.lower().endswith(SOURCE_SUFFIXES)
 
 
 def _covers(entry: KnownFailure, finding: Finding) -> bool:

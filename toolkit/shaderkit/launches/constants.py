@@ -25,6 +25,12 @@ def names_subgroup_size(name: str | None) -> bool:
     return bool(_SUBGROUP_SIZE.fullmatch(name or ""))
 
 
+def open_axes(artifact: Artifact, entry: EntryPoint, given: Constants) -> list[Constant]:
+    """A constant with no name stands in `local_size_x_id` and its kin."""
+    unset = open_constants(artifact, entry, given) if entry.workgroup_size == (1, 1, 1) else ()
+    return [each for each in unset if not each.name and each.default == 1]
+
+
 def made_up_constants(
     artifact: Artifact, entry: EntryPoint, given: Constants, size: int = USUAL_SUBGROUP_SIZE
 ) -> dict[str | int, Number]:
@@ -33,11 +39,8 @@ def made_up_constants(
     `artifact` may have been built with `entries=()`. `size` is that of a subgroup.
     """
     made: dict[str | int, Number] = {}
-    is_one_invocation = entry.workgroup_size == (1, 1, 1)
-    unset = open_constants(artifact, entry, given)
-    # A constant with no name stands in `local_size_x_id` and its kin.
-    axes = [each for each in unset if not each.name and each.default == 1 and is_one_invocation]
-    for each in unset:
+    axes = open_axes(artifact, entry, given)
+    for each in open_constants(artifact, entry, given):
         is_whole = "int" in each.dtype
         if is_whole and names_subgroup_size(each.name):
             if size != each.default:
@@ -47,6 +50,10 @@ def made_up_constants(
         elif each in axes[:2]:
             made[key_of(each)] = _USUAL if len(axes) == 1 else 8
     return {**made, **given}
+
+
+def one_row(axes: list[Constant]) -> dict[str | int, Number]:
+    return {key_of(each): 1 if number else _USUAL for number, each in enumerate(axes[:2])}
 
 
 def pipeline_constants(artifact: Artifact, values: Constants) -> dict[str, Number]:

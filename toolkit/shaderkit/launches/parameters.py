@@ -38,9 +38,21 @@ class Parameter:
         use, kind = self.use, self.input.kind
         is_flag = use.decides and not (use.indexes or use.in_order_test or use.divides)
         is_flag |= bool(use.constants) and not (use.in_order_test or use.divides) and self._is_small
-        is_offset = _OFFSET.search(self.name.rpartition(".")[2]) and not use.divides
         return kind == "length" or (
-            kind == "field" and not (self.is_float or is_flag or is_offset or use.atomic)
+            kind == "field" and not (self.is_float or is_flag or self.is_offset or use.atomic)
+        )
+
+    @property
+    def is_offset(self) -> bool:
+        is_whole = self.input.kind == "field" and not (self.is_float or self.use.divides)
+        return is_whole and bool(_OFFSET.search(self.name.rpartition(".")[2]))
+
+    @property
+    def is_flag(self) -> bool:
+        """A field that is tested for a few values."""
+        is_whole = self.input.kind == "field" and not (self.is_float or self.use.atomic)
+        return (
+            is_whole and bool(self.use.constants) and not (self.is_size or self.use.in_order_test)
         )
 
     @property

@@ -64,6 +64,7 @@ class LaunchSearch:
         for values in chain(
             map(launcher.usual, (32, 5)),
             self._second_workgroups(),
+            self._unset_flags(),
             self._past_barriers(),
             *map(self._longer, launcher.dependence.loop_exits),
             self._extremes(),
@@ -100,6 +101,16 @@ class LaunchSearch:
         run = self._tried[_key(values)] = self.launcher.run(values, self.behaviour, work_limit)
         self._record(run)
         return run
+
+    def _unset_flags(self) -> Iterator[Values]:
+        """What a flag turns on may have no line of its own."""
+        for each in self.launcher.parameters.values():
+            if (
+                each.is_flag
+                and each.use.decides
+                and not any(r.values[each.name] for r in self.runs)
+            ):
+                yield {**self.broadest(1)[0].values, each.name: 1}
 
     def _second_workgroups(self) -> Iterator[Values]:
         """Usual launches have only one where a global id indexes workgroup or private memory."""

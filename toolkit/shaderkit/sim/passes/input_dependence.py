@@ -95,6 +95,10 @@ class InputDependence:
         assert isinstance(step.op, MemoryOperation)
         return self.of(step.operands[: len(step.op.access.axes)])
 
+    def reads(self, builtin: str, axis: int) -> bool:
+        ops = (step.op for step in self.steps if isinstance(step.op, Builtin))
+        return any((op.name, op.axis) == (builtin, axis) for op in ops)
+
     def reached_from(self, variables: Iterable[Variable]) -> set[int | Variable]:
         """The registers and variables that what they hold may flow into."""
         found: set[int | Variable] = set(variables)

@@ -52,7 +52,9 @@ class Attribution:
     def attributed(self) -> AttributedFault:
         fault, code = self._fault, self._code
         is_hosts = self._is_hosts_anyway()
-        clean_run = None if is_hosts else self._by_constants() or self._by_values()
+        clean_run = (
+            None if is_hosts else self._by_equal_keys() or self._by_constants() or self._by_values()
+        )
         names = tuple(each.name for each in code.parameters(only_indices=True))
         attributed = AttributedFault(
             fault, self._witness, code.variable, names, not (is_hosts or clean_run), clean_run
@@ -80,6 +82,9 @@ class Attribution:
             return True  # a step of zero, from defaults that do not go together
         if fault.kind == "uninitialized" and code.is_never_set:
             return False
+        is_of_places = fault.kind in ("uninitialized", "out-of-bounds") or fault.both_write
+        if is_of_places and self._tried.count_made_up(witness) > 1:
+            return True  # they may be related in more ways than can be tried
         if fault.kind == "uninitialized" or (fault.both_write and not code.is_histogram):
             return code.is_indexed_by_data or code.is_guarded_by_data
         return fault.kind == "out-of-bounds" and code.is_indexed_by_data
@@ -88,11 +93,24 @@ class Attribution:
         runs = (self._tried.at_size(self._witness, size) for size in self._tried.sizes)
         return {run.behaviour.subgroup_size or 0 for run in runs if not shows(run, self._key)}
 
+    def _attempt(self, values: Values, constants: Constants) -> Run:
+        """The witness, with these changed."""
+        witness = self._witness
+        constants = {**witness.launcher.constants, **constants}
+        return self._tried.attempt({**witness.values, **values}, witness.behaviour, constants)
+
+    def _by_equal_keys(self) -> Run | None:
+        """They are a histogram's worst case, unless each invocation has bins of its own."""
+        if self._fault.kind != "race" or not self._code.is_histogram:
+            return None
+        keys = (p for p in self._code.parameters(only_indices=True) if p.input.kind == "elements")
+        run = self._attempt({each.name: "zeros" for each in keys}, {})
+        return run if self._is_clean(run) else None
+
     def _by_constants(self) -> Run | None:
         for constants in islice(self._other_constants(), _MOST_BUILDS):
             with suppress(LocatedError, SpecError):
-                run = self._tried.attempt(self._witness.values, self._witness.behaviour, constants)
-                if self._is_clean(run):
+                if self._is_clean(run := self._attempt({}, constants)):
                     return run
         return None
 
@@ -127,7 +145,7 @@ class Attribution:
                 return None
         limit = tried.spent + _WORK
         for values in map(self._without_own_places, self._other_values()):
-            if self._rules_it_out(run := tried.attempt(values, witness.behaviour, {})):
+            if self._rules_it_out(run := self._attempt(values, {})):
                 return run
             if tried.spent > limit:
                 break
@@ -143,6 +161,9 @@ class Attribution:
         if self._fault.kind == "out-of-bounds":
             parameters = [each for each in parameters if not self._only_bounds_the_grid(each)]
         sizes = [each for each in parameters if each.is_size]
+        width = prod(self._witness.launcher.entry.workgroup_size)
+        offsets = (each for each in parameters if each.is_offset and self._is_index(each))
+        yield {**values, **{each.name: each.fitted(n * width) for n, each in enumerate(offsets)}}
         for row, size in zip_longest(zip_longest(*map(self._choices, parameters)), _SIZES):
             if size:
                 yield {**values, **{each.name: each.fitted(size) for each in sizes}}
@@ -155,7 +176,9 @@ class Attribution:
 
     def _only_bounds_the_grid(self, parameter: Parameter) -> bool:
         """That is no cap: a shader with such a bound is meant to fill its workgroups."""
-        use = parameter.use
+        use, code = parameter.use, self._code
+        if any(x.kind == "groups" and not code.expects_workgroups(x) for x in code.indices):
+            return False
         return use.decides and not (use.in_local_test or self._is_index(parameter))
 
     def _choices(self, parameter: Parameter) -> list[ParameterValue]:
@@ -188,7 +211,9 @@ class Attribution:
         fields = (
             p.name for p in self._code.parameters(only_indices=True) if p.input.kind == "field"
         )
-        return any(run.values.get(name) != self._witness.values[name] for name in fields)
+        return not self._is_unordered_read and any(
+            run.values.get(name) != self._witness.values[name] for name in fields
+        )
 
     def _hides_it(self, other: Fault) -> bool:
         """As an overrun does, whose access is then left out, or an add to what is unwritten."""
@@ -206,19 +231,23 @@ class Attribution:
             for p in run.launcher.parameters.values()
             if run.values[p.name] != witness.values[p.name]
         ]
-        if any(run.values[p.name] == 1 and code.expects_workgroups(p) for p in changed):
+        if any(self._is_expected(each, run) for each in changed):
             return False
-        if self._fault.kind == "out-of-bounds":
-            if not code.barrier_loops_around <= run.paths.repeated:
-                return False
+        # What was never written may come of sizes that the host keeps equal.
+        sizes_differ = len({witness.values[p.name] for p in code.parameters() if p.is_size}) > 1
+        if self._fault.kind == "out-of-bounds" or (
+            self._fault.kind == "uninitialized" and not sizes_differ
+        ):
             bounds = (p for p in changed if p.is_size and self._only_bounds_the_grid(p))
-            return all(int(run.values[p.name]) > int(witness.values[p.name]) for p in bounds)
+            if any(int(run.values[p.name]) < int(witness.values[p.name]) for p in bounds):
+                return False
+        if self._fault.kind == "out-of-bounds":
+            return code.barrier_loops & code.loops_around <= run.paths.repeated
         if self._fault.kind != "race":
             # A guard says that its author expects values on both sides of it.
             return code.guards <= run.paths.split
-        if code.is_histogram:
-            return False
-        if not code.barrier_loops <= run.paths.repeated:
+        loops = code.barrier_loops | (code.loops_around if self._is_unordered_read else set())
+        if code.is_histogram or not loops <= run.paths.repeated:
             return False
         if self._is_unordered_read and not any(map(self._is_index, changed)):
             # Nothing but a barrier mends it, such as one in a loop that had no trip.
@@ -229,3 +258,11 @@ class Attribution:
         sizes = (p for p in changed if p.is_size)
         sizes = (p for p in sizes if self._is_unordered_read or not self._is_index(p))
         return all(run.values[each.name] not in (0, 1) for each in sizes)
+
+    def _is_expected(self, parameter: Parameter, run: Run) -> bool:
+        """Whether the code asks for what the witness has of it, and `run` has not."""
+        if parameter.is_flag:  # but two flags may not go together
+            flags = (p for p in run.launcher.parameters.values() if p.is_flag)
+            return [p for p in flags if self._witness.values[p.name]] == [parameter]
+        is_one = run.values[parameter.name] == 1 and self._is_index(parameter)
+        return is_one and self._code.expects_workgroups(parameter.input)

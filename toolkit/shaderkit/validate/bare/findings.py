@@ -44,11 +44,13 @@ def findings(
 
 
 def notes(all_attributed: Sequence[AttributedFault], tried: EntryPointRuns) -> list[str]:
-    """One for each variable that has no finding."""
-    seen = {each.variable for each in all_attributed if each.is_shaders}
+    """One for each kind of fault of a variable that has no finding."""
+    failing = {each.variable for each in all_attributed if each.is_shaders}
+    firsts: dict[object, AttributedFault] = {}
+    for each in (each for each in all_attributed if each.variable not in failing):
+        firsts.setdefault((each.variable, each.fault.kind), each)
     texts = []
-    for attributed in (each for each in all_attributed if each.variable not in seen):
-        seen.add(attributed.variable)
+    for attributed in firsts.values():
         _, finding = from_fault(attributed.fault, tried.source.path)
         place = f"{finding.file}:{finding.line}" if finding.line else finding.file
         texts.append(

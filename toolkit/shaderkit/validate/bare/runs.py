@@ -3,12 +3,19 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import cached_property
 from math import prod
 
 from shaderkit import compile as compiler
 from shaderkit.errors import LocatedError, SpecError
 from shaderkit.launches import Launcher, LaunchSearch, Run, Values, made_up_constants
-from shaderkit.launches.constants import names_subgroup_size, open_constants
+from shaderkit.launches.constants import (
+    key_of,
+    names_subgroup_size,
+    one_row,
+    open_axes,
+    open_constants,
+)
 from shaderkit.launches.search import LAUNCH_WORK, LONG_WORK
 from shaderkit.model.artifact import Artifact, EntryPoint
 from shaderkit.model.behaviour import SUBGROUP_SIZES, Behaviour, Freedom
@@ -36,6 +43,7 @@ class EntryPointRuns:
         speaks_of_subgroups = any(_OF_SUBGROUPS.search(each.name or "") for each in unset)
         self.is_fitted_to_device = bool(entry.matrices.types) or speaks_of_subgroups
         """Whether its host must have asked the device about subgroups."""
+        self.open_axes = open_axes(bare, entry, given)
         self._launchers: dict[object, Launcher] = {}
         self._searches: dict[tuple[Launcher, Behaviour], LaunchSearch] = {}
         self._work_limit: float | None = None
@@ -72,6 +80,11 @@ class EntryPointRuns:
         search = self._search(behaviour, constants)
         return search.attempt({k: values.get(k, v) for k, v in search.launcher.usual(8).items()})
 
+    def count_made_up(self, run: Run) -> int:
+        """The constants that it has a guess for, besides ones and the subgroup size."""
+        known = {*self.given, *map(key_of, self.size_constants)}
+        return sum(key not in known and x > 1 for key, x in run.launcher.constants.items())
+
     def at_size(self, run: Run, size: int) -> Run:
         return self.attempt(run.values, replace(run.behaviour, subgroup_size=size), {})
 
@@ -98,8 +111,14 @@ class EntryPointRuns:
             ):
                 yield behaviour
 
-    def _constants(self, size: int) -> Constants:
-        return made_up_constants(self.bare, self.entry, self.given, size)
+    @cached_property
+    def _workgroup_shape(self) -> Constants:
+        """Code that cannot tell the rows of a workgroup apart is meant for one."""
+        if len(self.open_axes) < 2:
+            return {}
+        square = self._built(Behaviour(self.usual_size, frozenset()), {}).dependence
+        has_rows = square.reads("LocalInvocationId", 1) or square.reads("LocalInvocationIndex", 0)
+        return {} if has_rows else one_row(self.open_axes)
 
     def _search(self, behaviour: Behaviour, constants: Constants) -> LaunchSearch:
         key = self._launcher(behaviour, constants), behaviour
@@ -109,8 +128,11 @@ class EntryPointRuns:
         return self._searches[key]
 
     def _launcher(self, behaviour: Behaviour, changed: Constants) -> Launcher:
-        size = behaviour.subgroup_size or USUAL_SUBGROUP_SIZE
-        constants, source = {**self._constants(size), **changed}, self.source
+        return self._built(behaviour, {**self._workgroup_shape, **changed})
+
+    def _built(self, behaviour: Behaviour, changed: Constants) -> Launcher:
+        size, source = behaviour.subgroup_size or USUAL_SUBGROUP_SIZE, self.source
+        constants = {**made_up_constants(self.bare, self.entry, self.given, size), **changed}
         key = frozenset(constants.items()), size * self._is_told_size
         if key not in self._launchers:
             artifact, name = self.bare, self.entry.name

@@ -106,6 +106,9 @@ def _stopped(shader: BareShader, entry: str, error: ShaderkitError) -> Result:
 
 
 def _check_entry(shader: BareShader, bare: Artifact, entry: EntryPoint) -> Result:
+    if _lacks_its_size(shader, bare, entry):
+        reason = "it has workgroup memory, but no workgroup size; give that with --preamble"
+        return shader.result("skip", entry.name, reason=reason)
     found: dict[object, Finding] = {}
     notes: list[str] = []
     runs: list[Run] = []
@@ -142,6 +145,13 @@ def _check_entry(shader: BareShader, bare: Artifact, entry: EntryPoint) -> Resul
         reason = "no made-up launch came to an end; it needs a spec"
         result = replace(result, status="skip", reason=reason)
     return coverage.added_to(result)
+
+
+def _lacks_its_size(shader: BareShader, bare: Artifact, entry: EntryPoint) -> bool:
+    """GLSL then has one invocation, and some hosts patch the size in."""
+    if bare.language != "glsl" or entry.workgroup_size != (1, 1, 1) or not entry.workgroup_bytes:
+        return False
+    return not any(word.startswith("local_size") for word in compiler.words(shader.source))
 
 
 def _runs_by_device(

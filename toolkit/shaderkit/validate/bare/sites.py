@@ -10,7 +10,6 @@ from shaderkit.sim.ir.nodes import If, Loop, Step, steps_in
 from shaderkit.sim.ir.operations import (
     Atomic,
     Barrier,
-    Builtin,
     Load,
     MemoryOperation,
     ReadRegister,
@@ -31,6 +30,14 @@ def reaches(run: Run, fault: Fault) -> bool:
     if fault.kind == "timeout":
         return True
     return set(fault.sites) <= {str(site_of(step)) for step in run.paths.steps}
+
+
+def _is_update(load: Step, store: Step) -> bool:
+    if not (isinstance(load.op, Load) and isinstance(store.op, Store)):
+        return False
+    count = len(load.op.access.axes)
+    places = ([(x.key, x.value) for x in step.operands[:count]] for step in (load, store))
+    return load.line == store.line or next(places) == next(places)
 
 
 class FaultCode:
@@ -80,15 +87,25 @@ class FaultCode:
         accesses = (step.op for step in self._accesses if isinstance(step.op, MemoryOperation))
         return not (self._causes or any(op.access.variable.overlaid for op in accesses))
 
-    def expects_workgroups(self, count: Parameter) -> bool:
-        """For a count of workgroups that reaches its index: whether the code tells a workgroup's
-        own ids from the global ones, which a shader for one workgroup has no need of."""
-        if count.input.kind != "groups" or count.input not in self.indices:
+    def expects_workgroups(self, count: LaunchInput) -> bool:
+        """For a count of workgroups: whether a global id along that axis is not just a local one.
+
+        So it is beside the workgroup's id, or beside a local id if it also places a result.
+        """
+        dependence, axis = self._dependence, count.offset
+        if count.kind != "groups" or not dependence.reads("GlobalInvocationId", axis):
             return False
-        builtins = (step.op for step in self._dependence.steps if isinstance(step.op, Builtin))
-        names = {each.name for each in builtins if each.axis == count.input.offset}
-        own = {"WorkgroupId", "LocalInvocationId", "LocalInvocationIndex"}
-        return "GlobalInvocationId" in names and not names.isdisjoint(own)
+        results = (
+            step
+            for step in dependence.steps
+            if isinstance(op := step.op, MemoryOperation)
+            and op.writes
+            and op.access.variable.space == "buffer"
+        )
+        has_local_id = any(dependence.reads(f"LocalInvocation{x}", axis) for x in ("Id", "Index"))
+        return dependence.reads("WorkgroupId", axis) or (
+            has_local_id and any(count in dependence.of_indices(step) for step in results)
+        )
 
     def _is_data(self, source: LaunchInput) -> bool:
         return source.kind == "elements" or source.binding in self._run.launcher.written_bindings
@@ -97,15 +114,10 @@ class FaultCode:
     def is_histogram(self) -> bool:
         """Whether a line adds to a fixed place or to those that data picks, and more than one visit
         is a given: it only counts, or the places collide although the data do not."""
-        own = (
-            s for s in self._dependence.steps if s in self._accesses or isinstance(s.op, Barrier)
-        )
+        steps = self._dependence.steps
+        own = (s for s in steps if site_of(s).name == self.variable or isinstance(s.op, Barrier))
         for load, store in pairwise(own):
-            if (
-                isinstance(load.op, Load)
-                and isinstance(store.op, Store)
-                and load.line == store.line
-            ):
+            if store in self._accesses and _is_update(load, store):
                 data = set(filter(self._is_data, self._dependence.of_indices(load)))
                 counts = data >= set(filter(self._is_data, self._dependence.of(store.operands)))
                 indexing = (each for each in self.parameters(True) if each.input in data)
@@ -163,10 +175,10 @@ class FaultCode:
         }
 
     @cached_property
-    def barrier_loops_around(self) -> set[Loop]:
-        """Of those, the ones that hold one of the fault's accesses."""
-        accesses = set(self._accesses)
-        return {loop for loop in self.barrier_loops if accesses.intersection(steps_in(loop.body))}
+    def loops_around(self) -> set[Loop]:
+        """Those that went round, and hold one of the fault's accesses."""
+        accesses, loops = set(self._accesses), self._run.paths.repeated
+        return {loop for loop in loops if accesses.intersection(steps_in(loop.body))}
 
     def parameters(self, only_indices: bool = False) -> list[Parameter]:
         """Those that could have a part in it, the likeliest first."""

@@ -47,7 +47,10 @@ def size_dependence(tried: EntryPointRuns, runs: Sequence[Run]) -> Iterator[Attr
         gathers = any(_gathers(step, run) for step in steps)
     else:
         gathers = any(map(_shares_floats, steps)) and bool(_difference(usual, run, kinds="f"))
-    is_shaders = gathers and not is_meant_for(tried, {*tried.sizes} - differing)
+    # A host that sets the workgroup's size may make it one subgroup.
+    is_shaders = gathers and not (
+        tried.open_axes or is_meant_for(tried, {*tried.sizes} - differing)
+    )
     yield AttributedFault(fault, run, "(subgroups)", (), is_shaders, sizes=tuple(sorted(differing)))
 
 
