@@ -165,6 +165,17 @@ def test_it_is_read_as_dxc_reads_it(project, body, result):
     assert after["o"].tolist() == [result]
 
 
+def test_bounds_drop_a_nan_and_come_in_either_order(project):
+    body = "float nan = o[0]; o[0] = saturate(nan) + max(nan, 1.0) + smoothstep(1.0, 0.0, o[1]);"
+    spec = """
+    o = case.state(np.float32([np.nan, 0]))
+    case.dispatch("main", groups=1, bind={"o": o})
+    case.expect(o, lambda: np.float32([2, 0]))
+    """
+    kernel = project.spec("nan.hlsl", f"{MAIN} {{ {body} }}", spec)
+    assert statuses(kernel, ["sim", "vulkan"], cases=12) == ["pass"] * 2
+
+
 def test_unused_samplers_do_not_keep_registers_together(write):
     text = """
         SamplerState s : register(s1);

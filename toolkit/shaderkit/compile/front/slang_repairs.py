@@ -26,6 +26,8 @@ def repaired(module: Module, staged: StagedSources) -> tuple[Module, list[str]]:
     if is_hlsl and any(_may_shift_too_far(editor, inst) for inst in graph.body(module)):
         rewrite(editor, _wrap_shift_count)
         names.append("wrap-shift-counts")
+    if is_hlsl and not slang_dialect.is_emitted(staged) and _define_bounds(editor):
+        names.append("float-bounds")
     if is_hlsl and slang_statics.zero(editor):
         names.append("zero-statics")
     if is_hlsl and slang_statics.copy_arguments(editor):
@@ -89,6 +91,23 @@ def _wrap_shift_count(code: Code, inst: Instruction) -> None:
     """HLSL takes it modulo the width."""
     if _may_shift_too_far(code.editor, inst):
         inst.args[1] = (code[inst.args[1]] & code[inst.id].scalar.bits - 1).id
+
+
+def _define_bounds(editor: Editor) -> bool:
+    """In HLSL, bounds come in either order, and `min`, `max` and `saturate` drop a NaN."""
+    names = {operation(editor, inst)[0] for inst in graph.body(editor.module)}
+    if names.isdisjoint(("FMin", "FMax", "FClamp", "SmoothStep")):
+        return False
+    rewrite(editor, arithmetic.reversed_bounds)
+    rewrite(editor, _drop_nan)
+    return True
+
+
+def _drop_nan(code: Code, inst: Instruction) -> Value | None:
+    name, operands = operation(code.editor, inst)
+    if name not in ("FMin", "FMax", "FClamp"):
+        return None
+    return code.standard(f"N{name[1:]}", inst.type, *(code[each] for each in operands))
 
 
 def _restructure(module: Module) -> Module:
