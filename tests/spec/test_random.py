@@ -61,3 +61,20 @@ def test_a_case_is_a_pure_function_of_its_seed():
     first = one.random(20)
     assert np.array_equal(first, other.random(20))
     assert not np.array_equal(first, third.random(20))
+
+
+@pytest.mark.parametrize(
+    ("dtype", "bounds", "edges"),
+    [
+        ("int32", {}, [-(2**31), -1, 0, 2**31 - 1]),
+        ("uint64", {}, [0, 2**64 - 1]),
+        ("uint32", {"low": 5, "high": 10**9}, [5, 10**9 - 1]),
+    ],
+)
+def test_a_round_of_cases_has_the_edges_of_integers_once_each(dtype, bounds, edges):
+    seeds = map(values.nth_seed, range(values.ROUND))
+    drawn = np.concatenate(
+        [sk.Case(seed, {}).random(50, dtype, **bounds) for seed in seeds]
+    ).tolist()
+    assert [drawn.count(each) for each in edges] == [1] * len(edges)
+    assert (min(drawn), max(drawn)) == (edges[0], edges[-1])

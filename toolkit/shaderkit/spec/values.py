@@ -55,7 +55,8 @@ HUGE_CLASSES = frozenset({"large", "outliers", "far negative"})
 
 
 FAR_NEGATIVE = 10**10
-"""Seeds from here on give that class. Those below keep the values that they have always had."""
+"""Seeds from here on give that class, and integers at their edges. Those below keep the values
+that they have always had."""
 
 
 def nth_seed(number: int) -> int:
@@ -104,7 +105,7 @@ def draw(
             reject(name, bound, "a number")
     rng = np.random.default_rng([seed, position, 1])
     if dtype.kind in "biu":
-        return _integers(rng, count, dtype, low, high)
+        return _integers(rng, count, dtype, low, high, has_edges=seed >= FAR_NEGATIVE)
     if not is_float(dtype):
         reject("dtype", str(dtype), "a float or integer type")
     if low is not None and high is not None and low > high:
@@ -157,7 +158,7 @@ def _inside(bound: float | None, dtype: np.dtype[Any], inward: int) -> Any:
 
 
 def _integers(
-    rng: Generator, count: int, dtype: np.dtype[Any], low: Any, high: Any
+    rng: Generator, count: int, dtype: np.dtype[Any], low: Any, high: Any, *, has_edges: bool
 ) -> NDArray[Any]:
     first, last = (0, 1) if dtype.kind == "b" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
     start = first if low is None else low
@@ -166,4 +167,10 @@ def _integers(
         return np.empty(0, dtype)
     if not first <= start < stop <= last + 1:
         raise SpecError(f"low={start}, high={stop} is no range [low, high) of {dtype} values")
-    return rng.integers(int(start), int(stop), count, dtype)
+    values = rng.integers(int(start), int(stop), count, dtype)
+    if has_edges:
+        # Each once at most, since a spec may count on random keys to differ.
+        edges = dict.fromkeys((0, int(start), int(stop) - 1, -1))
+        absent = [each for each in edges if start <= each < stop and each not in values][:count]
+        values[rng.choice(count, len(absent), replace=False)] = absent
+    return values
