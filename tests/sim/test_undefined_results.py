@@ -111,6 +111,13 @@ def test_the_line_is_the_operation_however_far_the_value_travels():
     )
 
 
+def test_an_operand_just_outside_a_domain_is_written_in_full():
+    run = simulate(
+        glsl("y[t] = uint(acos(uintBitsToFloat(x[0])));"), x=uints(0x3F800001), y=output(64)
+    )
+    assert "takes `acos` of 1.0000001," in run.message
+
+
 def test_an_unwritten_divisor_is_the_only_fault():
     shader = glsl("uint unset;\nuint d = unset; // read\ny[t] = t / d;")
     assert simulate(shader, y=output(64)).faults == ["uninitialized: read"]

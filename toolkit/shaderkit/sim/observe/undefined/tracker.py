@@ -210,7 +210,7 @@ class UndefinedTracker(Observer):
         def describe() -> str:
             flags, *planes = np.broadcast_arrays(fresh, *map(known, shown))
             numbers = (plane.flat[flags.argmax()] for plane in planes)
-            action = op.action.format(*(f"{x:g}" if x.dtype.kind == "f" else x for x in numbers))
+            action = op.action.format(*map(_written, numbers))
             language = _LANGUAGES[self.machine.shader.language]
             who = self.machine.batch.name(active, fresh)
             return f"{who} {action}, which {language} leaves undefined"
@@ -237,3 +237,9 @@ class UndefinedTracker(Observer):
             self._matters(condition.origins, "decides a branch")
         else:
             self._selections.branch(self.machine, node, active, condition, rerun)
+
+
+def _written(x: np.number) -> str:
+    """In six digits, unless they would put it on the edge of a domain, as 1 is for `acos`."""
+    is_short = x.dtype.kind == "f" and (abs(float(f"{x:g}")) != 1 or abs(x) == 1)
+    return f"{x:g}" if is_short else str(x)
