@@ -119,3 +119,26 @@ def test_a_driver_gets_the_error_that_its_specification_allows(project, function
         expect=f"case.expect(y, lambda x: np.arc{function[1:]}(x.clip(-0.99, 0.99)), x)",
     )
     assert validate(spec, "vulkan", cases=12).status == expected
+
+
+BRAIN_SPEC = """
+import shaderkit as sk
+
+@sk.kernel("k.wgsl", shapes={{"n": sk.dim(65, 200)}}, defines={{"IN": "f32", "OUT": "u32"}})
+def k(case, n):
+    x, y = case.random(2 * n), case.output(2 * n, "bfloat16")
+    case.dispatch(groups=-(-n // 64), bind={{"x": x, "y": y, "n": n}})
+    case.expect(y, lambda x: 1.7 * x, x, precision={!r})
+"""
+
+
+@pytest.mark.parametrize(
+    ("factor", "precision", "verdict", "warns"),
+    [(1.7, None, "pass", False), (1.734, None, "pass", True), (1.717, "float32", "fail", False)],
+)
+def test_bfloat16_that_is_off_by_more_than_a_truncation(project, factor, precision, verdict, warns):
+    body = f"""let bits = bitcast<vec2u>(vec2(x[2 * i], x[2 * i + 1]) * {factor});
+        y[i] = (bits.x >> 16) | (bits.y & 0xffff0000);"""
+    project.write("k.wgsl", f"{HEAD}{body}\n}}")
+    result = validate(project.write("k_spec.py", BRAIN_SPEC.format(precision)), "sim", cases=4)
+    assert (result.status, "one rounding" in "".join(result.warnings)) == (verdict, warns)

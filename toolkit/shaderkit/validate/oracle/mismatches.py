@@ -23,6 +23,10 @@ from shaderkit.validate.oracle.expected import Expected, Oracle
 from shaderkit.validate.oracle.tolerance import Bound, Tolerance, typical
 
 _HALF_SUMS = '; if it rounds a running sum to float16, pass precision="float16"'
+_BEYOND_ONE_ROUNDING = (
+    "the error is more than one rounding to bfloat16 makes, and the default bound can hide 2%; "
+    'unless the kernel rounds on the way too, pass precision="float32" to see where'
+)
 _RETURNS_NUMBER = (
     "the check returns a number, which is ignored; only False or an exception fails it"
 )
@@ -60,6 +64,8 @@ def _compare(
         found, share = compare.difference(got, expected, _bounds(run, tolerance, output))
         if found and (staged := _share_if_staged(oracle, run, expectation, answer, output)):
             found, share = None, staged
+        if suggests_bounds and not (found or expectation.precision or run.plan.value_classes):
+            _warn_of_coarse_bfloat16(run, expectation, answer, output)
         if is_float(got.dtype) and suggests_bounds:
             run.errors.append(_sample(run, expectation, answer, output, share))
         elif is_float(got.dtype):
@@ -110,6 +116,19 @@ def _share_if_staged(
         if compare.difference(widened.read(buffer), answer.reference.expected[output], tight)[0]:
             return None
     return share
+
+
+def _warn_of_coarse_bfloat16(
+    run: Readback, expectation: Expectation, answer: Expected, output: int
+) -> None:
+    """No finding, since roundings that a shader makes with shifts cannot be counted."""
+    tolerance = answer.tolerance
+    if tolerance.precision(output) != "bfloat16" or run.runner.backend.has_driver:
+        return
+    if (warning := origin.at(expectation.place, _BEYOND_ONE_ROUNDING)) not in run.runner.warnings:
+        got, expected = run.read(expectation.buffers[output]), answer.reference.expected[output]
+        if compare.difference(got, expected, tolerance.bounds(output, precision="float32"))[0]:
+            run.runner.warnings[warning] = None
 
 
 def _may_sum_in_f16(run: Readback, tolerance: Tolerance, output: int) -> bool:
