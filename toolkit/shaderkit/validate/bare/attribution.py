@@ -4,28 +4,24 @@ A fault is the host's if some other launch runs the same code without it. What c
 code differs by the kind of fault, since any fault goes away in a launch that does next to nothing.
 """
 
-from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
-from itertools import islice, zip_longest
-from math import prod
+from itertools import islice
 
 from shaderkit.errors import LocatedError, SpecError
 from shaderkit.launches import Run, Values
 from shaderkit.launches.constants import key_of
-from shaderkit.launches.parameters import Parameter, ParameterValue
+from shaderkit.launches.parameters import Parameter
 from shaderkit.model.behaviour import SUBGROUP_SIZES
 from shaderkit.model.job import Fault
 from shaderkit.model.source import Constants
 from shaderkit.sim.ir.operations import Barrier
+from shaderkit.validate.bare.alternatives import Alternatives
 from shaderkit.validate.bare.devices import macro_numbers
-from shaderkit.validate.bare.faults import AttributedFault, key_of_fault, shows
+from shaderkit.validate.bare.faults import AttributedFault, is_unordered_read, key_of_fault, shows
 from shaderkit.validate.bare.runs import EntryPointRuns
 from shaderkit.validate.bare.sites import FaultCode, reaches, site_of
 
-_SIZES = (8, 32, 64, 4, 16, 128, 256, 512, 1024, 2, 1)
-_UNEVEN = ("ascending", "swapped", "normal", "bits")
-"""The patterns whose elements differ."""
 _WORK = 1.0
 """For one fault."""
 _HARMLESS_RUNS = 3
@@ -47,7 +43,8 @@ class Attribution:
     def __init__(self, tried: EntryPointRuns, fault: Fault, witness: Run, code: FaultCode) -> None:
         self._tried, self._fault, self._witness, self._code = tried, fault, witness, code
         self._key = key_of_fault(fault)
-        self._is_unordered_read = fault.kind == "race" and not fault.both_write
+        self._is_unordered_read = is_unordered_read(fault)
+        self._alternatives = Alternatives(fault, witness, code)
 
     def attributed(self) -> AttributedFault:
         fault, code = self._fault, self._code
@@ -108,26 +105,13 @@ class Attribution:
         return run if self._is_clean(run) else None
 
     def _by_constants(self) -> Run | None:
-        for constants in islice(self._other_constants(), _MOST_BUILDS):
+        for constants in islice(
+            self._alternatives.constants(self._tried.open_integers), _MOST_BUILDS
+        ):
             with suppress(LocatedError, SpecError):
                 if self._is_clean(run := self._attempt({}, constants)):
                     return run
         return None
-
-    def _other_constants(self) -> Iterator[Constants]:
-        """A default may be a placeholder."""
-        launcher, size = self._witness.launcher, self._witness.behaviour.subgroup_size or 0
-        keys = [
-            key_of(each)
-            for each in self._tried.open_integers
-            if key_of(each) in launcher.constants
-            or (each.default in (0, 1) and not self._is_unordered_read)
-        ]
-        few = () if self._fault.kind == "race" else (1, 2, 4)
-        for value in dict.fromkeys((prod(launcher.entry.workgroup_size), size, *_SIZES[:-2], *few)):
-            yield from ({key: value} for key in keys)
-            if len(keys) > 1:
-                yield dict.fromkeys(keys, value)
 
     def _by_values(self) -> Run | None:
         tried, witness = self._tried, self._witness
@@ -144,55 +128,12 @@ class Attribution:
             if not any(isinstance(step.op, Barrier) for step in idle):
                 return None
         limit = tried.spent + _WORK
-        for values in map(self._without_own_places, self._other_values()):
+        for values in self._alternatives.values():
             if self._rules_it_out(run := self._attempt(values, {})):
                 return run
             if tried.spent > limit:
                 break
         return None
-
-    def _without_own_places(self, values: Values) -> Values:
-        """With ascending indices each invocation may keep to its own place, by chance."""
-        indexing = self._code.parameters(only_indices=True) if self._is_unordered_read else ()
-        return {**values, **{p.name: "swapped" for p in indexing if values[p.name] == "ascending"}}
-
-    def _other_values(self) -> Iterator[Values]:
-        values, parameters = self._witness.values, self._code.parameters()
-        if self._fault.kind == "out-of-bounds":
-            parameters = [each for each in parameters if not self._only_bounds_the_grid(each)]
-        sizes = [each for each in parameters if each.is_size]
-        width = prod(self._witness.launcher.entry.workgroup_size)
-        offsets = (each for each in parameters if each.is_offset and self._is_index(each))
-        yield {**values, **{each.name: each.fitted(n * width) for n, each in enumerate(offsets)}}
-        for row, size in zip_longest(zip_longest(*map(self._choices, parameters)), _SIZES):
-            if size:
-                yield {**values, **{each.name: each.fitted(size) for each in sizes}}
-            for parameter, value in zip(parameters, row or (), strict=False):
-                if value is not None:
-                    yield {**values, parameter.name: value}
-
-    def _is_index(self, parameter: Parameter) -> bool:
-        return parameter.input in self._code.indices
-
-    def _only_bounds_the_grid(self, parameter: Parameter) -> bool:
-        """That is no cap: a shader with such a bound is meant to fill its workgroups."""
-        use, code = parameter.use, self._code
-        if any(x.kind == "groups" and not code.expects_workgroups(x) for x in code.indices):
-            return False
-        return use.decides and not (use.in_local_test or self._is_index(parameter))
-
-    def _choices(self, parameter: Parameter) -> list[ParameterValue]:
-        choices = parameter.choices()
-        if parameter.is_size:
-            width = prod(self._witness.launcher.entry.workgroup_size)
-            choices = [*map(parameter.fitted, (*_SIZES[:4], width, max(width - 1, 2))), *choices]
-        if self._fault.kind == "race" and parameter.input.kind == "elements":
-            # Equal values cannot race, and to read one's own place is no use of an index.
-            choices = [each for each in choices if each in _UNEVEN[self._is_unordered_read :]]
-        if self._is_unordered_read and not self._is_index(parameter):
-            least = self._witness.values[parameter.name] if parameter.is_size else None
-            choices = [x for x in choices if isinstance(least, int) and int(x) > least]
-        return list(dict.fromkeys(choices))
 
     def _is_clean(self, run: Run) -> bool:
         wrote_as_much = (
@@ -238,7 +179,7 @@ class Attribution:
         if self._fault.kind == "out-of-bounds" or (
             self._fault.kind == "uninitialized" and not sizes_differ
         ):
-            bounds = (p for p in changed if p.is_size and self._only_bounds_the_grid(p))
+            bounds = (p for p in changed if p.is_size and code.only_bounds_the_grid(p))
             if any(int(run.values[p.name]) < int(witness.values[p.name]) for p in bounds):
                 return False
         if self._fault.kind == "out-of-bounds":
@@ -249,14 +190,14 @@ class Attribution:
         loops = code.barrier_loops | (code.loops_around if self._is_unordered_read else set())
         if code.is_histogram or not loops <= run.paths.repeated:
             return False
-        if self._is_unordered_read and not any(map(self._is_index, changed)):
+        if self._is_unordered_read and not any(map(self._code.is_index, changed)):
             # Nothing but a barrier mends it, such as one in a loop that had no trip.
             return any(
                 isinstance(step.op, Barrier) for step in run.paths.steps - witness.paths.steps
             )
         # One invocation has nobody to race with.
         sizes = (p for p in changed if p.is_size)
-        sizes = (p for p in sizes if self._is_unordered_read or not self._is_index(p))
+        sizes = (p for p in sizes if self._is_unordered_read or not self._code.is_index(p))
         return all(run.values[each.name] not in (0, 1) for each in sizes)
 
     def _is_expected(self, parameter: Parameter, run: Run) -> bool:
@@ -264,5 +205,5 @@ class Attribution:
         if parameter.is_flag:  # but two flags may not go together
             flags = (p for p in run.launcher.parameters.values() if p.is_flag)
             return [p for p in flags if self._witness.values[p.name]] == [parameter]
-        is_one = run.values[parameter.name] == 1 and self._is_index(parameter)
+        is_one = run.values[parameter.name] == 1 and self._code.is_index(parameter)
         return is_one and self._code.expects_workgroups(parameter.input)

@@ -13,6 +13,10 @@ def key_of_fault(fault: Fault) -> FaultKey:
     return fault.kind, fault.sites
 
 
+def is_unordered_read(fault: Fault) -> bool:
+    return fault.kind == "race" and not fault.both_write
+
+
 def shows(run: Run, key: FaultKey) -> bool:
     return key in map(key_of_fault, run.outcome.faults)
 

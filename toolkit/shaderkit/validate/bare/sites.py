@@ -87,6 +87,16 @@ class FaultCode:
         accesses = (step.op for step in self._accesses if isinstance(step.op, MemoryOperation))
         return not (self._causes or any(op.access.variable.overlaid for op in accesses))
 
+    def is_index(self, parameter: Parameter) -> bool:
+        return parameter.input in self.indices
+
+    def only_bounds_the_grid(self, parameter: Parameter) -> bool:
+        """That is no cap: a shader with such a bound is meant to fill its workgroups."""
+        if any(x.kind == "groups" and not self.expects_workgroups(x) for x in self.indices):
+            return False
+        use = parameter.use
+        return use.decides and not (use.in_local_test or self.is_index(parameter))
+
     def expects_workgroups(self, count: LaunchInput) -> bool:
         """For a count of workgroups: whether a global id along that axis is not just a local one.
 
