@@ -185,6 +185,14 @@ def test_an_edit_that_only_the_smallest_case_accepts_is_not_offered(project):
         "line 9 reads x, but for y[0] the reference also uses x[0], which the shader never read"
     ]
     assert not any("case is right" in each.why for each in finding.suspects)
+    replayed = project.run("validate", spec, "-b", "sim", "--replay", finding.replay.split()[-1])
+    assert (replayed.code, "case is right" in replayed.out) == (1, False)
+
+
+def test_a_loop_that_is_long_enough_to_be_probed_is_traced(project):
+    body = "var s = 0.0;\nfor (var k = 0u; k < 300u; k++) { s += x[i]; }\ny[i] = s; // store"
+    (finding,) = validate(project.kernel(body=body), "sim", cases=1).findings
+    assert (marked(finding), "indexing is right" in finding.message) == ("store", True)
 
 
 SOFTMAX = """#version 450

@@ -18,6 +18,8 @@ from shaderkit.validate.trace.allowance import Allowance, Spent
 _UNSUSPECTED = 0.15
 """The score of a line that nothing points at."""
 _LARGER_CASE_WORK = 0.08
+_FEWEST_TO_CONFIRM = 4
+"""Elements, where there is no second case to rule out chance, as in a replay."""
 
 
 class Oracles(NamedTuple):
@@ -39,6 +41,8 @@ def repairs(
     def promise(edit: TrialEdit) -> float:
         return edit.weight * sqrt(scores.get(edit.operator.place, 0) + _UNSUSPECTED)
 
+    if oracles.larger is oracles.own and wrong.buffer.size < _FEWEST_TO_CONFIRM:
+        return
     repaired = set()
     with suppress(Spent, UnsupportedError):  # the larger case may be too large
         for edit in sorted(trace.edits, key=promise, reverse=True):

@@ -80,6 +80,8 @@ class TraceRecorder(Observer):
             bound.on_read.append(self._touch)
 
     def _touch(self, bound: BoundAccess, active: ActiveLanes, at: Position, _: object) -> None:
+        if self.machine.speculating:
+            return
         touch, parts = Touch(bound, active.indices, at), range(len(bound.starts))
         if bound.op.writes and bound.region is self._region:
             for part in parts:
@@ -111,6 +113,8 @@ class TraceRecorder(Observer):
         operands: Sequence[LaneData],
         results: Sequence[LaneData],
     ) -> None:
+        if self.machine.speculating:  # as when a long loop's trips are tried ahead
+            return
         if (lanes := active.memo.get("lane set")) is None:
             lanes = active.memo["lane set"] = lane_set(active.indices)
         record = Record(step, lanes, active.indices, operands, results, self._touches)
