@@ -243,6 +243,25 @@ def test_a_buffer_that_the_shader_never_touches_is_missed(project):
     assert finding.message.endswith("uses w[0] for it, which the shader never read")
 
 
+def test_nibbles_out_of_order_are_no_fault_of_the_arithmetic(project):
+    body = """
+w, x, y = np.array([0x4321], "u4"), case.random(4), case.output(1)
+case.dispatch(groups=1, bind={"w": w, "x": x, "y": y})
+case.expect(y, lambda w, x: (w[:, None] >> 4 * np.arange(4) & 15) @ x, w, x)
+"""
+    text = """#version 450
+layout(binding = 0) buffer W { uint w[]; };
+layout(binding = 1) buffer X { float x[]; };
+layout(binding = 2) buffer Y { float y[]; };
+layout(local_size_x = 1) in;
+void main() {
+    y[0] = 0.0;
+    for (uint j = 0; j < 4; j++) y[0] += (w[0] >> (12 - 4 * j) & 15) * x[j];
+}"""
+    (finding,) = validate(project.spec("k.comp", text, body), "sim", cases=1).findings
+    assert (finding.kind, "arithmetic" in finding.message) == ("mismatch", False)
+
+
 def test_inputs_that_cancel_do_not_vouch_for_the_indexing(project):
     assert "indexing" not in softmax_fault(project, "/ s[0]", "/ s[t]", 2).message
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from itertools import combinations
+from itertools import combinations, product
 from typing import NamedTuple
 
 import numpy as np
@@ -50,7 +50,8 @@ class InputComparison:
             if len(self.agreed) == len(probe.inputs):
                 self._compare_packed()
                 self._compare_pairs()
-                self.is_same = not self.discrepancies and self._is_all_probed() and self._responds()
+                is_same = not self.discrepancies and self._is_all_probed()
+                self.is_same = is_same and self._responds() and not self._mispairs_bits()
             self.is_complete = True
 
     def loads(self, source: Input) -> list[AccessSite]:
@@ -76,6 +77,16 @@ class InputComparison:
                 if noticed and shader.overlooks(noticed):
                     return False
         return True
+
+    def _mispairs_bits(self) -> bool:
+        """Whether a word's lowest bit meets the wrong factor, as where nibbles are out of order."""
+        read = {each: at for each in self.agreed if len(at := _read(each, self.loads(each)))}
+        words = [each for each in read if not is_float(each.values.dtype)]
+        factors = [each for each in read if each not in words and len(read[each]) > 1]
+        return any(
+            self._lost_partner(word, read[word][0], factor, read[factor]) is not None
+            for word, factor in product(words, factors)
+        )
 
     def _drop_idle_strays(self) -> None:
         """If the reference needs nothing of an input here, its right reads look wrong as well."""
@@ -159,7 +170,8 @@ class InputComparison:
         def changed(source: Input, elements: Elements) -> Changes:
             return {source: next(source.changed(elements))}
 
-        own = changed(one, np.array([element]))
+        whole, lowest_bit = one.changed(np.array([element]))
+        own = {one: whole if is_float(whole.dtype) else lowest_bit}
         partner = _bisected(among, lambda some: reference.joins(own, changed(other, some)))
         if partner is None or shader.joins(own, changed(other, np.array([partner]))):
             return None

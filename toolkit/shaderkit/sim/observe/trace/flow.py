@@ -12,6 +12,7 @@ from shaderkit.sim.ir.operations import MemoryOperation, SubgroupOperation
 from shaderkit.sim.observe.trace.records import BatchTrace, Record, choices_of, place_of
 
 _MOST_LINES = 12
+_ROUTING = {*SHUFFLES, "InclusiveScan", "ExclusiveScan"}
 
 
 class FlowGraph:
@@ -96,7 +97,7 @@ class FlowGraph:
 def is_site(step: Step) -> bool:
     if isinstance(step.op, MemoryOperation):
         return bool(step.line) and (bool(step.op.access.axes) or not step.pure)
-    return bool(step.line) and isinstance(step.op, SubgroupOperation) and step.op.name in SHUFFLES
+    return bool(step.line) and isinstance(step.op, SubgroupOperation) and step.op.name in _ROUTING
 
 
 def _computes(node: Step | If) -> bool:
