@@ -1,5 +1,6 @@
 """Records a job that carries a `TraceRequest`, and answers it when the job ends."""
 
+import gc
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache
@@ -33,12 +34,13 @@ _MOST_TO_CONTRAST = 15_000
 _LANES_PER_STEP = 2048
 """A step of this many invocations counts double."""
 _dependence_of = lru_cache(8)(ControlDependence)
-"""It keeps its shader alive, and each one that lives slows every full collection."""
+"""Not weak: it refers to its shader."""
 
 
 class TraceRecorder(Observer):
     def job_started(self) -> None:
         assert self.job.trace
+        gc.freeze()  # or a full collection amid the reruns scans every kept shader, for a second
         self._request = request = self.job.trace
         self._region = self.buffers[request.memory]
         self._element = slice(request.start, request.start + request.size)
