@@ -140,6 +140,7 @@ def test_an_unwritten_element_is_told_by_the_invocation_that_was_turned_away(pro
     run = project.run("explain", spec, "--replay", finding.replay.split()[-1])
     told = run.report["results"][0]["explanation"]
     assert (finding.kind, told["element"]) == ("unwritten", "y[1]")
+    assert (finding.line, "Nothing stored y[1]" in finding.message) == (9, True)
     assert "the closest store is to y[0] by invocation 0" in told["got"]
     last = told["story"][-1]
     assert (last["line"], last["invocation"]) == (9, "invocation 1 of workgroup 0")

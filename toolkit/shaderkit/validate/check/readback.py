@@ -14,7 +14,7 @@ from shaderkit.model.plan import Buffer, Expectation, Place, Plan
 from shaderkit.model.result import Finding, FindingKind
 from shaderkit.run import guards
 from shaderkit.run.runner import BackendRunner, PreparedJob
-from shaderkit.validate.check.elements import Mask, error_map
+from shaderkit.validate.check.elements import Mask, error_map, first
 from shaderkit.validate.check.failures import Failure
 
 
@@ -32,7 +32,7 @@ class ErrorSample:
 
 @dataclass(frozen=True)
 class WrongElement:
-    """The worst of a mismatch. Of a failed `check`, only the buffer is known."""
+    """The worst of a mismatch, or the first unwritten one. A failed `check` has only its buffer."""
 
     buffer: Buffer
     index: tuple[int, ...] | None = None
@@ -106,6 +106,8 @@ class Readback:
         picture = None
         if buffer and wrong is not None:
             picture = error_map(self.prepared.name(buffer), wrong)
+            if kind == "unwritten":
+                self.wrong_elements[identity] = WrongElement(buffer, first(wrong))
         return (kind, identity), Finding(kind, message, file=file, error_map=picture)
 
 

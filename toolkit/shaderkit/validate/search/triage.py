@@ -109,7 +109,7 @@ class Triage:
             finding = self._with_driver_fault(finding, results.runner, case)
         if _cannot_be_retried(finding):
             return finding
-        if finding.kind == "mismatch":
+        if finding.kind in ("mismatch", "unwritten"):
             try:
                 finding = self._located(finding, results, signature, case)
             except ShaderkitError as error:
@@ -171,7 +171,8 @@ class Triage:
         if (quick := results.quick.get(signature)) and (other := self._oracle(quick.case)):
             with suppress(Discard):
                 larger = other.on(run.runner, run.prepared.job.behaviour)
-        oracles = Oracles(oracle, larger) if signature in simulated.failures else None
+        has_suspects = finding.kind == "mismatch" and signature in simulated.failures
+        oracles = Oracles(oracle, larger) if has_suspects else None
         return located(finding, run, wrong, oracles)
 
     def _shrink(self, runner: BackendRunner, signature: Signature, case: CaseId) -> CaseId:

@@ -128,7 +128,7 @@ def _results(run: Readback) -> list[Buffer]:
 def _worst_element(run: Readback) -> tuple[Buffer, tuple[int, ...] | None]:
     """A check names none, so it is all of its buffer."""
     for wrong in run.wrong_elements.values():
-        if wrong.index is not None:
+        if wrong.index is not None and wrong.expected is not None:
             return wrong.buffer, wrong.index
     if not (results := _results(run)):
         raise UsageError("this case has no element to explain: all its outputs are empty")
