@@ -158,7 +158,7 @@ def test_threads_agree(source):
             "naga crashed (exit status 101): thread main",
         ),
         ("kill -9 $$", "naga crashed (signal 9)"),
-        ("echo half > out.spv", "ToolError naga wrote only part of its output"),
+        ("echo half > out.spv", "PartialOutputError naga wrote only part of its output"),
         ("exit 0", "ToolError naga reported success but wrote nothing"),
     ],
 )

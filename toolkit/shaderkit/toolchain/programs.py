@@ -97,6 +97,7 @@ def run(
 
 
 def _run(name: str, command: Sequence[str], cwd: Path | None) -> subprocess.CompletedProcess[bytes]:
+    timeout.applied().check(name)
     try:
         child = Child(
             command,

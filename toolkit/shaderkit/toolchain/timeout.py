@@ -41,7 +41,7 @@ class CompilerTimeout:
             child.kill()
 
         self._running = child
-        self._check(tool)
+        self.check(tool)
         alarm = threading.Timer(self.seconds, expire)
         alarm.daemon = True
         alarm.start()
@@ -50,7 +50,7 @@ class CompilerTimeout:
         finally:
             alarm.cancel()
             self._running = None
-        self._check(tool)
+        self.check(tool)
 
     def give_up(self) -> None:
         """Ends the wait from another thread."""
@@ -58,7 +58,8 @@ class CompilerTimeout:
         if child := self._running:
             child.kill()
 
-    def _check(self, tool: str) -> None:
+    def check(self, tool: str) -> None:
+        """Raises `ToolError` if it has hung, or the run has ended."""
         if self._is_over:
             raise ToolError("the run was stopped")
         if tool in self.hung:
