@@ -53,4 +53,5 @@ def trace_element(
 
 
 def is_non_finite(value: Any) -> bool:
-    return is_float(value.dtype) and not np.isfinite(value)
+    with np.errstate(invalid="ignore"):  # the poison is a signalling NaN
+        return is_float(value.dtype) and not np.isfinite(value)
