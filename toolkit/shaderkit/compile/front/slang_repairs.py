@@ -90,7 +90,7 @@ def _may_shift_too_far(editor: Editor, inst: Instruction) -> bool:
 def _wrap_shift_count(code: Code, inst: Instruction) -> None:
     """HLSL takes it modulo the width."""
     if _may_shift_too_far(code.editor, inst):
-        inst.args[1] = (code[inst.args[1]] & code[inst.id].scalar.bits - 1).id
+        arithmetic.mask_shift_count(code, inst)
 
 
 def _define_bounds(editor: Editor) -> bool:

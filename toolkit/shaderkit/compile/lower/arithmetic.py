@@ -89,6 +89,11 @@ def classification(code: Code, inst: Instruction) -> Value | None:
     return magnitude.test("UGreaterThan" if inst.op == "IsNan" else "IEqual", _EXPONENT)
 
 
+def mask_shift_count(code: Code, shift: Instruction) -> None:
+    """Takes it modulo the width."""
+    shift.args[1] = (code[shift.args[1]] & code[shift.id].scalar.bits - 1).id
+
+
 def ordered_inequality(code: Code, inst: Instruction) -> Value | None:
     """Unlike `!=` it is false for NaN. Only a SPIR-V source means it so."""
     if inst.op not in ("FOrdNotEqual", "FUnordEqual"):

@@ -2,7 +2,7 @@
 
 from itertools import pairwise
 
-from shaderkit.compile.lower.arithmetic import copied
+from shaderkit.compile.lower.arithmetic import copied, mask_shift_count
 from shaderkit.errors import ToolError
 from shaderkit.spirv import graph, reflect
 from shaderkit.spirv.code import Code, Value, rewrite, substitute
@@ -112,7 +112,7 @@ def _store_after_definition(function: Function, variable: Id, value: Id) -> None
 def wrap_shift_counts(code: Code, inst: Instruction) -> None:
     """WGSL takes a count modulo the width, where SPIR-V and GLSL leave the result undefined."""
     if inst.op.startswith("Shift") and not is_constant(code.editor[inst.args[1]]):
-        inst.args[1] = (code[inst.args[1]] & code[inst.id].scalar.bits - 1).id
+        mask_shift_count(code, inst)
 
 
 def make_buffers_coherent(editor: Editor) -> None:
