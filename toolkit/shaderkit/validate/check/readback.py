@@ -78,14 +78,17 @@ class Readback:
         return self.again(memories=tuple(memories), **changes)
 
     def again(self, **changes: Any) -> "Readback | None":
-        """The same run with these fields of its job changed, if it comes to its end."""
-        prepared = replace(self.prepared, job=replace(self.prepared.job, **changes))
+        """`rerun`, if it comes to its end."""
         try:
-            outcome = self.runner.run(prepared)
+            again = self.rerun(**changes)
         except (CrashError, HangError):
             return None
-        again = Readback(self.runner, self.plan, prepared, outcome, self.roundings)
-        return again if outcome.finished else None
+        return again if again.outcome.finished else None
+
+    def rerun(self, **changes: Any) -> "Readback":
+        """The same run with these fields of its job changed."""
+        prepared = replace(self.prepared, job=replace(self.prepared.job, **changes))
+        return Readback(self.runner, self.plan, prepared, self.runner.run(prepared), self.roundings)
 
     def read(self, buffer: Buffer) -> NDArray[Any]:
         return self.prepared.read(self.outcome, buffer)

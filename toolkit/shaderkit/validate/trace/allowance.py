@@ -48,15 +48,12 @@ class Allowance:
     def run_edited(self, run: Readback, edit: TrialEdit) -> Readback | None:
         """Likewise. Most that do not end stop early, at a bad index, but some loop to the limit."""
         self.spend(_ROUND_TRIP + run.outcome.work)
-        job = replace(run.prepared.job, edit=edit, work_limit=_limit(run))
-        prepared = replace(run.prepared, job=job)
         try:
-            outcome = run.runner.run(prepared)
+            again = run.rerun(edit=edit, work_limit=_limit(run))
         except (CrashError, HangError):
             raise Spent from None
-        self.left -= outcome.work
-        again = Readback(run.runner, run.plan, prepared, outcome, run.roundings)
-        return again if outcome.finished else None
+        self.left -= again.outcome.work
+        return again if again.outcome.finished else None
 
     def run_plan(self, like: Readback, plan: Plan, work_limit: float) -> Readback:
         """Another case, with the same behaviour and edit. It need not come to its end."""
