@@ -6,6 +6,7 @@ code differs by the kind of fault, since any fault goes away in a launch that do
 
 from contextlib import suppress
 from dataclasses import replace
+from functools import cached_property
 from itertools import islice
 
 from shaderkit.errors import LocatedError, SpecError
@@ -174,11 +175,7 @@ class Attribution:
         ]
         if any(self._is_expected(each, run) for each in changed):
             return False
-        # What was never written may come of sizes that the host keeps equal.
-        sizes_differ = len({witness.values[p.name] for p in code.parameters() if p.is_size}) > 1
-        if self._fault.kind == "out-of-bounds" or (
-            self._fault.kind == "uninitialized" and not sizes_differ
-        ):
+        if self._needs_as_large_a_grid:
             bounds = (p for p in changed if p.is_size and code.only_bounds_the_grid(p))
             if any(int(run.values[p.name]) < int(witness.values[p.name]) for p in bounds):
                 return False
@@ -199,6 +196,14 @@ class Attribution:
         sizes = (p for p in changed if p.is_size)
         sizes = (p for p in sizes if self._is_unordered_read or not self._code.is_index(p))
         return all(run.values[each.name] not in (0, 1) for each in sizes)
+
+    @cached_property
+    def _needs_as_large_a_grid(self) -> bool:
+        """Not where memory stays unwritten at unequal sizes, which the host may keep equal."""
+        if self._fault.kind != "uninitialized":
+            return self._fault.kind == "out-of-bounds"
+        sizes = (each for each in self._code.parameters() if each.is_size)
+        return len({self._witness.values[each.name] for each in sizes}) <= 1
 
     def _is_expected(self, parameter: Parameter, run: Run) -> bool:
         """Whether the code asks for what the witness has of it, and `run` has not."""

@@ -61,7 +61,8 @@ class RacingReadTracker(Observer):
     def _watch(self, bound: BoundAccess) -> None:
         if str(site_of(bound)) in self._reads.sites:
             self._watch_racing(bound)
-        if bound.op.writes and bound.access.name in self._variables:
+        is_set = bound.op.writes and bound.access.name in self._variables
+        if is_set and not self._reads.is_second_run:
             bound.on_access.append(self._note_set)
 
     def _watch_racing(self, bound: BoundAccess) -> None:
